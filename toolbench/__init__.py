@@ -1,0 +1,1 @@
+"""The library behind the `toolbias` command. docs/reference.md lists its public names."""

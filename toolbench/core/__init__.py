@@ -1,0 +1,1 @@
+"""Types, names, files, the run store and statistics: what every benchmark shares."""

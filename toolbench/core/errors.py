@@ -1,0 +1,20 @@
+"""Errors that a user is expected to meet, each shown as one line."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """A file, flag or environment variable cannot be used. The message names it and the cause."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra ({error.name} is missing): "
+            f"in a clone of toolbias, run pip install '.[{extra}]'"
+        ) from error

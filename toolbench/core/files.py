@@ -1,0 +1,108 @@
+"""Reading files as people really save them, and writing so that a crash leaves the old version whole."""
+
+import codecs
+import json
+import os
+import re
+import threading
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from toolbench.core.errors import InputError
+
+MAX_BYTES = 256 * 2**20
+MAX_DEPTH = 100
+
+T = TypeVar("T")
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SPACE = re.compile(r"\s*")
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8, UTF-16 or UTF-32 file, with plain line ends."""
+    try:
+        with path.open("rb") as file:
+            data = b"" if (oversized := path.stat().st_size > MAX_BYTES) else file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    if oversized or len(data) > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line} is not UTF-8 or UTF-16 text; save the file as UTF-8") from error
+    text = text.lstrip(codecs.BOM_UTF8.decode()).replace("\r\n", "\n").replace("\r", "\n")
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    return text
+
+
+def read_json(path: Path) -> Any:
+    """The value in a JSON file. Several values in a row, as in JSON Lines, come back as a list."""
+    text = read_text(path).rstrip()
+    decoder = json.JSONDecoder(object_pairs_hook=_distinct_keys, parse_constant=_refuse_constant)
+    values, position = [], 0
+    try:
+        while position < len(text):
+            space = _SPACE.match(text, position)
+            value, position = decoder.raw_decode(text, space.end() if space else position)
+            values.append(tamed(value))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{path}: {_TOO_DEEP}") from error
+    return values[0] if len(values) == 1 else values
+
+
+def tamed(value: Any, depth: int = 0) -> Any:
+    """A parsed value within the depth limit, without the halves of cut emoji, which no request could encode."""
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if depth > MAX_DEPTH:
+        raise ValueError(_TOO_DEEP)
+    if isinstance(value, list):
+        return [tamed(item, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return {tamed(key): tamed(item, depth + 1) for key, item in value.items()}
+    return value
+
+
+def validate(shape: type[T], value: object, source: object) -> T:
+    """`value` as `shape`, or one line that says where it does not fit."""
+    try:
+        return TypeAdapter(shape).validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(".")
+        cause = "should be an object" if first["type"] == "model_type" else first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{source}: {place + ': ' if place else ''}{cause}") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.tmp")
+    # Inside JSON, backslashreplace turns a lone surrogate into the escape that reads back as itself.
+    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+    draft.replace(path)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if result.setdefault(key, value) is not value and result[key] != value:
+            raise ValueError(f"the key '{key}' appears twice in one object, with different values")
+    return result
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON value")

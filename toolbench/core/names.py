@@ -1,0 +1,43 @@
+"""Tool names that every provider accepts."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+from toolbench.core.seeds import digest
+
+MAX_LENGTH = 64
+_LEGAL = re.compile(rf"[A-Za-z_][A-Za-z0-9_-]{{0,{MAX_LENGTH - 1}}}")
+
+
+def wire_names(named: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Map (id, name) pairs to a distinct legal name for each id, whatever their order.
+
+    A legal name that no other tool has is kept. Rivals for one name all get a suffix, so that none is favoured.
+    """
+    return dict(_assign(frozenset(named)))
+
+
+@lru_cache(maxsize=1024)
+def _assign(named: frozenset[tuple[str, str]]) -> dict[str, str]:
+    holders = Counter(name for _, name in named)
+    assigned = {key: name for key, name in named if holders[name] == 1 and _LEGAL.fullmatch(name)}
+    taken = set(assigned.values())
+    stems = {key: _clean(name) for key, name in sorted(named) if key not in assigned}
+    rivals = Counter(stems.values())
+    for key, stem in stems.items():
+        name, attempt = stem, 0
+        while name in taken or not _LEGAL.fullmatch(name) or (attempt == 0 and rivals[stem] > 1):
+            name = f"{stem[: MAX_LENGTH - 5] or 'tool'}_{digest(key, attempt)[:4]}"
+            attempt += 1
+        assigned[key] = name
+        taken.add(name)
+    return assigned
+
+
+def _clean(name: str) -> str:
+    unaccented = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).strip("_")
+    return f"_{stem}" if re.match(r"[\d-]", stem) else stem

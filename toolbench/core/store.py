@@ -1,0 +1,164 @@
+"""A run folder: a versioned manifest and append-only logs of trials."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json, write_json
+from toolbench.core.text import shorten
+from toolbench.core.types import Json, Trial
+
+FORMAT = 1
+_SYNC_SECONDS = 2.0
+
+
+class TrialLog:
+    """One trial a line. A later line with the same key replaces an earlier one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.Lock()
+        self._synced = 0.0
+        self._repaired = False
+
+    def append(self, trial: Trial) -> None:
+        line = json.dumps(trial, default=vars, separators=(",", ":")).encode() + b"\n"
+        with self._lock:
+            if not self._repaired:
+                self._drop_torn_line()
+            self._repaired = False  # until the write is known to be whole
+            with self.path.open("ab") as file:
+                file.write(line)
+                file.flush()
+                if time.monotonic() - self._synced > _SYNC_SECONDS:
+                    os.fsync(file.fileno())
+                    self._synced = time.monotonic()
+            self._repaired = True
+
+    def history(self) -> Iterator[Trial]:
+        """Every stored trial, replaced ones too, without holding them all in memory."""
+        for number, line in enumerate(self._lines(), 1):
+            try:
+                yield Trial.from_json(json.loads(line))
+            except (ValueError, TypeError, KeyError) as error:
+                raise InputError(
+                    f"{self.path}: line {number} is not a trial; delete that line and it will be run again"
+                ) from error
+
+    def __iter__(self) -> Iterator[Trial]:
+        """The last trial of each key."""
+        last = {trial.key: number for number, trial in enumerate(self.history())}
+        return (trial for number, trial in enumerate(self.history()) if last.get(trial.key) == number)
+
+    def _lines(self) -> Iterator[bytes]:
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                yield from (line for line in file if line.endswith(b"\n"))
+
+    def _drop_torn_line(self) -> None:
+        if self.path.exists():
+            os.truncate(self.path, sum(len(line) for line in self._lines()))
+
+
+class Run:
+    """`identity` holds what decides the replies, and must match to resume. `sessions` holds what may vary."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        path = folder / "manifest.json"
+        manifest = read_json(path)
+        if not isinstance(manifest, dict) or not {"format", "identity", "sessions"} <= manifest.keys():
+            raise InputError(f"{path}: not the manifest of a toolbias run")
+        if manifest["format"] != FORMAT:
+            raise InputError(f"{path}: run format {manifest['format']} needs a newer toolbias")
+        self.identity: Json = manifest["identity"]
+        self.sessions: list[Json] = manifest["sessions"]
+        self.trials = self.log("trials")
+
+    def log(self, name: str) -> TrialLog:
+        return TrialLog(self.folder / f"{name}.jsonl")
+
+    def check(self, identity: Json) -> None:
+        changes = list(_differences(self.identity, json.loads(json.dumps(identity)), ""))
+        if changes:
+            more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
+            raise InputError(
+                f"{self.folder} holds a different run: {'; '.join(changes[:3])}{more}. "
+                "Undo the change to resume it, or choose another folder"
+            )
+
+    def record(self, **facts: object) -> None:
+        """Add to what the manifest says about the current session."""
+        self.sessions[-1].update(facts)
+        _write_manifest(self.folder, self.identity, self.sessions)
+
+
+def find_run(folder: Path, identity: Json) -> Run | None:
+    """The run in `folder`, for reading, if there is one. A run with another identity is refused."""
+    if not (folder / "manifest.json").exists():
+        if (folder / "trials.jsonl").exists():
+            raise InputError(f"{folder} holds trials but no manifest.json, so their settings are unknown")
+        return None
+    run = Run(folder)
+    run.check(identity)
+    return run
+
+
+@contextmanager
+def open_run(folder: Path, identity: Json, **facts: object) -> Iterator[Run]:
+    """Start or resume a run, as its only writer."""
+    lock = FileLock(folder / ".lock", blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout as error:
+        raise InputError(f"{folder} is in use by another process") from error
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be used as a run folder: {error.strerror}") from error
+    try:
+        run = find_run(folder, identity)
+        if run is None:
+            _write_manifest(folder, identity, [])
+            run = Run(folder)
+        run.sessions.append({"started": datetime.now(UTC).isoformat(timespec="seconds"), "toolbias": _version()})
+        run.record(**facts)
+        yield run
+    finally:
+        lock.release()
+
+
+def _write_manifest(folder: Path, identity: Json, sessions: list[Json]) -> None:
+    write_json(folder / "manifest.json", {"format": FORMAT, "sessions": sessions, "identity": identity})
+
+
+def _version() -> str:
+    try:
+        return version("toolbias")
+    except PackageNotFoundError:
+        return "not installed"
+
+
+def _differences(old: Any, new: Any, place: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), f"{place}.{key}".lstrip("."))
+    elif isinstance(old, list) and isinstance(new, list):
+        if len(old) != len(new):
+            yield f"{place} had {len(old)} entries, now {len(new)}"
+            return
+        for index, (before, after) in enumerate(zip(old, new, strict=True)):
+            label = before.get("id", index) if isinstance(before, dict) else index
+            yield from _differences(before, after, f"{place}[{label}]")
+    elif old != new:
+        was, now = (shorten(json.dumps(value, ensure_ascii=False), 50) for value in (old, new))
+        yield f"{place} was {was}, now {now}" if was != now else f"{place} changed"

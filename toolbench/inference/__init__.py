@@ -1,0 +1,1 @@
+"""Running cases through a model: retries, budgets, outcomes and tree search."""

@@ -1,0 +1,29 @@
+"""Hosted and local models behind one small interface."""
+
+from toolbench.core.errors import InputError, needs_extra
+from toolbench.models.base import Model, ModelOptions
+from toolbench.models.hosted.providers import PROVIDERS
+
+__all__ = ["ModelOptions", "load_model"]
+
+DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def load_model(name: str = DEFAULT_MODEL, options: ModelOptions | None = None, *, key: str | None = None) -> Model:
+    """The model called `provider:name`. Without `key`, the provider's environment variable is read."""
+    options = options or ModelOptions()
+    provider, _, model = name.partition(":")
+    if not model or provider not in ("hf", *PROVIDERS):
+        raise InputError(f"'{name}' is not provider:name; the providers are hf, {', '.join(PROVIDERS)}")
+    if provider == "hf":
+        options.refuse(["base_url", "reasoning_effort", "extra_body", "timeout"], "is for served models, not hf:")
+        with needs_extra("local", "An hf: model"):
+            from toolbench.models.local.model import LocalModel
+        return LocalModel(model, options)
+
+    from toolbench.models.hosted.model import HostedModel
+
+    options.refuse(["adapter", "device", "dtype", "context", "chat_template"], "is for hf: models only")
+    if options.choice == "exact":
+        raise InputError("--choice exact needs the weights, so it is for hf: models only")
+    return HostedModel(PROVIDERS[provider], model, options, key)

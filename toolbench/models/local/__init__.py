@@ -1,0 +1,1 @@
+"""Models whose weights are at hand. Importing any module here imports torch."""

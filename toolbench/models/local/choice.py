@@ -1,0 +1,58 @@
+"""The probability of each name under decoding that may only spell an offered name."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from toolbench.core.stats import Floats
+from toolbench.models.base import RequestError
+
+
+@dataclass(frozen=True)
+class Fork:
+    """A point in the trie of names where more than one token is allowed. Nowhere else needs the model."""
+
+    path: tuple[int, ...]
+    tokens: tuple[int, ...]
+    tools: tuple[tuple[str, ...], ...]  # those still possible after each token
+
+
+def find_forks(spellings: Mapping[str, tuple[int, ...]]) -> list[Fork]:
+    """`spellings` maps tool ids to tokens that run past the name, so that none is the start of another."""
+    forks, pending = [], [(0, tuple(spellings))]
+    while pending:
+        depth, tools = pending.pop()
+        if len(tools) < 2:
+            continue
+        branches = defaultdict(list)
+        for tool in tools:
+            if depth == len(spellings[tool]):
+                raise RequestError(f"the tokenizer cannot tell the names of {' and '.join(tools)} apart", "skip")
+            branches[spellings[tool][depth]].append(tool)
+        if len(branches) > 1:
+            forks.append(Fork(spellings[tools[0]][:depth], tuple(branches), tuple(map(tuple, branches.values()))))
+        pending += [(depth + 1, tuple(group)) for group in branches.values()]
+    return forks
+
+
+def token_probabilities(logits: Floats, temperature: float, top_p: float | None) -> Floats:
+    gaps = logits - logits.max()
+    weights = np.exp(gaps / temperature) if temperature > 0 else (gaps == 0).astype(float)
+    if top_p is not None and top_p < 1:
+        ranked = np.argsort(-weights)
+        mass_before = np.cumsum(weights[ranked]) - weights[ranked]
+        weights[ranked[mass_before >= top_p * weights.sum()]] = 0
+    return np.asarray(weights / weights.sum())
+
+
+def tool_probabilities(
+    tools: Iterable[str], forks: Sequence[Fork], logits: Sequence[Floats], temperature: float, top_p: float | None
+) -> dict[str, float]:
+    probabilities = dict.fromkeys(tools, 1.0)
+    for fork, fork_logits in zip(forks, logits, strict=True):
+        for group, probability in zip(fork.tools, token_probabilities(fork_logits, temperature, top_p), strict=True):
+            for tool in group:
+                probabilities[tool] *= float(probability)
+    return probabilities

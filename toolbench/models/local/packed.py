@@ -1,0 +1,168 @@
+"""Running many sequences as one tree, so that every shared opening is computed once.
+
+Sequences are taken in sorted order, in which each shares most with the one before. Only the tokens that differ are fed
+to the network, side by side in one row, under a mask that shows each token its own ancestors. Between passes the
+key-value cache is cut down to the last sequence, so memory does not grow with the number of trials.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import DynamicCache
+
+from toolbench.core.stats import Floats
+from toolbench.models.local.engine import Engine, NextToken, Read, Tokens, to_floats
+
+PASS_TOKENS = 512
+
+
+class PackedEngine(Engine):
+    def __init__(self, network: Any) -> None:
+        super().__init__(network)
+        self.reach = _reach(network.config.get_text_config())
+        self._reset()
+
+    def read(self, reads: Sequence[Read]) -> Iterator[tuple[int, Floats]]:
+        if any(len(read.sequence) > self.reach for read in reads):
+            yield from super().read(reads)
+            return
+        order = sorted(range(len(reads)), key=lambda index: reads[index].sequence)
+        ends: dict[int, int] = {}
+        with self._intact():
+            for index in order:
+                ends[index] = self._queue(reads[index].sequence)[-1]
+                if len(self._tokens) >= PASS_TOKENS or index == order[-1]:
+                    wanted = sorted({token for done in ends for token in reads[done].candidates})
+                    with _only_logits(self._network, wanted):
+                        logits = self._pass(list(ends.values()))
+                    self._keep_last()
+                    for done, row in zip(ends, logits, strict=True):
+                        yield done, row[np.searchsorted(wanted, reads[done].candidates)]
+                    ends = {}
+
+    def write(self, prompts: Sequence[Tokens], next_token: NextToken, limit: int) -> None:
+        if any(len(prompt) + limit > self.reach for prompt in prompts):
+            super().write(prompts, next_token, limit)
+            return
+        with self._intact():
+            slots: dict[int, list[int]] = {}
+            logits: dict[int, Floats] = {}
+            order = sorted(range(len(prompts)), key=prompts.__getitem__)
+            for index in order:
+                slots[index] = self._queue(prompts[index])
+                if len(self._tokens) >= PASS_TOKENS or index == order[-1]:
+                    logits |= self._advance({key: path for key, path in slots.items() if key not in logits})
+            while logits:
+                tokens = {index: next_token(index, row) for index, row in logits.items()}
+                slots = {key: self._grow(slots[key], [token]) for key, token in tokens.items() if token is not None}
+                logits = self._advance(slots) if slots else {}
+            self._keep_last()
+
+    def _reset(self) -> None:
+        self._cache: Any = DynamicCache()
+        self._cached = 0
+        self._last: Tokens = ()
+        self._last_slots: list[int] = []  # where each of its tokens sits in the cache, or will
+        self._tokens: list[int] = []
+        self._runs: list[tuple[list[int], int]] = []  # for each run of queued tokens: its ancestors, its length
+
+    @contextmanager
+    def _intact(self) -> Iterator[None]:
+        """An interrupted pass leaves some layers longer than others."""
+        try:
+            yield
+        except BaseException:
+            self._reset()
+            raise
+
+    def _queue(self, sequence: Tokens) -> list[int]:
+        shared = len(commonprefix([self._last, sequence]))  # noqa: RUF071 (tokens, not paths)
+        if shared == len(sequence) and self._last_slots[shared - 1] < self._cached:
+            shared -= 1  # the cache holds no logits, so the last token runs again
+        self._last, self._last_slots = sequence, self._grow(self._last_slots[:shared], sequence[shared:])
+        return self._last_slots
+
+    def _grow(self, ancestors: list[int], tokens: Sequence[int]) -> list[int]:
+        start = self._cached + len(self._tokens)
+        self._tokens += tokens
+        self._runs.append((ancestors, len(tokens)))
+        return [*ancestors, *range(start, start + len(tokens))]
+
+    def _advance(self, slots: dict[int, list[int]]) -> dict[int, Floats]:
+        return dict(zip(slots, self._pass([path[-1] for path in slots.values()]), strict=True))
+
+    def _pass(self, slots: list[int]) -> Floats:
+        """Feed the queued tokens, and return the logits that follow those in `slots`."""
+        visible = np.zeros((len(self._tokens), self._cached + len(self._tokens)), dtype=bool)
+        positions: list[int] = []
+        for ancestors, length in self._runs:
+            row = len(positions)
+            visible[row : row + length, ancestors] = True
+            visible[row : row + length, self._cached + row : self._cached + row + length] = np.tri(length, dtype=bool)
+            positions += range(len(ancestors), len(ancestors) + length)
+        dtype, device = self._network.dtype, self._network.device
+        mask = torch.zeros(visible.shape, dtype=dtype).masked_fill_(torch.from_numpy(~visible), torch.finfo(dtype).min)
+        with torch.inference_mode():
+            output = self._network(
+                input_ids=self._row(self._tokens),
+                position_ids=self._row(positions),
+                attention_mask=mask.to(device)[None, None],
+                cache=self._cache,
+                use_cache=True,
+                logits_to_keep=self._row(slots)[0] - self._cached,
+            )
+        self._cached += len(self._tokens)
+        self._tokens, self._runs = [], []
+        return to_floats(output.logits[0])
+
+    def _keep_last(self) -> None:
+        kept = self._row(self._last_slots)[0]
+        for layer in self._cache.layers:
+            layer.keys, layer.values = layer.keys[:, :, kept], layer.values[:, :, kept]
+        self._cached = len(kept)
+        self._last_slots = list(range(self._cached))
+
+
+def can_pack(network: Any) -> bool:
+    """Whether packing gives this network's own answers, on a small tree that spans two passes."""
+    trunk = tuple(range(10, 22))
+    tails = [(30, 31, 32, 33), (30, 34, 35), (36, 37), (38,)]
+    reads = [Read(trunk + tail, tuple(range(40, 56))) for tail in tails]
+    expected = dict(Engine(network).read(reads))
+    try:
+        packed = PackedEngine(network)
+        found = dict(packed.read(reads[:3])) | {3: next(iter(packed.read(reads[3:])))[1]}
+    except Exception:  # architectures reject a tree mask or a shared cache in many ways
+        return False
+    tolerance = 1e-4 if network.dtype == torch.float32 else 16 * torch.finfo(network.dtype).eps
+    return all(np.abs(found[key] - row).max() <= tolerance * np.abs(row).max() for key, row in expected.items())
+
+
+def _reach(config: Any) -> int:
+    """The longest sequence in which every token sees all before it, at a position that means one thing."""
+    limits = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
+    if "local" in getattr(config, "attention_layers", ()):
+        return 0  # this window counts cache slots, not positions
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") in ("dynamic", "longrope"):
+        limits.append(rope.get("original_max_position_embeddings", config.max_position_embeddings))
+    return min((limit for limit in limits if limit), default=2**62)
+
+
+@contextmanager
+def _only_logits(network: Any, tokens: list[int]) -> Iterator[None]:
+    """Narrow the output layer to `tokens`. Whatever the network does to its logits afterwards still applies."""
+    whole = network.get_output_embeddings()
+    narrow = torch.nn.Linear(1, 1, bias=False, device="meta")
+    narrow.weight = torch.nn.Parameter(whole.weight.detach()[tokens], requires_grad=False)
+    if whole.bias is not None:
+        narrow.bias = torch.nn.Parameter(whole.bias.detach()[tokens], requires_grad=False)
+    network.set_output_embeddings(narrow)
+    try:
+        yield
+    finally:
+        network.set_output_embeddings(whole)

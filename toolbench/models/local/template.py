@@ -1,0 +1,131 @@
+"""Turning a case into a local model's tokens, and finding how that model begins a call."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import TemplateError
+
+from toolbench.core.types import Call, Case, Json, Message, Tool
+from toolbench.models.base import CallProtocol, RequestError
+from toolbench.models.local.engine import Tokens
+from toolbench.models.prompts import prompt
+from toolbench.models.text_protocol import functions, transcript, with_instructions
+
+_PROBE = Case(
+    "probe",
+    (Message("system", "probe_rules"), Message("user", "probe_request")),
+    (Tool("probe", "probe_tool", "probe_description"),),
+)
+
+
+@dataclass(frozen=True)
+class CallFrame:
+    """The text on either side of the tool's name in a call."""
+
+    opening: str
+    closing: str
+
+
+class Template:
+    def __init__(self, tokenizer: Any, protocol: CallProtocol, chat: bool) -> None:
+        self._tokenizer, self._protocol, self._chat = tokenizer, protocol, chat
+        self._has_system_role = self._shows_tools = False
+        if chat:
+            self._has_system_role = "probe_rules" in self._try([_turn(message) for message in _PROBE.messages])
+            shown = self._try([_turn(_PROBE.messages[1])], _tool_list(_PROBE))
+            self._shows_tools = "probe_tool" in shown and "probe_description" in shown
+        self.frame = self._find_frame()
+        self.continuation = lru_cache(maxsize=4096)(self._continuation)
+
+    @property
+    def lists_tools_itself(self) -> bool:
+        """Whether we write the tool list because the chat template would drop it."""
+        return self._protocol == "native" and not self._shows_tools
+
+    def text(self, case: Case) -> str:
+        return self._render(*self._conversation(case)) if self._chat else transcript(case)
+
+    def encode(self, case: Case) -> Tokens:
+        """The prompt. Control tokens inside users' text stay text."""
+        try:
+            text = self.text(case)
+            if missing := [name for name in case.offered if name not in text]:
+                raise RequestError(f"the chat template leaves {', '.join(missing)} out of the prompt", "skip")
+            if not self._chat:
+                return tuple(self._tokenizer.encode(text, split_special_tokens=True))
+            return tuple(self._render(*self._conversation(case), tokenize=True, sanitize_control_tokens=True))
+        except (TemplateError, TypeError) as error:
+            raise RequestError(f"the chat template cannot render this case: {error}", "skip") from error
+
+    def _continuation(self, name: str) -> Tokens:
+        """A call to `name`, tokenised whole: the name may merge with the quote or space beside it."""
+        text = self.frame.opening + name + self.frame.closing
+        # After a line break, because some tokenizers add a space to the start of a text.
+        anchor, anchored, alone = (
+            self._tokenizer.encode(part, add_special_tokens=False) for part in ("\n", "\n" + text, text)
+        )
+        return tuple(anchored[len(anchor) :] if anchored[: len(anchor)] == anchor else alone)
+
+    def _conversation(self, case: Case) -> tuple[list[Json], list[Json] | None]:
+        if self._protocol == "text":
+            return [{"role": "user", "content": transcript(case)}], None
+        if self._shows_tools:
+            turns, tools = [_turn(message) for message in case.messages], _tool_list(case)
+        else:
+            listing = prompt("tool_list", tools=json.dumps(functions(case), ensure_ascii=False))
+            turns, tools = [_plain_turn(message) for message in with_instructions(case.messages, listing)], None
+        if turns[0]["role"] == "system" and not self._has_system_role:
+            turns[:2] = [{**turns[1], "content": f"{turns[0]['content']}\n\n{turns[1]['content']}"}]
+        return turns, tools or None
+
+    def _render(self, turns: list[Json], tools: list[Json] | None, **how: bool) -> Any:
+        how = {"tokenize": False, "add_generation_prompt": True, **how}
+        return self._tokenizer.apply_chat_template(turns, tools=tools, return_dict=False, enable_thinking=False, **how)
+
+    def _try(self, turns: list[Json], tools: list[Json] | None = None, **how: bool) -> str:
+        try:
+            return str(self._render(turns, tools, **how))
+        except (TemplateError, TypeError):
+            return ""
+
+    def _find_frame(self) -> CallFrame:
+        if self._protocol == "text":
+            return CallFrame("Action: ", "\nAction Input:")
+        if not self._shows_tools:
+            return CallFrame('<tool_call>[{"name": "', '", "arguments":')
+        # Have the template write a call, and read off what it puts around the name.
+        request = _turn(_PROBE.messages[1])
+        call = _turn(Message("assistant", "", (Call("probe_call", {"probe_key": 1}, id="probe0001"),)))
+        asked = self._try([request], _tool_list(_PROBE)).rpartition("probe_request")[2]
+        answered = self._try([request, call], _tool_list(_PROBE), add_generation_prompt=False)
+        before, found, after = answered.rpartition("probe_request")[2].partition("probe_call")
+        if found and before.startswith(asked):
+            return CallFrame(before.removeprefix(asked), after.partition("probe_key")[0])
+        return CallFrame('<tool_call>\n{"name": "', '", "arguments":')
+
+
+def _tool_list(case: Case) -> list[Json]:
+    return [{"type": "function", "function": function} for function in functions(case)]
+
+
+def _turn(message: Message) -> Json:
+    turn: Json = {"role": message.role, "content": message.content}
+    if message.calls:
+        turn["tool_calls"] = [
+            {"type": "function", "id": call.id, "function": {"name": call.name, "arguments": call.arguments or {}}}
+            for call in message.calls
+        ]
+    if message.answers:
+        turn |= {"tool_call_id": message.answers.id, "name": message.answers.name}
+    return turn
+
+
+def _plain_turn(message: Message) -> Json:
+    """A turn for a template that knows nothing of tools."""
+    if message.role == "tool":
+        return {"role": "user", "content": f"<tool_response>{message.content}</tool_response>"}
+    calls = [{"name": call.name, "arguments": call.arguments or {}} for call in message.calls]
+    written = f"<tool_call>{json.dumps(calls, ensure_ascii=False)}</tool_call>" if calls else ""
+    return {"role": message.role, "content": message.content + written}

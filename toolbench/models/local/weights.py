@@ -1,0 +1,96 @@
+"""Finding and loading a model's files."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers.utils.hub import cached_file
+
+from toolbench.core.errors import InputError, needs_extra
+from toolbench.models.base import ModelOptions
+
+_SAMPLED_BYTES = 2**20
+
+
+class Weights:
+    """A tokenizer at once, and the network on first use, so that a finished run or a dry one never loads it."""
+
+    def __init__(self, source: str, options: ModelOptions) -> None:
+        self.source = os.path.expanduser(source)  # noqa: PTH111 (a hub id is not a path)
+        self.adapter = options.adapter and os.path.expanduser(options.adapter)  # noqa: PTH111
+        self.device = pick_device(options.device)
+        self.dtype = options.dtype or _default_dtype(self.device)
+        with loading(self.source):
+            self.config: Any = AutoConfig.from_pretrained(self.source, trust_remote_code=False)
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(self.source, trust_remote_code=False)
+            self.revision = revision(self.source, "config.json")
+        with loading(self.adapter or ""):
+            self.adapter_revision = self.adapter and revision(self.adapter, "adapter_config.json")
+
+    @cached_property
+    def network(self) -> Any:
+        with loading(self.source):
+            network, report = AutoModelForCausalLM.from_pretrained(
+                self.source,
+                dtype=getattr(torch, self.dtype),
+                device_map={"": self.device},
+                trust_remote_code=False,
+                output_loading_info=True,
+            )
+        if report["missing_keys"]:  # transformers would fill them with random numbers
+            raise InputError(f"{self.source}: not a whole causal language model: no {min(report['missing_keys'])}")
+        if self.adapter:
+            with needs_extra("local", "An adapter"):
+                from peft import PeftModel
+            with loading(self.adapter):
+                network = PeftModel.from_pretrained(network, self.adapter).merge_and_unload()
+        return network.eval()
+
+
+def pick_device(asked: str | None) -> str:
+    if asked is None:
+        return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        torch.empty(1, device=asked)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"--device {asked}: {str(error).splitlines()[0]}") from error
+    return asked
+
+
+@contextmanager
+def loading(source: str) -> Iterator[None]:
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{source}: cannot be loaded as a model folder or hub id: {cause}") from error
+
+
+def revision(source: str, config_name: str) -> str:
+    """The hub commit, or a digest of a folder, so that weights replaced under the same name are noticed."""
+    if not Path(source).is_dir():
+        return Path(cached_file(source, config_name) or source).parent.name
+    digest = hashlib.sha256((Path(source) / config_name).read_bytes())
+    for path in sorted(path for pattern in ("*.safetensors", "*.bin", "*.jinja") for path in Path(source).glob(pattern)):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            for start in range(0, size, max(size // 64, _SAMPLED_BYTES)):
+                file.seek(start)
+                digest.update(file.read(_SAMPLED_BYTES))
+    return digest.hexdigest()[:16]
+
+
+def _default_dtype(device: str) -> str:
+    if not device.startswith("cuda"):
+        return "float32"
+    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"

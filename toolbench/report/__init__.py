@@ -1,0 +1,1 @@
+"""Terminal text, the offline page and figures."""
