@@ -58,6 +58,9 @@ class Model(Protocol):
     location: str  # the server or device
     max_tokens: int | None
 
+    def open(self) -> None:
+        """Load the weights or make the client, now rather than on first use. Raises InputError."""
+
     def reply(self, case: Case) -> Reply:
         """Ask once. Raises RequestError."""
 
@@ -85,4 +88,4 @@ class BatchModel(Model, Protocol):
 
 
 def estimate_tokens(content: object) -> int:
-    return len(json.dumps(content, ensure_ascii=False).encode(errors="replace")) // 4
+    return len(json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")) // 4

@@ -1,1 +1,103 @@
-PROVIDERS={}
+"""Every service that we can reach, and how it differs from the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from toolbench.core.errors import InputError
+from toolbench.core.types import Json
+from toolbench.models.hosted.schemas import ANTHROPIC, GEMINI, Dialect
+
+
+def _effort(level: str) -> Json:
+    return {"reasoning_effort": level}
+
+
+def _deepseek_effort(level: str) -> Json:
+    return {"thinking": {"type": "disabled"}} if level == "none" else _effort(level)
+
+
+def _anthropic_effort(level: str) -> Json:
+    return {"thinking": {"type": "disabled"}} if level == "none" else {"output_config": {"effort": level}}
+
+
+def _qwen_effort(level: str) -> Json:
+    if level != "none":
+        raise InputError("qwen: takes only --reasoning-effort none; set a thinking_budget with --extra-body")
+    return {"enable_thinking": False}
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    base_url: str | None
+    key_variables: tuple[str, ...]
+    domain: str | None = None  # set for a paid service: it needs a key, and must get no other provider's
+    url_variable: str | None = None
+    wire: Literal["chat", "responses", "messages"] = "chat"
+    limit_field: str = "max_tokens"
+    required_limit: int | None = None
+    effort: Callable[[str], Json] = _effort
+    dialect: Dialect | None = None
+    price_list: str | None = None  # its id in genai-prices
+    caveat: str | None = None
+
+
+_ROWS = (
+    Provider(
+        "openai",
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY", "OPENAI_KEY"),
+        domain="openai.com",
+        url_variable="OPENAI_BASE_URL",
+        wire="responses",
+        limit_field="max_output_tokens",
+        effort=lambda level: {"reasoning": {"effort": level}},
+        price_list="openai",
+    ),
+    Provider(
+        "anthropic",
+        "https://api.anthropic.com",
+        ("ANTHROPIC_API_KEY",),
+        domain="anthropic.com",
+        url_variable="ANTHROPIC_BASE_URL",
+        wire="messages",
+        required_limit=4096,
+        effort=_anthropic_effort,
+        dialect=ANTHROPIC,
+        price_list="anthropic",
+    ),
+    Provider(
+        "gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GEMINI_KEY"),
+        domain="googleapis.com",
+        dialect=GEMINI,
+        price_list="google",
+    ),
+    Provider(
+        "deepseek",
+        "https://api.deepseek.com",
+        ("DEEPSEEK_API_KEY",),
+        domain="deepseek.com",
+        effort=_deepseek_effort,
+        price_list="deepseek",
+    ),
+    Provider(
+        "qwen",
+        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        ("DASHSCOPE_API_KEY",),
+        domain="aliyuncs.com",
+        effort=_qwen_effort,
+    ),
+    Provider(
+        "ollama",
+        "http://localhost:11434/v1",
+        ("OLLAMA_API_KEY",),
+        caveat="Ollama drops some schema keywords, and cuts a prompt that exceeds its context without an error.",
+    ),
+    Provider("vllm", "http://localhost:8000/v1", ("VLLM_API_KEY",)),
+    Provider("llamacpp", "http://localhost:8080/v1", ("LLAMA_API_KEY",)),
+    Provider("compat", None, ("COMPAT_API_KEY",)),
+)
+PROVIDERS = {provider.name: provider for provider in _ROWS}

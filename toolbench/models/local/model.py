@@ -64,6 +64,9 @@ class LocalModel:
         network = self._weights.network
         return PackedEngine(network) if can_pack(network) else Engine(network)
 
+    def open(self) -> None:
+        _ = self.engine
+
     def reply(self, case: Case) -> Reply:
         [(_, answer)] = self.replies([case], 1)
         if isinstance(answer, RequestError):
@@ -83,7 +86,7 @@ class LocalModel:
                 yield from self._choose(ready) if self.exact else self._sample([entry[:2] for entry in ready])
 
     def unforced(self, max_tokens: int) -> Self:
-        self.engine  # noqa: B018 (built now, so that the copy shares it)
+        self.open()  # now, so that the copy shares the engine
         twin = copy.copy(self)
         twin.exact, twin.max_tokens = False, max_tokens
         return twin

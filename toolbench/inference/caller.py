@@ -1,0 +1,79 @@
+"""One reply for one case, through retries, the throttle and the budget."""
+
+import random
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+
+from toolbench.core.types import Case, Reply
+from toolbench.inference.budget import Budget
+from toolbench.inference.throttle import Throttle
+from toolbench.models.base import RequestError
+from toolbench.models.prices import Pricing
+
+Ask = Callable[[Case], Reply]
+
+ATTEMPTS = 8
+FIRST_WAIT = {"retry": 0.125, "slow_down": 0.5}  # seconds; doubled for each further attempt
+LONGEST_WAIT = 120.0
+_HOPELESS_AT_START, _HOPELESS_LATER = 24, 200  # failed requests in a row
+
+
+class Stopped(Exception):
+    """The run has been told to stop, so this case was not asked."""
+
+
+class Caller:
+    def __init__(self, send: Ask, concurrency: int, pricing: Pricing, budget: Budget | None) -> None:
+        self._send, self._pricing, self._budget = send, pricing, budget
+        self._throttle = Throttle(concurrency)
+        self._stopping = threading.Event()
+        self._failures, self._patience = 0, _HOPELESS_AT_START
+        self.stopped: str | None = None  # why
+
+    def stop(self, reason: str) -> None:
+        self.stopped = self.stopped or reason
+        self._stopping.set()
+
+    def ask(self, case: Case) -> Reply:
+        """Raises RequestError when the case has failed for good, and Stopped when the run has."""
+        for attempt in count(1):
+            try:
+                reply = self._once(case)
+            except RequestError as error:
+                self._failures += 1
+                if (error.retry_after or 0) > LONGEST_WAIT:
+                    self.stop(f"the provider asks for a pause of {error.retry_after:,.0f} seconds ({error})")
+                if self.stopped:
+                    raise Stopped from error
+                if error.remedy == "skip" or attempt == ATTEMPTS:
+                    if self._failures >= self._patience:
+                        self.stop(f"{self._failures} requests in a row failed ({error})")
+                    raise
+                backoff = FIRST_WAIT[error.remedy] * 2 ** (attempt - 1) * random.uniform(0.5, 1)
+                self._stopping.wait(max(backoff, error.retry_after or 0))
+            else:
+                self._failures, self._patience = 0, _HOPELESS_LATER
+                break
+        return reply
+
+    def priced(self, reply: Reply) -> Reply:
+        return replace(reply, cost_usd=self._pricing.cost(reply.usage, reply.model)) if reply.usage else reply
+
+    def _once(self, case: Case) -> Reply:
+        reply = reserved = None
+        with self._throttle.slot():
+            try:
+                reserved = self._budget.reserve(case) if self._budget else None
+                if self.stopped:
+                    raise Stopped
+                reply = self.priced(self._send(case))
+            except RequestError as error:
+                if error.remedy == "stop":  # before the slot is given up, so that nothing else goes out
+                    self.stop(str(error))
+                raise
+            finally:
+                if self._budget and reserved is not None:
+                    self._budget.settle(reserved, reply)
+        return reply

@@ -1,0 +1,30 @@
+"""From a model's answer to a trial with one outcome."""
+
+from collections.abc import Sequence
+
+from toolbench.core.types import Case, Ending, Outcome, Reply, Trial
+
+_WITHOUT_CALL: dict[Ending, Outcome] = {
+    "done": "no_call",
+    "length": "truncated",
+    "refused": "refused",
+    "malformed": "malformed",
+}
+
+
+def judge(case: Case, reply: Reply) -> tuple[Outcome, str | None]:
+    """The outcome, and the id of the tool that was called first. Exact choice picks its likeliest tool."""
+    if reply.probabilities:
+        return "picked", max(reply.probabilities, key=reply.probabilities.__getitem__)
+    if not reply.calls:
+        return _WITHOUT_CALL[reply.ending], None
+    if tool := case.offered.get(reply.calls[0].name):
+        return "picked", tool.id
+    return "unknown_tool" if reply.calls[0].name else "malformed", None
+
+
+def make_trial(
+    case: Case, outcome: Outcome, picked: str | None, replies: Sequence[Reply], error: str | None = None
+) -> Trial:
+    order = tuple(tool.id for tool in case.tools)
+    return Trial(case.key, case.group, case.query_id, case.rotation, order, outcome, picked, tuple(replies), error)

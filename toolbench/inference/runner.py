@@ -1,0 +1,171 @@
+"""Runs cases against a model and hands over each trial as soon as it ends."""
+
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NoReturn
+
+from tqdm import tqdm
+
+from toolbench.core.errors import InputError
+from toolbench.core.types import Case, Reply, Trial
+from toolbench.inference.batching import Batcher
+from toolbench.inference.budget import Budget, charge
+from toolbench.inference.caller import Ask, Caller, Stopped
+from toolbench.inference.outcome import judge, make_trial
+from toolbench.models.base import BatchModel, Model, RequestError
+from toolbench.models.prices import Price, Pricing
+
+Attempt = Callable[[Case, Ask], Trial]
+Store = Callable[[Trial], None]
+
+DEFAULT_CONCURRENCY = 8
+INTERRUPTED = "it was interrupted"
+_GRACE_SECONDS = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How fast and how dearly a run may go. None of it changes a reply."""
+
+    concurrency: int = DEFAULT_CONCURRENCY
+    price: Price | None = None
+    max_cost: float | None = None
+    progress: bool = True
+
+
+class Runner:
+    """`history` is what the run holds already: its cost counts against the cap, and what it finished is not redone."""
+
+    def __init__(self, model: Model, options: RunOptions, history: Iterable[Trial] = ()) -> None:
+        self._model, self._options = model, options
+        self._local = model if isinstance(model, BatchModel) else None
+        if self._local and options.max_cost is not None:
+            raise InputError("--max-cost is for served models, not hf:")
+        pricing, spent = Pricing(model.name, options.price), 0.0
+        self._finished: dict[str, bool] = {}
+        for trial in history:
+            self._finished[trial.key] = trial.outcome != "error"
+            spent += sum(charge(reply, model, pricing) for reply in trial.replies if options.max_cost is not None)
+        budget = None if options.max_cost is None else Budget(options.max_cost, spent, model, pricing)
+        self._batcher = Batcher(self._local) if self._local else None
+        self._caller = Caller(self._batcher.send if self._batcher else model.reply, options.concurrency, pricing, budget)
+        self._opened = False
+
+    @property
+    def stopped(self) -> str | None:
+        """Why the run ended early, if it did."""
+        return self._caller.stopped
+
+    def pending(self, cases: Iterable[Case]) -> list[Case]:
+        """The cases still to run. Those that failed before come last, so that they cannot stall the rest."""
+        unfinished = (case for case in cases if not self._finished.get(case.key))
+        return sorted(unfinished, key=lambda case: case.key in self._finished)
+
+    def open(self) -> None:
+        if not self._opened:
+            self._model.open()
+            self._opened = True
+
+    def run(self, cases: Sequence[Case], store: Store, attempt: Attempt | None = None, label: str = "Trials") -> None:
+        """Run each case once: as one request, or as whatever `attempt` does with the model."""
+        if not cases or self.stopped:
+            return
+        lock, closed = threading.Lock(), False
+        bar = self._bar(len(cases), label)
+
+        def keep(trial: Trial) -> None:
+            with lock:
+                if not closed:  # a request that outlived an interrupt must not write to a folder that we have left
+                    store(trial)
+                    self._finished[trial.key] = trial.outcome != "error"
+                    bar.update()
+
+        try:
+            self.open()
+            if self._local and not attempt:
+                self._run_batches(self._local, cases, keep)
+            else:
+                self._run_threads(cases, keep, attempt or _one_request)
+        except KeyboardInterrupt:
+            self._caller.stop(INTERRUPTED)
+        finally:
+            with lock:
+                closed = True
+            bar.close()
+
+    def _run_batches(self, model: BatchModel, cases: Sequence[Case], keep: Store) -> None:
+        # Cases with one tool list go together, because they share the costly part of the prompt.
+        by_list = sorted(cases, key=lambda case: (case.group, [tool.id for tool in case.tools]))
+        for case, answer in model.replies(by_list, self._options.concurrency):
+            if isinstance(answer, RequestError):
+                keep(make_trial(case, "error", None, [], str(answer)))
+            else:
+                keep(make_trial(case, *judge(case, answer), [self._caller.priced(answer)]))
+
+    def _run_threads(self, cases: Sequence[Case], keep: Store, attempt: Attempt) -> None:
+        queue, crashes = deque(cases), list[BaseException]()
+
+        def work() -> None:
+            try:
+                while not self.stopped and (case := _take(queue)):
+                    if trial := self._try(case, attempt):
+                        keep(trial)
+            except BaseException as error:  # a full disk, say: stop paying for what cannot be kept
+                crashes.append(error)
+                self._caller.stop(str(error))
+
+        workers = [threading.Thread(target=work, daemon=True) for _ in range(min(self._options.concurrency, len(cases)))]
+        try:
+            for worker in workers:
+                worker.start()
+            while alive := [worker for worker in workers if worker.is_alive()]:
+                self._batcher.serve(len(alive)) if self._batcher else time.sleep(0.01)
+        except KeyboardInterrupt:
+            self._caller.stop(INTERRUPTED)
+            # The requests in flight are paid for. A second interrupt gives them up.
+            deadline = time.monotonic() + (0 if self._batcher else _GRACE_SECONDS)
+            while time.monotonic() < deadline and any(worker.is_alive() for worker in workers):
+                time.sleep(0.01)
+        if crashes:
+            raise crashes[0]
+
+    def _try(self, case: Case, attempt: Attempt) -> Trial | None:
+        replies: list[Reply] = []
+
+        def ask(step: Case) -> Reply:
+            replies.append(self._caller.ask(step))
+            return replies[-1]
+
+        try:
+            return attempt(case, ask)
+        except RequestError as error:
+            return make_trial(case, "error", None, replies, str(error))
+        except Stopped:
+            return make_trial(case, "error", None, replies, f"cut short: {self.stopped}") if replies else None
+
+    def _bar(self, total: int, label: str) -> "tqdm[NoReturn]":
+        return tqdm(
+            total=total,
+            desc=label,
+            unit="trial",
+            disable=not self._options.progress,
+            smoothing=0,
+            mininterval=0.2 if sys.stderr.isatty() else 15,
+            maxinterval=60,
+        )
+
+
+def _one_request(case: Case, ask: Ask) -> Trial:
+    reply = ask(case)
+    return make_trial(case, *judge(case, reply), [reply])
+
+
+def _take(queue: deque[Case]) -> Case | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None

@@ -1,0 +1,115 @@
+"""One provider's SDK client. The key is known here and nowhere else."""
+
+import json
+import os
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import httpx2
+
+from toolbench.core.errors import InputError, needs_extra
+from toolbench.core.files import tamed
+from toolbench.core.types import Json
+from toolbench.models.base import ModelOptions, RequestError
+from toolbench.models.hosted.failures import failure
+from toolbench.models.hosted.providers import PROVIDERS, Provider
+
+DEFAULT_TIMEOUT = 300.0
+_SHORTEST_REAL_KEY = 12  # a placeholder such as "none" could be part of an honest reply
+
+
+class Connection:
+    def __init__(self, provider: Provider, options: ModelOptions, key: str | None) -> None:
+        self._provider = provider
+        self._url = _base_url(provider, options.base_url)
+        keys = (key, *map(os.environ.get, provider.key_variables))
+        self._key = next((found.strip() for found in keys if found and found.strip()), "")
+        parts = urlsplit(self._url)
+        self.location = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+        self._secrets = [secret for secret in (self._key, unquote(parts.password or "")) if len(secret) > 3]
+        self._timeout = options.timeout or DEFAULT_TIMEOUT
+        self._client: Any = None
+
+    def open(self) -> None:
+        provider = self._provider
+        if provider.domain and not self._key:
+            raise InputError(f"{provider.name}: needs a key; set {' or '.join(provider.key_variables)}")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"the key for {provider.name}: holds a character that no key has; copy it again")
+        sdk: Any
+        if provider.wire == "messages":
+            with needs_extra("anthropic", "An anthropic: model"):
+                import anthropic as sdk
+            client_type = sdk.Anthropic
+        else:
+            import openai as sdk
+
+            client_type = sdk.OpenAI
+        self._sdk, self._headers = sdk, dict.fromkeys(self._headers_to_omit(), sdk.Omit())
+        if self._key and provider.wire != "messages":
+            self._headers["Authorization"] = f"Bearer {self._key}"
+        parts = urlsplit(self._url)
+        self._client = client_type(
+            api_key=self._key or "unused",
+            base_url=parts._replace(query="", fragment="").geturl(),
+            default_query=dict(httpx2.QueryParams(parts.query)),
+            max_retries=0,
+            timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, 10)),
+            # A redirect would take the key to a host that the user never named.
+            http_client=sdk.DefaultHttpxClient(follow_redirects=False),
+        )
+
+    def post(self, path: str, body: Json) -> Json:
+        if self._client is None:
+            self.open()
+        try:
+            response = self._client.post(path, body=body, cast_to=httpx2.Response, options={"headers": self._headers})
+        except self._sdk.APIStatusError as error:
+            response = error.response
+        except (self._sdk.APIError, httpx2.HTTPError) as error:
+            cause = self._redact(str(error.__cause__ or error) or type(error).__name__)
+            raise RequestError(f"no answer from {self.location}: {cause}", "retry") from None
+        try:
+            text = response.text
+        except httpx2.StreamError:
+            text = ""
+        try:
+            value = tamed(json.loads(self._redact(text, _SHORTEST_REAL_KEY)))
+        except (ValueError, RecursionError):
+            value = None
+        if not response.is_success or not isinstance(value, dict) or value.get("error"):
+            raise failure(response.status_code, self._redact(text), response.headers)
+        return value
+
+    def _redact(self, text: str, shortest: int = 0) -> str:
+        for secret in self._secrets:
+            if len(secret) >= shortest:
+                text = text.replace(secret, "[key]")
+        return text
+
+    def _headers_to_omit(self) -> list[str]:
+        """The openai SDK takes these from OpenAI's own variables, whichever host it talks to."""
+        if self._provider.wire != "chat":
+            return []
+        custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+        return [*filter(None, custom), "OpenAI-Organization", "OpenAI-Project", "Authorization"]
+
+
+def _base_url(provider: Provider, given: str | None) -> str:
+    from_variable = not given and provider.url_variable and os.environ.get(provider.url_variable)
+    url, source = given or from_variable or provider.base_url, provider.url_variable if from_variable else "--base-url"
+    if not url:
+        raise InputError(f"{provider.name}: needs --base-url, such as http://localhost:8000/v1")
+    try:
+        parts = urlsplit(url)
+        host, _ = parts.hostname, parts.port
+    except ValueError:
+        host = None
+    if not host or parts.scheme not in ("http", "https"):
+        raise InputError(f"{source} should be an http or https address, such as http://localhost:8000/v1")
+    owner = next((row for row in PROVIDERS.values() if row.domain and f".{host}".endswith(f".{row.domain}")), provider)
+    if owner is not provider and provider.name != "compat":
+        raise InputError(f"{source} is {owner.name}'s host, which must not get {provider.name}'s key; use {owner.name}:")
+    if provider.wire == "messages":  # this SDK adds the version itself
+        return parts._replace(path=parts.path.rstrip("/").removesuffix("/v1")).geturl()
+    return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()

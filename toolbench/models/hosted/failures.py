@@ -1,0 +1,54 @@
+"""What a failed request means: try again, slow down, give up on this one, or stop the run."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+from toolbench.core.text import shorten
+from toolbench.core.types import Json
+from toolbench.models.base import RequestError
+
+# Matched against codes only: the messages of ordinary rate limits mention quotas and billing too.
+_SPENT_CODE = re.compile(r"insufficient_quota|credit_balance|spend_limit|usage_limit|billing|arrearage", re.IGNORECASE)
+_KEY_CODE = re.compile(r"invalid_api_key|authentication_error")
+# Anthropic and Gemini say these in a 400 or a 429 with no code of their own.
+_SPENT_TEXT = re.compile(r"credit balance is too low|specified API usage limits|quotaId\W+\w*PerDay")
+_KEY_TEXT = re.compile(r"API_KEY_INVALID|API key not valid|pass a valid API key")
+
+
+def failure(status: int, text: str, headers: Mapping[str, str]) -> RequestError:
+    error = _error_object(text)
+    codes = " ".join(str(error.get(field)) for field in ("type", "code", "error_code"))
+    place = f" (at {error['param']})" if error.get("param") else ""
+    message = f"HTTP {status}: {shorten(' '.join(str(error.get('message') or text).split()), 400)}{place}"
+    if status == 402 or _SPENT_CODE.search(codes) or _SPENT_TEXT.search(text):
+        return RequestError(f"the account's quota or credit is spent ({message})", "stop")
+    if status in (401, 403) or _KEY_CODE.search(codes) or _KEY_TEXT.search(text):
+        return RequestError(f"the provider refused the API key ({message})", "stop")
+    if status in (429, 503, 529):
+        return RequestError(message, "slow_down", _retry_after(headers))
+    if status < 300 or status in (408, 409) or status >= 500:
+        return RequestError(message, "retry", _retry_after(headers))
+    return RequestError(message, "skip")
+
+
+def _error_object(text: str) -> Json:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    value = value[0] if isinstance(value, list) and value else value  # Gemini wraps it in an array
+    value = value.get("error") or value if isinstance(value, dict) else value
+    return value if isinstance(value, dict) else {"message": value}
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, scale in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "").strip()):
+            return float(value) * scale
+    try:
+        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
+    except ValueError:
+        return None

@@ -1,0 +1,109 @@
+"""A model behind a server."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from toolbench.core.errors import InputError
+from toolbench.core.text import count, shorten
+from toolbench.core.types import Call, Case, Json, Message, Reply, Tool
+from toolbench.models.base import ModelOptions, RequestError, estimate_tokens
+from toolbench.models.call_text import with_text_calls
+from toolbench.models.hosted import chat, messages, responses
+from toolbench.models.hosted.connection import Connection
+from toolbench.models.hosted.providers import Provider
+from toolbench.models.text_protocol import functions, transcript
+
+_WIRES = {"chat": chat, "responses": responses, "messages": messages}
+_OURS = ("model", "messages", "input", "system", "tools", "stream", "n")
+_ECHOED = ("tools", "instructions")  # Responses sends the request back
+_TOOL_INDEX = re.compile(r"function_declarations\[(\d+)|tools[.\[](\d+)(?!\]\.function_declarations)")
+
+
+class HostedModel:
+    def __init__(self, provider: Provider, model: str, options: ModelOptions, key: str | None) -> None:
+        self._provider, self._model, self._wire = provider, model, _WIRES[provider.wire]
+        self._connection = Connection(provider, options, key)
+        self._native = options.protocol != "text"
+        if clash := [field for field in _OURS if field in (options.extra_body or {})]:
+            raise InputError(f"--extra-body cannot set '{clash[0]}'")
+        limit = options.max_tokens or provider.required_limit
+        asked = {"temperature": options.temperature, "top_p": options.top_p, provider.limit_field: limit}
+        self._settings: Json = {field: value for field, value in asked.items() if value is not None}
+        self._settings |= provider.effort(options.reasoning_effort) if options.reasoning_effort else {}
+        self._settings |= options.extra_body or {}
+        self.name = f"{provider.name}:{model}"
+        self.location = self._connection.location
+        self.max_tokens = limit
+        self.identity: Json = {
+            "name": self.name,
+            "choice": "sample",
+            "protocol": options.protocol or "native",
+            "sent": self._settings,
+        }
+
+    def open(self) -> None:
+        self._connection.open()
+
+    def request(self, case: Case) -> Json:
+        if self._native:
+            offered = [{**entry, "parameters": self._adapted(entry["parameters"])[0]} for entry in functions(case)]
+            conversation = self._wire.body(case.messages, offered)
+        else:
+            conversation = self._wire.body([Message("user", transcript(case))], [])
+        return {"model": self._model, **conversation, **self._settings}
+
+    def reply(self, case: Case) -> Reply:
+        body = self.request(case)
+        try:
+            raw = self._connection.post(self._wire.PATH, body)
+        except RequestError as error:
+            raise RequestError(f"{error}{_culprit(str(error), case)}", error.remedy, error.retry_after) from None
+        try:
+            reply: Reply = self._wire.parse(raw)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise RequestError(f"the server's answer is not a reply: {shorten(json.dumps(raw), 200)}", "retry") from None
+        reply = replace(
+            reply,
+            calls=tuple(self._with_own_parameters(call, case) for call in reply.calls),
+            model=str(raw.get("model") or ""),
+            sent_tokens=estimate_tokens(body),
+            raw={field: value for field, value in raw.items() if field not in _ECHOED},
+        )
+        return with_text_calls(reply, case.offered)
+
+    def count_tokens(self, case: Case) -> int:
+        return estimate_tokens(self.request(case))
+
+    def notes(self, tools: Sequence[Tool]) -> list[str]:
+        notes = [self._provider.caveat] if self._provider.caveat else []
+        changed = []
+        for tool in tools if self._native else ():
+            schema, renamed = self._adapted(tool.parameters)
+            if schema != tool.parameters:
+                changed.append(tool.id + "".join(f" ('{old}' sent as '{new}')" for old, new in renamed.items()))
+        if changed:
+            notes.append(
+                f"{count(len(changed), 'schema')} had to be changed, because {self._provider.name} forbids parts of "
+                f"them: {', '.join(changed)}. --dry-run shows what is sent."
+            )
+        return notes
+
+    def _adapted(self, schema: Json) -> tuple[Json, dict[str, str]]:
+        return self._provider.dialect.adapt(schema) if self._provider.dialect else (schema, {})
+
+    def _with_own_parameters(self, call: Call, case: Case) -> Call:
+        if call.name not in case.offered or not call.arguments:
+            return call
+        own = {new: old for old, new in self._adapted(case.offered[call.name].parameters)[1].items()}
+        return replace(call, arguments={own.get(name, name): value for name, value in call.arguments.items()})
+
+
+def _culprit(message: str, case: Case) -> str:
+    """Providers point at a rejected tool by its place in the list or by the name that it was sent under."""
+    match = _TOOL_INDEX.search(message)
+    if match and (index := int(match[1] or match[2])) < len(case.tools):
+        return f" (tool {case.tools[index].id})"
+    named = [tool.id for name, tool in case.offered.items() if f"'{name}'" in message]
+    return f" (tool {named[0]})" if len(named) == 1 else ""
