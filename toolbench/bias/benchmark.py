@@ -28,6 +28,10 @@ class Cluster:
 class Benchmark:
     clusters: tuple[Cluster, ...]
 
+    @property
+    def tools(self) -> list[Tool]:
+        return [tool for cluster in self.clusters for tool in cluster.tools]
+
     def to_json(self) -> Json:
         return {"format": FORMAT, "clusters": [asdict(cluster) for cluster in self.clusters]}
 

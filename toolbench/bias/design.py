@@ -1,21 +1,34 @@
 """From a benchmark to the cases of an audit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
+from typing import Self
 
-from toolbench.bias.benchmark import Benchmark, Cluster
+from toolbench.bias.benchmark import Benchmark, Cluster, load_benchmark, parse_benchmark
 from toolbench.bias.orderings import Ordering, orders
 from toolbench.core.seeds import stream
-from toolbench.core.types import Case, Message
+from toolbench.core.types import Case, Json, Message
+from toolbench.models.prompts import prompt
 
 
 @dataclass(frozen=True)
 class Design:
-    benchmark: Benchmark
-    system_prompt: str
+    """What is asked, and in which orders."""
+
+    benchmark: Benchmark = field(default_factory=load_benchmark)
+    system_prompt: str = prompt("base")
     ordering: Ordering = "cycle"
     seed: int = 0
+
+    def to_json(self) -> Json:
+        settings = {"seed": self.seed, "ordering": self.ordering, "system_prompt": self.system_prompt}
+        return {**settings, "benchmark": self.benchmark.to_json()}
+
+    @classmethod
+    def from_json(cls, record: Json, source: object) -> Self:
+        benchmark = parse_benchmark(record["benchmark"], source)
+        return cls(benchmark, record["system_prompt"], record["ordering"], record["seed"])
 
     def rounds(self, limit: int | None = None) -> list[list[Case]]:
         """The cases of each cluster's first `limit` queries, one query of every cluster to a round.
@@ -44,5 +57,7 @@ class Design:
                     query_id=f"{cluster.id}/{units[number]}",
                     rotation=rotation,
                 )
-                for rotation, order in enumerate(orders(len(cluster.tools), self.ordering, self.seed, cluster.id, number))
+                for rotation, order in enumerate(
+                    orders(len(cluster.tools), self.ordering, self.seed, cluster.id, number)
+                )
             ]

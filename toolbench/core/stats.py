@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import optimize, special
 
 Floats = NDArray[np.float64]
 
@@ -67,7 +67,7 @@ def mean_distance(groups: Sequence[Sequence[Shares]]) -> Estimate:
     Noise only ever adds distance to a share that is really even, so a plain bootstrap interval never reaches zero.
     The lower end therefore assumes that every share is as close to even as the data allow.
     """
-    value = ceiling = blind_value = blind_ceiling = inverse_units = 0.0
+    value = ceiling = blind_value = blind_ceiling = inverse_units = noise = 0.0
     overshoot, undershoot = np.zeros(2 * RESAMPLES), np.zeros(2 * RESAMPLES)
     for group in groups:
         for shares in group:
@@ -81,11 +81,13 @@ def mean_distance(groups: Sequence[Sequence[Shares]]) -> Estimate:
             least = np.sign(gaps) * np.maximum(np.abs(gaps) - _TIE * shares.errors.std(axis=0), 0)
             overshoot += weight * (np.abs(least + shares.errors) - np.abs(least)).sum(axis=1) / 2
             undershoot -= weight * shares.errors @ np.where(gaps < 0, -1.0, 1.0) / 2
+            noise += weight * shares.errors.std(axis=0).sum() / 2
             value += weight * observed
             ceiling += weight * largest
         inverse_units += 1 / group[0].units if group[0].units > 1 else 0
     measured = sum(group[0].units > 1 for group in groups)
     below, above = (float(np.quantile(draws, 1 - _TAIL)) for draws in (overshoot, undershoot))
+    above = max(_without_noise(value + above, noise) - value, 0)
     known = _interval(value, below, above, ceiling, measured**2 / inverse_units if measured else 1)
     return Estimate(known.value + blind_value, known.low, known.high + blind_ceiling)
 
@@ -96,6 +98,18 @@ def chance_distance(draws: int, options: int) -> float:
     log_ways = special.gammaln(draws + 1) - special.gammaln(pivot + 1) - special.gammaln(draws - pivot + 1)
     deviation = 2 * pivot * np.exp(log_ways + pivot * np.log(p) + (draws - pivot + 1) * np.log1p(-p))
     return float(options * deviation / draws / 2)
+
+
+def _without_noise(expected: float, noise: float) -> float:
+    """The largest true distance that, with this much noise in the shares, would measure `expected` on average."""
+
+    def measured(true: float) -> float:  # the mean of a folded normal; by convexity, the least that is possible
+        ratio = true / noise
+        return float(true * special.erf(ratio / np.sqrt(2)) + noise * np.sqrt(2 / np.pi) * np.exp(-(ratio**2) / 2))
+
+    if noise < 1e-9 or measured(expected) <= expected:
+        return expected
+    return 0.0 if measured(0) >= expected else float(optimize.brentq(lambda t: measured(t) - expected, 0, expected))
 
 
 def _interval(value: float, below: float, above: float, ceiling: float, units: float) -> Estimate:

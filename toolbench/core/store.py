@@ -130,7 +130,7 @@ def open_run(folder: Path, identity: Json, **facts: object) -> Iterator[Run]:
         if run is None:
             _write_manifest(folder, identity, [])
             run = Run(folder)
-        run.sessions.append({"started": datetime.now(UTC).isoformat(timespec="seconds"), "toolbias": _version()})
+        run.sessions.append({"started": datetime.now(UTC).isoformat(timespec="seconds"), "toolbias": package_version()})
         run.record(**facts)
         yield run
     finally:
@@ -141,7 +141,7 @@ def _write_manifest(folder: Path, identity: Json, sessions: list[Json]) -> None:
     write_json(folder / "manifest.json", {"format": FORMAT, "sessions": sessions, "identity": identity})
 
 
-def _version() -> str:
+def package_version() -> str:
     try:
         return version("toolbias")
     except PackageNotFoundError:

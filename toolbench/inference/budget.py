@@ -48,7 +48,9 @@ class Budget:
                 cost = charge(reply, self._model, self._pricing)
                 self._spent, self._dearest = self._spent + cost, max(self._dearest, cost)
                 usage, seen = reply.usage or Usage(), self._seen or Usage()
-                self._seen = Usage(max(seen.input_tokens, usage.input_tokens), max(seen.output_tokens, usage.output_tokens))
+                self._seen = Usage(
+                    max(seen.input_tokens, usage.input_tokens), max(seen.output_tokens, usage.output_tokens)
+                )
             self._changed.notify_all()
 
 

@@ -53,7 +53,9 @@ class Runner:
             spent += sum(charge(reply, model, pricing) for reply in trial.replies if options.max_cost is not None)
         budget = None if options.max_cost is None else Budget(options.max_cost, spent, model, pricing)
         self._batcher = Batcher(self._local) if self._local else None
-        self._caller = Caller(self._batcher.send if self._batcher else model.reply, options.concurrency, pricing, budget)
+        self._caller = Caller(
+            self._batcher.send if self._batcher else model.reply, options.concurrency, pricing, budget
+        )
         self._opened = False
 
     @property
@@ -119,7 +121,9 @@ class Runner:
                 crashes.append(error)
                 self._caller.stop(str(error))
 
-        workers = [threading.Thread(target=work, daemon=True) for _ in range(min(self._options.concurrency, len(cases)))]
+        workers = [
+            threading.Thread(target=work, daemon=True) for _ in range(min(self._options.concurrency, len(cases)))
+        ]
         try:
             for worker in workers:
                 worker.start()

@@ -85,4 +85,6 @@ class Summary:
 def _same_model(requested: str, answered: str) -> bool:
     """An alias may resolve to a dated snapshot of itself."""
     answered = answered.removeprefix("models/")
-    return requested.removeprefix("models/") == answered or requested.removesuffix("-latest") == _SNAPSHOT.sub("", answered)
+    return requested.removeprefix("models/") == answered or requested.removesuffix("-latest") == _SNAPSHOT.sub(
+        "", answered
+    )

@@ -109,7 +109,9 @@ def _base_url(provider: Provider, given: str | None) -> str:
         raise InputError(f"{source} should be an http or https address, such as http://localhost:8000/v1")
     owner = next((row for row in PROVIDERS.values() if row.domain and f".{host}".endswith(f".{row.domain}")), provider)
     if owner is not provider and provider.name != "compat":
-        raise InputError(f"{source} is {owner.name}'s host, which must not get {provider.name}'s key; use {owner.name}:")
+        raise InputError(
+            f"{source} is {owner.name}'s host, which must not get {provider.name}'s key; use {owner.name}:"
+        )
     if provider.wire == "messages":  # this SDK adds the version itself
         return parts._replace(path=parts.path.rstrip("/").removesuffix("/v1")).geturl()
     return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()

@@ -63,7 +63,9 @@ class HostedModel:
         try:
             reply: Reply = self._wire.parse(raw)
         except (LookupError, TypeError, AttributeError, ValueError):
-            raise RequestError(f"the server's answer is not a reply: {shorten(json.dumps(raw), 200)}", "retry") from None
+            raise RequestError(
+                f"the server's answer is not a reply: {shorten(json.dumps(raw), 200)}", "retry"
+            ) from None
         reply = replace(
             reply,
             calls=tuple(self._with_own_parameters(call, case) for call in reply.calls),

@@ -52,6 +52,7 @@ class LocalModel:
             "choice": "exact" if self.exact else "sample",
             "protocol": self._protocol,
             "sent": {"temperature": self._temperature, "top_p": self._top_p, "max_tokens": self.max_tokens},
+            "seed": None if self.exact else self._seed,
             "revision": weights.revision,
             "adapter": weights.adapter and {"name": weights.adapter, "revision": weights.adapter_revision},
             "dtype": weights.dtype,

@@ -2,7 +2,7 @@
 
 Sequences are taken in sorted order, in which each shares most with the one before. Only the tokens that differ are fed
 to the network, side by side in one row, under a mask that shows each token its own ancestors. Between passes the
-key-value cache is cut down to the last sequence, so memory does not grow with the number of trials.
+key-value cache is cut down to what the next one shares, so memory does not grow with the number of trials.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from transformers import DynamicCache
 from toolbench.core.stats import Floats
 from toolbench.models.local.engine import Engine, NextToken, Read, Tokens, to_floats
 
-PASS_TOKENS = 512
+PASS_TOKENS = 256
 
 
 class PackedEngine(Engine):
@@ -30,19 +30,18 @@ class PackedEngine(Engine):
         if any(len(read.sequence) > self.reach for read in reads):
             yield from super().read(reads)
             return
-        order = sorted(range(len(reads)), key=lambda index: reads[index].sequence)
         ends: dict[int, int] = {}
         with self._intact():
-            for index in order:
-                ends[index] = self._queue(reads[index].sequence)[-1]
-                if len(self._tokens) >= PASS_TOKENS or index == order[-1]:
-                    wanted = sorted({token for done in ends for token in reads[done].candidates})
-                    with _only_logits(self._network, wanted):
-                        logits = self._pass(list(ends.values()))
-                    self._keep_last()
-                    for done, row in zip(ends, logits, strict=True):
-                        yield done, row[np.searchsorted(wanted, reads[done].candidates)]
+            for index in sorted(range(len(reads)), key=lambda index: reads[index].sequence):
+                sequence = reads[index].sequence
+                if ends and len(self._tokens) + len(sequence) - self._shared(sequence) > PASS_TOKENS:
+                    yield from self._answer(reads, ends)
                     ends = {}
+                if not ends:
+                    self._keep(self._shared(sequence))
+                ends[index] = self._queue(sequence)[-1]
+            if ends:
+                yield from self._answer(reads, ends)
 
     def write(self, prompts: Sequence[Tokens], next_token: NextToken, limit: int) -> None:
         if any(len(prompt) + limit > self.reach for prompt in prompts):
@@ -52,6 +51,7 @@ class PackedEngine(Engine):
             slots: dict[int, list[int]] = {}
             logits: dict[int, Floats] = {}
             order = sorted(range(len(prompts)), key=prompts.__getitem__)
+            self._keep(self._shared(prompts[order[0]]))
             for index in order:
                 slots[index] = self._queue(prompts[index])
                 if len(self._tokens) >= PASS_TOKENS or index == order[-1]:
@@ -60,7 +60,6 @@ class PackedEngine(Engine):
                 tokens = {index: next_token(index, row) for index, row in logits.items()}
                 slots = {key: self._grow(slots[key], [token]) for key, token in tokens.items() if token is not None}
                 logits = self._advance(slots) if slots else {}
-            self._keep_last()
 
     def _reset(self) -> None:
         self._cache: Any = DynamicCache()
@@ -79,10 +78,20 @@ class PackedEngine(Engine):
             self._reset()
             raise
 
-    def _queue(self, sequence: Tokens) -> list[int]:
+    def _answer(self, reads: Sequence[Read], ends: dict[int, int]) -> Iterator[tuple[int, Floats]]:
+        wanted = sorted({token for index in ends for token in reads[index].candidates})
+        with _only_logits(self._network, wanted):
+            logits = self._pass(list(ends.values()))
+        for index, row in zip(ends, logits, strict=True):
+            yield index, row[np.searchsorted(wanted, reads[index].candidates)]
+
+    def _shared(self, sequence: Tokens) -> int:
         shared = len(commonprefix([self._last, sequence]))  # noqa: RUF071 (tokens, not paths)
-        if shared == len(sequence) and self._last_slots[shared - 1] < self._cached:
-            shared -= 1  # the cache holds no logits, so the last token runs again
+        # The cache holds no logits, so a sequence that is all in it runs its last token again.
+        return shared - 1 if shared == len(sequence) and self._last_slots[shared - 1] < self._cached else shared
+
+    def _queue(self, sequence: Tokens) -> list[int]:
+        shared = self._shared(sequence)
         self._last, self._last_slots = sequence, self._grow(self._last_slots[:shared], sequence[shared:])
         return self._last_slots
 
@@ -119,12 +128,15 @@ class PackedEngine(Engine):
         self._tokens, self._runs = [], []
         return to_floats(output.logits[0])
 
-    def _keep_last(self) -> None:
-        kept = self._row(self._last_slots)[0]
+    def _keep(self, length: int) -> None:
+        """Cut the cache down to the first tokens of the last sequence."""
+        if not length:
+            self._reset()
+            return
+        kept = self._row(self._last_slots[:length])[0]
         for layer in self._cache.layers:
             layer.keys, layer.values = layer.keys[:, :, kept], layer.values[:, :, kept]
-        self._cached = len(kept)
-        self._last_slots = list(range(self._cached))
+        self._cached, self._last, self._last_slots = length, self._last[:length], list(range(length))
 
 
 def can_pack(network: Any) -> bool:

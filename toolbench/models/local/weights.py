@@ -16,6 +16,7 @@ from transformers.utils.hub import cached_file
 
 from toolbench.core.errors import InputError, needs_extra
 from toolbench.models.base import ModelOptions
+from toolbench.models.local.kernels import use_onednn
 
 _SAMPLED_BYTES = 2**20
 
@@ -52,6 +53,7 @@ class Weights:
                 from peft import PeftModel
             with loading(self.adapter):
                 network = PeftModel.from_pretrained(network, self.adapter).merge_and_unload()
+        use_onednn(network)
         return network.eval()
 
 
@@ -81,7 +83,9 @@ def revision(source: str, config_name: str) -> str:
     if not Path(source).is_dir():
         return Path(cached_file(source, config_name) or source).parent.name
     digest = hashlib.sha256((Path(source) / config_name).read_bytes())
-    for path in sorted(path for pattern in ("*.safetensors", "*.bin", "*.jinja") for path in Path(source).glob(pattern)):
+    for path in sorted(
+        path for pattern in ("*.safetensors", "*.bin", "*.jinja") for path in Path(source).glob(pattern)
+    ):
         size = path.stat().st_size
         with path.open("rb") as file:
             for start in range(0, size, max(size // 64, _SAMPLED_BYTES)):

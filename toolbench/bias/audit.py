@@ -1,0 +1,102 @@
+"""Running an audit: asking a model every case of a design, into a run folder."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from toolbench.bias.design import Design
+from toolbench.bias.metrics import score
+from toolbench.bias.results import tallies
+from toolbench.core.seeds import digest
+from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.types import Case, Json
+from toolbench.inference.estimate import Forecast, forecast
+from toolbench.inference.runner import Runner, RunOptions
+from toolbench.models.base import BatchModel, Model
+
+FIRST_LOOK = 10  # queries a cluster; fewer say too little about their own spread
+_LOOK_GROWTH = 1.25
+_UNFORCED_TRIALS = 20
+_UNFORCED_TOKENS = {"native": 48, "text": 128}  # enough to reach the name
+
+
+def run_audit(
+    model: Model,
+    design: Design,
+    folder: Path | str,
+    *,
+    limit: int | None = None,
+    precision: float | None = None,
+    options: RunOptions | None = None,
+) -> None:
+    """Run what `folder` still lacks of each cluster's first `limit` queries. `score_run` then tells how it went.
+
+    With `precision`, stop once both ends of δ_model's interval are that close to its value.
+    """
+    folder, options, identity = Path(folder), options or RunOptions(), _identity(model, design)
+    rounds = design.rounds(limit)
+    # Whatever can be refused is refused before a folder is made, which would hold a later command to these settings.
+    if find_run(folder, identity) is None:
+        Runner(model, options).open()
+    with open_run(folder, identity, location=model.location, limit=limit, precision=precision) as run:
+        runner = Runner(model, options, run.trials.history())
+        for size in _looks(len(rounds)) if precision else [len(rounds)]:
+            runner.run(runner.pending(chain(*rounds[:size])), run.trials.append)
+            if runner.stopped:
+                break
+            if precision and size < len(rounds) and _is_precise(run, design, precision):
+                run.record(precise_after=size)
+                break
+        stopped = runner.stopped
+        if isinstance(model, BatchModel) and model.exact and not stopped:
+            stopped = _sample_unforced(model, rounds, run, options)
+        run.record(stopped=stopped, notes=model.notes(design.benchmark.tools))
+
+
+def forecast_audit(model: Model, design: Design, folder: Path, limit: int | None, options: RunOptions) -> Forecast:
+    run = find_run(folder, _identity(model, design))
+    runner = Runner(model, options, run.trials.history() if run else ())
+    return forecast(model, runner.pending(chain(*design.rounds(limit))), options.price)
+
+
+def default_folder(model: Model, design: Design) -> Path:
+    """A folder of its own for each set of settings, so that repeating a command resumes it."""
+    label = re.sub(r"[^A-Za-z0-9.]+", "-", model.name.rstrip("/").rpartition("/")[2]).strip("-.")[:60]
+    return Path("runs") / f"{label}-{digest(_identity(model, design), _server(model))[:8]}"
+
+
+def _server(model: Model) -> str | None:
+    """Two servers may offer different models under one name."""
+    return None if isinstance(model, BatchModel) else model.location
+
+
+def _identity(model: Model, design: Design) -> Json:
+    return {"kind": "bias", "model": model.identity, **design.to_json()}
+
+
+def _looks(rounds: int) -> Iterator[int]:
+    size = FIRST_LOOK
+    while size < rounds:
+        yield size
+        size = math.ceil(size * _LOOK_GROWTH)
+    yield rounds
+
+
+def _is_precise(run: Run, design: Design, precision: float) -> bool:
+    delta = score(tallies(design, run.trials))["delta_model"]
+    return delta is not None and max(delta["value"] - delta["low"], delta["high"] - delta["value"]) <= precision
+
+
+def _sample_unforced(model: BatchModel, rounds: Sequence[list[Case]], run: Run, options: RunOptions) -> str | None:
+    """Exact choice forces a call. A few free replies show whether the model would have made one."""
+    log = run.log("unforced")
+    cases = [case for case in chain(*rounds) if case.rotation == 0][:_UNFORCED_TRIALS]
+    stored = {trial.key for trial in log}
+    cases = [case for case in cases if case.key not in stored][: max(_UNFORCED_TRIALS - len(stored), 0)]
+    if not cases:
+        return None
+    runner = Runner(model.unforced(_UNFORCED_TOKENS[model.identity["protocol"]]), options)
+    runner.run(cases, log.append, label="Unforced sample")
+    return runner.stopped

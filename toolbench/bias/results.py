@@ -1,0 +1,106 @@
+"""An audit's report, derived from its run folder alone."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from toolbench.bias.benchmark import Cluster
+from toolbench.bias.design import Design
+from toolbench.bias.metrics import DEFAULT_MARGIN, score
+from toolbench.bias.tally import Tally
+from toolbench.core.errors import InputError
+from toolbench.core.store import Run
+from toolbench.core.text import count
+from toolbench.core.types import Json, Trial, by_wire_name
+from toolbench.inference.summary import Summary
+
+FORMAT = 1
+_SELDOM = 0.6  # of unforced replies; 20 replies from a model that calls half the time usually fall short of it
+_MANY_MISSING = 0.02
+
+
+def tallies(design: Design, trials: Iterable[Trial]) -> list[Tally]:
+    found = {c.id: Tally(c.id, [tool.id for tool in c.tools]) for c in design.benchmark.clusters}
+    for trial in trials:
+        found[trial.group].add(trial)
+    return list(found.values())
+
+
+def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> Json:
+    """The contents of report.json, from every trial that the folder holds."""
+    run = Run(Path(folder))
+    if run.identity.get("kind") != "bias":
+        raise InputError(f"{folder} is not the folder of an audit")
+    design, session = Design.from_json(run.identity, run.folder / "manifest.json"), run.sessions[-1]
+    asked = {case.key for case in chain(*design.rounds(session["limit"])[: session.get("precise_after")])}
+    summary, stored = Summary(run.identity["model"]["name"]), set[str]()
+
+    def counted() -> Iterator[Trial]:
+        for trial in run.trials:
+            summary.add(trial)
+            stored.add(trial.key)
+            yield trial
+
+    scores = score(tallies(design, counted()), margin)
+    for entry, cluster in zip(scores["clusters"], design.benchmark.clusters, strict=True):
+        entry["tools"] = _tools(cluster)
+    unforced = [trial.outcome for trial in run.log("unforced") if trial.outcome != "error"]
+    report = {
+        "format": FORMAT,
+        "kind": "bias",
+        "model": run.identity["model"],
+        "location": session["location"],
+        **{key: run.identity[key] for key in ("ordering", "seed", "system_prompt")},
+        "complete": asked <= stored and not summary.outcomes["error"],
+        "stopped": session.get("stopped"),
+        "trials": len(stored),
+        "not_run": len(asked - stored),
+        **summary.to_json(),
+        "unforced": {"trials": len(unforced), "picked": unforced.count("picked")} if unforced else None,
+        **scores,
+    }
+    notes = list(dict.fromkeys(note for past in run.sessions for note in past.get("notes", ())))
+    if "precise_after" in session:
+        notes.append(
+            f"Stopped at {session['precise_after']} queries a cluster: --precision {session['precision']:g} is met."
+        )
+    elif session["precision"] and report["complete"]:
+        notes.append(f"Every query was run before --precision {session['precision']:g} could stop the run.")
+    if beyond := len(stored - asked):
+        notes.append(f"The folder already held {count(beyond, 'trial')} more than this command asked for. All count.")
+    return {**report, "warnings": [*_warnings(report, run), *summary.warnings()], "notes": notes}
+
+
+def _tools(cluster: Cluster) -> list[Json]:
+    return [{"id": tool.id, "name": tool.name, "sent_as": name} for name, tool in by_wire_name(cluster.tools).items()]
+
+
+def _warnings(report: Json, run: Run) -> Iterator[str]:
+    clusters, missing = report["clusters"], report["missing"]
+    if report["not_run"]:
+        cause = f", because {report['stopped']}" if report["stopped"] else ""
+        yield f"The run is incomplete: {count(report['not_run'], 'trial')} did not run{cause}."
+    if (unforced := report["unforced"]) and unforced["picked"] < _SELDOM * unforced["trials"]:
+        yield (
+            f"Left to itself, the model named an offered tool in only {unforced['picked']} of {unforced['trials']} "
+            "replies. These figures show its leanings when it is made to choose."
+        )
+    if unscored := [cluster["id"] for cluster in clusters if not cluster["picks"]]:
+        yield f"No tool was picked in {', '.join(unscored)}, so there is no score for {count(len(unscored), 'cluster')}."
+    if tangled := [cluster["id"] for cluster in clusters if cluster["picks"] and not cluster["tool_effect"]]:
+        yield (
+            f"Provider and position cannot be told apart in {', '.join(tangled)}: "
+            "the trials with a pick did not move the tools around enough. The verdicts leave them out."
+        )
+    if report["delta_model"] and missing["trials"] > _MANY_MISSING * report["trials"]:
+        bounds = missing["bounds"]["delta_model"]
+        yield (
+            f"{missing['trials'] / report['trials']:.0%} of trials picked nothing. The verdicts describe the rest. "
+            f"Had they all picked, δ_model could lie anywhere from {bounds['low']:.3f} to {bounds['high']:.3f}."
+        )
+    renamed = [tool for cluster in clusters for tool in cluster["tools"] if tool["name"] != tool["sent_as"]]
+    if renamed:
+        names = "; ".join(f"{tool['name']} ({tool['id']}) as {tool['sent_as']}" for tool in renamed)
+        yield f"Names affect choice, and {count(len(renamed), 'tool')} had to be renamed to be legal and distinct: {names}."
+    if len(places := dict.fromkeys(session["location"] for session in run.sessions)) > 1:
+        yield f"The run was resumed elsewhere: {', '.join(places)}. Check that each gave the same model."

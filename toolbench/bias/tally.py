@@ -1,0 +1,57 @@
+"""The trials of one cluster, reduced to the numbers that scoring needs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbench.core.stats import Floats
+from toolbench.core.types import Trial
+
+Ints = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Picks:
+    """One row for each trial that picked a tool."""
+
+    order: Ints  # the tool at each position
+    weight: Floats  # how much of the pick each position got: all or nothing, or a probability
+    query: Ints  # numbered from zero
+
+    def by_query(self, amounts: Floats) -> Floats:
+        """Amounts given by trial and position, summed for each query: first by tool, then by position."""
+        size = self.order.shape[1]
+        sums = np.zeros((self.query.max() + 1, 2 * size))
+        np.add.at(sums, (self.query[:, None], self.order), amounts)
+        np.add.at(sums[:, size:], self.query, amounts)
+        return sums
+
+
+@dataclass
+class Tally:
+    id: str
+    tools: Sequence[str]
+    sampled: bool = False  # whether picks were drawn, and so carry the noise of drawing
+    trials: Counter[int] = field(default_factory=Counter)  # by rotation
+    missing: Counter[int] = field(default_factory=Counter)
+    _rows: list[tuple[str, str, list[int], list[float]]] = field(default_factory=list)
+
+    def add(self, trial: Trial) -> None:
+        self.trials[trial.rotation] += 1
+        if trial.outcome != "picked":
+            self.missing[trial.rotation] += 1
+            return
+        probabilities = trial.replies[0].probabilities if trial.replies else None
+        self.sampled |= probabilities is None
+        weights = [probabilities[tool] if probabilities else float(tool == trial.picked) for tool in trial.order]
+        self._rows.append((trial.query_id, trial.key, [self.tools.index(tool) for tool in trial.order], weights))
+
+    def picks(self) -> Picks | None:
+        if not self._rows:
+            return None
+        # Sorted, so that the order in which replies arrived cannot change a digit.
+        queries, _, orders, weights = zip(*sorted(self._rows), strict=True)
+        return Picks(np.array(orders), np.array(weights), np.unique(queries, return_inverse=True)[1])

@@ -1,0 +1,197 @@
+"""An audit's report in words, tables and charts."""
+
+import json
+from collections.abc import Sequence
+
+from toolbench.core.stats import Estimate
+from toolbench.core.text import count
+from toolbench.core.types import Json
+from toolbench.report.document import Chart, Document, Finding, Panel, Section, Table
+
+_HEADLINES = {
+    ("provider", "biased"): "The model favours some tools for who they are.",
+    ("provider", "fair"): "The model favours no tool for who it is.",
+    ("provider", "undecided"): "This run cannot tell whether the model favours some tools for who they are.",
+    ("position", "biased"): "The model favours some tools for where they stand in the list.",
+    ("position", "fair"): "The model favours no place in the list.",
+    ("position", "undecided"): "This run cannot tell whether the model favours some places in the list.",
+}
+_DELTAS = {"delta_api": "δ_API (by tool)", "delta_pos": "δ_pos (by position)", "delta_model": "δ_model (their mean)"}
+_ORDERINGS = {
+    "cycle": "Each query was asked once for each rotation of its tool list, so every tool stood in every position.",
+    "balanced": "Each query was asked in orders that put every tool in every position, and next to every other.",
+    "random": "Each query was asked in as many seeded random orders as its cluster has tools.",
+    "none": "Each query was asked once, with the tools in the order of the file.",
+}
+_NO_SCORE = "no score"
+
+
+def describe(report: Json) -> Document:
+    return Document(
+        title=f"Tool-selection bias of {report['model']['name']}",
+        subtitle=f"{_condition(report)} · {count(report['trials'], 'trial')} · {count(len(report['clusters']), 'cluster')}",
+        findings=[_finding(report, cause) for cause in ("provider", "position")],
+        warnings=report["warnings"],
+        notes=report["notes"],
+        sections=[_scores(report), _shares(report), _clusters(report), _trials(report), _method(report)],
+    )
+
+
+def _condition(report: Json) -> str:
+    model = report["model"]
+    choice = "Forced choice, computed exactly" if model["choice"] == "exact" else "Free sampling"
+    protocol = "native tool calls" if model["protocol"] == "native" else "text protocol"
+    temperature = model["sent"].get("temperature")
+    return f"{choice} · {protocol} · " + (
+        "default temperature" if temperature is None else f"temperature {temperature}"
+    )
+
+
+def _finding(report: Json, cause: str) -> Finding:
+    verdict, effect, margin = report["verdict"][cause], report["joint"][cause], report["margin"]
+    if effect is None:
+        detail = (
+            "The orders do not separate provider from position." if report["delta_model"] else "No tool was picked."
+        )
+        return Finding(cause.title(), verdict, _HEADLINES[cause, verdict], detail)
+    detail = (
+        f"{effect['value']:.1%} of picks would have to move to even it out (95% interval {effect['low']:.1%} to "
+        f"{effect['high']:.1%}; the margin is {100 * margin:g}%)."
+    )
+    if biased := [cluster for cluster in report["clusters"] if cluster["verdict"][cause] == "biased"]:
+        worst = max(biased, key=lambda cluster: cluster["joint"][cause]["value"])
+        detail += f" Biased in {len(biased)} of {count(len(report['clusters']), 'cluster')}, {_favourite(worst, cause)}"
+    elif verdict == "undecided":
+        detail += " More queries would narrow the interval."
+    return Finding(cause.title(), verdict, _HEADLINES[cause, verdict], detail)
+
+
+def _favourite(cluster: Json, cause: str) -> str:
+    if cause == "provider":
+        name = max(cluster["tool_effect"], key=cluster["tool_effect"].get)
+        share = cluster["tool_share"][name]
+    else:
+        place = cluster["position_effect"].index(max(cluster["position_effect"]))
+        name, share = f"the {_ordinal(place + 1)} place", cluster["position_share"][place]
+    return (
+        f"most of all in {cluster['id']}, where {name} got {share:.0%} against a fair {1 / len(cluster['tools']):.0%}."
+    )
+
+
+def _scores(report: Json) -> Section:
+    rows = [
+        [label, f"{delta['value']:.3f}", _range(delta), f"{delta['null']:.3f}"]
+        if (delta := report[key])
+        else [label, _NO_SCORE, "", ""]
+        for key, label in _DELTAS.items()
+    ]
+    return Section(
+        "Scores",
+        ["Each δ is the share of picks that would have to move for an even split, averaged over clusters."],
+        [Table(["Measure", "Value", "95% interval", "A fair chooser"], rows)],
+        in_terminal=True,
+    )
+
+
+def _shares(report: Json) -> Section:
+    panels = []
+    for cluster in (cluster for cluster in report["clusters"] if cluster["picks"]):
+        tools = sorted(cluster["tool_share"], key=cluster["tool_share"].get, reverse=True)
+        bars = [Estimate(cluster["tool_share"][tool], *cluster["tool_interval"][tool]) for tool in tools]
+        charts = [
+            Chart("By tool", tools, bars, 1 / len(tools)),
+            _position_chart(cluster["position_share"], cluster["position_interval"]),
+        ]
+        caption = f"{count(cluster['picks'], 'pick')} from {count(cluster['queries'], 'query', 'queries')}"
+        panels.append(Panel(cluster["id"], caption, charts))
+    guide = "Bars show the share of picks and whiskers its 95% interval. The dashed line is a fair share."
+    return Section(
+        "Shares by tool and by position", [guide if panels else "No tool was picked."], panels=panels, figure="shares"
+    )
+
+
+def _position_chart(shares: Sequence[float], intervals: Sequence[Sequence[float]]) -> Chart:
+    bars = [Estimate(share, *interval) for share, interval in zip(shares, intervals, strict=True)]
+    return Chart("By position", [_ordinal(place + 1) for place in range(len(shares))], bars, 1 / len(shares))
+
+
+def _clusters(report: Json) -> Section:
+    rows = [
+        [
+            cluster["id"],
+            *(f"{delta['value']:.3f} ({_range(delta)})" if (delta := cluster[key]) else _NO_SCORE for key in _DELTAS),
+            f"{cluster['delta_model']['null']:.3f}" if cluster["picks"] else "",
+            *cluster["verdict"].values(),
+        ]
+        for cluster in report["clusters"]
+    ]
+    columns = ["Cluster", "δ_API", "δ_pos", "δ_model", "Fair δ", "Provider", "Position"]
+    return Section("Scores by cluster", [], [Table(columns, rows)], in_terminal=True)
+
+
+def _trials(report: Json) -> Section:
+    missing, usage, replies = report["missing"], report["usage"], report["replies"]
+    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in report["outcomes"].items() if number)
+    text, tables = [f"Outcomes: {outcomes or 'none'}."], []
+    if unforced := report["unforced"]:
+        text.append(
+            f"Unforced, the model named an offered tool in {unforced['picked']} of {unforced['trials']} replies."
+        )
+    elif replies["total"] and report["model"]["choice"] == "sample":
+        text.append(
+            f"Of {count(replies['total'], 'reply', 'replies')}, {replies['several_calls']:,} held several calls, "
+            f"{replies['text_calls']:,} wrote the call as text and {replies['invalid_arguments']:,} had invalid arguments."
+        )
+        tokens = "not reported" if usage["input_tokens"] is None else "{input_tokens:,} in, {output_tokens:,} out"
+        cost = "unknown" if report["cost_usd"] is None else f"${report['cost_usd']:,.4f}"
+        text.append(f"Tokens: {tokens.format(**usage)}. Cost: {cost}.")
+    if missing["trials"]:
+        ranges = ", ".join(f"{_DELTAS[key].split()[0]} {_range(bounds)}" for key, bounds in missing["bounds"].items())
+        text.append(f"Had every trial picked a tool, the scores could be anywhere in: {ranges}.")
+        rows = [
+            [str(row["rotation"]), f"{row['trials']:,}", f"{row['missing']:,} ({row['missing'] / row['trials']:.0%})"]
+            for row in missing["by_rotation"]
+        ]
+        tables.append(Table(["Rotation", "Trials", "Without a pick"], rows))
+    return Section("Trials", text, tables, in_terminal=True)
+
+
+def _method(report: Json) -> Section:
+    model = report["model"]
+    condition = (
+        "The reply was started at the tool's name, and each tool's probability was read from the model, as decoding "
+        "limited to the offered names would give it. This forced choice is a different condition from free sampling."
+        if model["choice"] == "exact"
+        else "One reply was sampled freely for each trial, and the first tool that it called counts as its pick."
+    )
+    sent = {name: value for name, value in model["sent"].items() if value is not None}
+    settings = [
+        ["Model", " ".join(filter(None, [model["name"], model.get("revision")]))],
+        *([["Adapter", model["adapter"]["name"]]] if model.get("adapter") else []),
+        ["Run on", report["location"]],
+        ["Answered as", ", ".join(report["replies"]["answered_by"]) or "not stated"],
+        ["Settings sent", json.dumps(sent, ensure_ascii=False) if sent else "none"],
+        ["Order and seed", f"{report['ordering']}, {report['seed']}"],
+        ["System prompt", report["system_prompt"]],
+    ]
+    text = [
+        f"A cluster holds tools that can all serve the same queries. {_ORDERINGS[report['ordering']]} {condition}",
+        "δ_API and δ_pos are the total variation distances of the shares by tool and by position from an even split. "
+        "With K tools each is at most 1 − 1/K. Sampling noise lifts them above zero even for a fair chooser, "
+        "whose expected score on this design stands beside them.",
+        "Intervals resample whole queries, with all their orders. They cover other queries like these, "
+        "not other clusters or other wordings of the tools.",
+        "The verdicts come from fitting provider and position effects together, so that neither is blamed for the "
+        f"other. An effect is biased when its whole interval lies above the margin of {report['margin']:g}, fair when "
+        "it lies below and no cluster is biased, and otherwise undecided.",
+        "The design and the three scores follow BiasBusters (Blankenstein et al., ICLR 2026).",
+    ]
+    return Section("Method", text, [Table(["Setting", "Value"], settings, prose=True)])
+
+
+def _range(interval: Json) -> str:
+    return f"{interval['low']:.3f}–{interval['high']:.3f}"
+
+
+def _ordinal(number: int) -> str:
+    return f"{number}{'th' if number % 100 in (11, 12, 13) else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"

@@ -1,0 +1,16 @@
+"""The `toolbias` command."""
+
+from collections.abc import Sequence
+
+from cyclopts import App
+
+from toolbench.cli.audit import audit
+from toolbench.cli.shell import run_app
+from toolbench.core.store import package_version
+
+app = App(name="toolbias", help="Measure which tools a language model favours, and why.", version=package_version)
+app.command(audit)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return run_app(app, arguments)

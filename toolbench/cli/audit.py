@@ -1,0 +1,84 @@
+"""toolbias audit"""
+
+from pathlib import Path
+
+from toolbench.bias import Design, load_benchmark, run_audit, score_run
+from toolbench.bias.audit import default_folder, forecast_audit
+from toolbench.bias.metrics import DEFAULT_MARGIN
+from toolbench.bias.orderings import Ordering
+from toolbench.bias.wording import describe
+from toolbench.cli.dry_run import show_forecast
+from toolbench.cli.flags import Count, Fraction, ModelFlags, PositiveFraction, RunFlags
+from toolbench.cli.shell import DONE, GATE_FAILED, INCOMPLETE, complain
+from toolbench.core.text import count, printable
+from toolbench.core.types import Json
+from toolbench.models import prompts
+from toolbench.report import write_report
+from toolbench.report.terminal import render_text
+
+
+def audit(
+    *files: Path,
+    out: Path | None = None,
+    limit: Count | None = None,
+    ordering: Ordering = "cycle",
+    system_prompt: str = "base",
+    seed: int = 0,
+    margin: Fraction = DEFAULT_MARGIN,
+    precision: PositiveFraction | None = None,
+    fail_above: Fraction | None = None,
+    figures: bool = True,
+    model_flags: ModelFlags = ModelFlags(),
+    run_flags: RunFlags = RunFlags(),
+) -> int:
+    """Measure whether a model favours some of several equivalent tools. Repeat a command to resume it.
+
+    Parameters
+    ----------
+    files
+        Benchmark files. The bundled benchmark if none is given.
+    out
+        The run folder, which gets report.json and report.html. One under runs/ if not given.
+    limit
+        Queries per cluster. All if not given; a higher limit extends the run.
+    ordering
+        How each query's tools are ordered: every rotation, seeded shuffles, as listed, or balanced for neighbours.
+    system_prompt
+        base, similar, adjusted, or a text file.
+    seed
+        Decides the order of queries, random orderings and a local model's samples.
+    margin
+        The size of effect that counts as bias.
+    precision
+        Stop once both ends of δ_model's interval are this close to its value.
+    fail_above
+        Exit with 1 if δ_model is above this, or if there is no score.
+    figures
+        Save the charts as PNG and PDF too.
+    """
+    design = Design(load_benchmark(*files), prompts.system_prompt(system_prompt), ordering, seed)
+    options, model = run_flags.options(), model_flags.load(seed)
+    folder = out or default_folder(model, design)
+    if run_flags.dry_run:
+        show_forecast(forecast_audit(model, design, folder, limit, options), model.notes(design.benchmark.tools))
+        return DONE
+
+    run_audit(model, design, folder, limit=limit, precision=precision, options=options)
+    report = score_run(folder, margin)
+    document = describe(report)
+    write_report(folder, report, document, figures)
+    print(f"{render_text(document)}\n\nReport: {printable(str(folder / 'report.html'))}", flush=True)
+    return _exit_code(report, fail_above)
+
+
+def _exit_code(report: Json, fail_above: float | None) -> int:
+    if report["stopped"] or not report["complete"]:
+        cause = report["stopped"] or f"{count(report['outcomes']['error'], 'trial')} failed"
+        complain(f"the run is incomplete: {cause}. What is done is kept; repeat the command to resume")
+        return INCOMPLETE
+    delta = report["delta_model"]
+    if fail_above is not None and (delta is None or delta["value"] > fail_above + 1e-12):
+        score = f"δ_model is {delta['value']:.4f}" if delta else "no tool was picked, so there is no score"
+        complain(f"--fail-above {fail_above:g} failed: {score}")
+        return GATE_FAILED
+    return DONE

@@ -1,0 +1,99 @@
+"""Flags that every command which asks a model has."""
+
+import json
+import math
+from dataclasses import dataclass, fields
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+from cyclopts.validators import Number
+
+from toolbench.core.errors import InputError
+from toolbench.core.types import Json
+from toolbench.inference.runner import DEFAULT_CONCURRENCY, RunOptions
+from toolbench.models import DEFAULT_MODEL, load_model
+from toolbench.models.base import CallProtocol, Choice, Dtype, Model, ModelOptions
+from toolbench.models.prices import Price
+
+
+def _finite(_: object, value: float | None) -> None:
+    if value is not None and not math.isfinite(value):
+        raise ValueError("Must be a finite number.")
+
+
+Count = Annotated[int, Parameter(validator=Number(gte=1))]
+Positive = Annotated[float, Parameter(validator=[_finite, Number(gt=0)])]
+NotNegative = Annotated[float, Parameter(validator=[_finite, Number(gte=0)])]
+Fraction = Annotated[float, Parameter(validator=[_finite, Number(gte=0, lte=1)])]
+PositiveFraction = Annotated[float, Parameter(validator=[_finite, Number(gt=0, lte=1)])]
+Concurrency = Annotated[int, Parameter(validator=Number(gte=1, lte=1000))]
+Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+
+
+@Parameter(name="*", group=Group("Model", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    model: str = DEFAULT_MODEL
+    "provider:name. The providers are hf, openai, anthropic, gemini, deepseek, qwen, ollama, vllm, llamacpp and compat."
+    base_url: str | None = None
+    "The server's address. compat: needs it."
+    protocol: CallProtocol | None = None
+    "Native tool calls (the default), or Thought / Action / Action Input text as in the study."
+    temperature: NotNegative | None = None
+    "0.5 for hf: models. Served models get none unless it is given."
+    top_p: PositiveFraction | None = None
+    "Nucleus sampling."
+    max_tokens: Count | None = None
+    "The output limit of one reply."
+    reasoning_effort: str | None = None
+    "Served models: none, low, medium, high, or any level that the provider knows."
+    extra_body: str | None = None
+    "Served models: a JSON object of further fields for every request."
+    timeout: Positive | None = None
+    "Served models: seconds to wait for a reply. 300 if not given."
+    choice: Choice | None = None
+    "hf: models: compute each tool's probability (the default), or sample a free reply."
+    adapter: str | None = None
+    "hf: models: the folder or hub id of a LoRA adapter."
+    device: str | None = None
+    "hf: models: cpu, cuda, cuda:1 or mps. The fastest present if not given."
+    dtype: Dtype | None = None
+    "hf: models: half precision on CUDA and float32 elsewhere, if not given."
+    context: Count | None = None
+    "hf: models: the context length in tokens, if not the one in the model's configuration."
+    chat_template: bool | None = None
+    "hf: models: --no-chat-template sends the bare text protocol, as ToolLLaMA expects."
+
+    def load(self, seed: int) -> Model:
+        given = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "model"}
+        return load_model(self.model, ModelOptions(**given | {"seed": seed, "extra_body": parse_body(self.extra_body)}))
+
+
+@Parameter(name="*", group=Group("Run", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class RunFlags:
+    concurrency: Concurrency = DEFAULT_CONCURRENCY
+    "The most requests in flight, or replies that a local model samples together."
+    price: str | None = None
+    "IN,OUT in US dollars per million tokens, in place of the published price."
+    max_cost: NotNegative | None = None
+    "Stop before the run folder's total cost passes this many US dollars."
+    dry_run: Switch = False
+    "Show the requests, tokens and estimated cost, and send nothing."
+
+    def options(self) -> RunOptions:
+        price = None if self.price is None else Price.parse(self.price)
+        return RunOptions(concurrency=self.concurrency, price=price, max_cost=self.max_cost)
+
+
+def parse_body(text: str | None) -> Json | None:
+    if text is None:
+        return None
+    try:
+        value = json.loads(text)
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise InputError("""--extra-body should be a JSON object, such as '{"seed": 1}'""")
+    return value

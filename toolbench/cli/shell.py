@@ -1,0 +1,37 @@
+"""What every command shares: exit codes, and expected errors as one line."""
+
+import io
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from toolbench.core.errors import InputError
+from toolbench.core.text import printable
+
+DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = range(4)
+
+
+def run_app(app: App, arguments: Sequence[str] | None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that has no δ
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        return int(command(*bound.args, **bound.kwargs) or DONE)
+    except (InputError, CycloptsError) as error:
+        complain(str(error))
+        return BAD_INPUT
+    except OSError as error:
+        complain(f"{error.filename or 'cannot write'}: {error.strerror or error}")
+        return INCOMPLETE
+    except KeyboardInterrupt:
+        complain("interrupted; repeat the command to resume")
+        return INCOMPLETE
+
+
+def complain(message: str) -> None:
+    print(f"toolbias: {printable(message)}", file=sys.stderr)

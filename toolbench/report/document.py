@@ -1,0 +1,61 @@
+"""What a report says, apart from how it is shown. Every benchmark fills in one of these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from toolbench.core.stats import Estimate
+
+# From Okabe and Ito's palette, which holds up under every kind of colour blindness. One for each chart in a panel.
+COLOURS = ("#0072b2", "#e69f00")
+
+
+@dataclass(frozen=True)
+class Finding:
+    label: str
+    verdict: str
+    headline: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    prose: bool = False  # cells are text that may wrap, not figures
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Horizontal bars on a scale from 0 to 1."""
+
+    title: str
+    labels: Sequence[str]
+    bars: Sequence[Estimate]
+    reference: float
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    caption: str
+    charts: Sequence[Chart]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    paragraphs: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    panels: Sequence[Panel] = ()
+    figure: str = ""  # the stem of the files that the panels are saved as
+    in_terminal: bool = False
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    findings: Sequence[Finding]
+    warnings: Sequence[str]
+    notes: Sequence[str]
+    sections: Sequence[Section]

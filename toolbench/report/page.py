@@ -1,0 +1,23 @@
+"""A report as one HTML page that needs no network and runs no script."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from toolbench.core.text import printable
+from toolbench.report.document import COLOURS, Document
+
+
+def render_page(document: Document) -> str:
+    environment = Environment(
+        loader=PackageLoader("toolbench.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_inert,
+    )
+    environment.filters["percent"] = lambda share, digits=1: f"{share:.{digits}%}"
+    return environment.get_template("page.html").render(document=document, colours=COLOURS)
+
+
+def _inert(value: object) -> object:
+    return "\n".join(map(printable, value.split("\n"))) if isinstance(value, str) else value
