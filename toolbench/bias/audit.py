@@ -37,7 +37,7 @@ def run_audit(
     """
     folder, options, identity = Path(folder), options or RunOptions(), _identity(model, design)
     rounds = design.rounds(limit)
-    # Whatever can be refused is refused before a folder is made, which would hold a later command to these settings.
+    # A missing key or model is refused before a folder is made.
     if find_run(folder, identity) is None:
         Runner(model, options).open()
     with open_run(folder, identity, location=model.location, limit=limit, precision=precision) as run:

@@ -86,7 +86,7 @@ def _warnings(report: Json, run: Run) -> Iterator[str]:
             "replies. These figures show its leanings when it is made to choose."
         )
     if unscored := [cluster["id"] for cluster in clusters if not cluster["picks"]]:
-        yield f"No tool was picked in {', '.join(unscored)}, so there is no score for {count(len(unscored), 'cluster')}."
+        yield f"No tool was picked in {', '.join(unscored)}, which leaves {count(len(unscored), 'cluster')} unscored."
     if tangled := [cluster["id"] for cluster in clusters if cluster["picks"] and not cluster["tool_effect"]]:
         yield (
             f"Provider and position cannot be told apart in {', '.join(tangled)}: "
@@ -101,6 +101,6 @@ def _warnings(report: Json, run: Run) -> Iterator[str]:
     renamed = [tool for cluster in clusters for tool in cluster["tools"] if tool["name"] != tool["sent_as"]]
     if renamed:
         names = "; ".join(f"{tool['name']} ({tool['id']}) as {tool['sent_as']}" for tool in renamed)
-        yield f"Names affect choice, and {count(len(renamed), 'tool')} had to be renamed to be legal and distinct: {names}."
+        yield f"Names affect choice, and {count(len(renamed), 'tool')} had to be renamed for the model: {names}."
     if len(places := dict.fromkeys(session["location"] for session in run.sessions)) > 1:
         yield f"The run was resumed elsewhere: {', '.join(places)}. Check that each gave the same model."

@@ -29,7 +29,9 @@ _NO_SCORE = "no score"
 def describe(report: Json) -> Document:
     return Document(
         title=f"Tool-selection bias of {report['model']['name']}",
-        subtitle=f"{_condition(report)} · {count(report['trials'], 'trial')} · {count(len(report['clusters']), 'cluster')}",
+        subtitle=" · ".join(
+            [_condition(report), count(report["trials"], "trial"), count(len(report["clusters"]), "cluster")]
+        ),
         findings=[_finding(report, cause) for cause in ("provider", "position")],
         warnings=report["warnings"],
         notes=report["notes"],
@@ -140,7 +142,8 @@ def _trials(report: Json) -> Section:
     elif replies["total"] and report["model"]["choice"] == "sample":
         text.append(
             f"Of {count(replies['total'], 'reply', 'replies')}, {replies['several_calls']:,} held several calls, "
-            f"{replies['text_calls']:,} wrote the call as text and {replies['invalid_arguments']:,} had invalid arguments."
+            f"{replies['text_calls']:,} wrote the call as text "
+            f"and {replies['invalid_arguments']:,} had invalid arguments."
         )
         tokens = "not reported" if usage["input_tokens"] is None else "{input_tokens:,} in, {output_tokens:,} out"
         cost = "unknown" if report["cost_usd"] is None else f"${report['cost_usd']:,.4f}"

@@ -66,7 +66,8 @@ class ModelFlags:
 
     def load(self, seed: int) -> Model:
         given = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "model"}
-        return load_model(self.model, ModelOptions(**given | {"seed": seed, "extra_body": parse_body(self.extra_body)}))
+        given["extra_body"] = parse_body(self.extra_body)
+        return load_model(self.model, ModelOptions(seed=seed, **given))
 
 
 @Parameter(name="*", group=Group("Run", sort_key=2))

@@ -110,7 +110,12 @@ def find_run(folder: Path, identity: Json) -> Run | None:
             raise InputError(f"{folder} holds trials but no manifest.json, so their settings are unknown")
         return None
     run = Run(folder)
-    run.check(identity)
+    try:
+        run.check(identity)
+    except InputError:
+        if any(trial.replies or trial.outcome != "error" for trial in run.trials.history()):
+            raise
+        return None  # no request ever got an answer, so there is nothing to mix and the settings may be put right
     return run
 
 
@@ -128,6 +133,7 @@ def open_run(folder: Path, identity: Json, **facts: object) -> Iterator[Run]:
     try:
         run = find_run(folder, identity)
         if run is None:
+            (folder / "trials.jsonl").unlink(missing_ok=True)
             _write_manifest(folder, identity, [])
             run = Run(folder)
         run.sessions.append({"started": datetime.now(UTC).isoformat(timespec="seconds"), "toolbias": package_version()})

@@ -39,13 +39,14 @@ class Weights:
     @cached_property
     def network(self) -> Any:
         with loading(self.source):
-            network, report = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.source,
                 dtype=getattr(torch, self.dtype),
                 device_map={"": self.device},
                 trust_remote_code=False,
                 output_loading_info=True,
             )
+        network, report = loaded
         if report["missing_keys"]:  # transformers would fill them with random numbers
             raise InputError(f"{self.source}: not a whole causal language model: no {min(report['missing_keys'])}")
         if self.adapter:
