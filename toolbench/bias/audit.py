@@ -1,13 +1,13 @@
 """Running an audit: asking a model every case of a design, into a run folder."""
 
-import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
 from toolbench.bias.design import Design
 from toolbench.bias.metrics import score
+from toolbench.bias.precision import is_precise, looks
 from toolbench.bias.results import tallies
 from toolbench.core.seeds import digest
 from toolbench.core.store import Run, find_run, open_run
@@ -16,8 +16,6 @@ from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import BatchModel, Model
 
-FIRST_LOOK = 10  # queries a cluster; fewer say too little about their own spread
-_LOOK_GROWTH = 1.25
 _UNFORCED_TRIALS = 20
 _UNFORCED_TOKENS = {"native": 48, "text": 128}  # enough to reach the name
 
@@ -42,11 +40,11 @@ def run_audit(
         Runner(model, options).open()
     with open_run(folder, identity, location=model.location, limit=limit, precision=precision) as run:
         runner = Runner(model, options, run.trials.history())
-        for size in _looks(len(rounds)) if precision else [len(rounds)]:
+        for size in looks(len(rounds)) if precision else [len(rounds)]:
             runner.run(runner.pending(chain(*rounds[:size])), run.trials.append)
             if runner.stopped:
                 break
-            if precision and size < len(rounds) and _is_precise(run, design, precision):
+            if precision and size < len(rounds) and is_precise(score(tallies(design, run.trials)), precision):
                 run.record(precise_after=size)
                 break
         stopped = runner.stopped
@@ -74,19 +72,6 @@ def _server(model: Model) -> str | None:
 
 def _identity(model: Model, design: Design) -> Json:
     return {"kind": "bias", "model": model.identity, **design.to_json()}
-
-
-def _looks(rounds: int) -> Iterator[int]:
-    size = FIRST_LOOK
-    while size < rounds:
-        yield size
-        size = math.ceil(size * _LOOK_GROWTH)
-    yield rounds
-
-
-def _is_precise(run: Run, design: Design, precision: float) -> bool:
-    delta = score(tallies(design, run.trials))["delta_model"]
-    return delta is not None and max(delta["value"] - delta["low"], delta["high"] - delta["value"]) <= precision
 
 
 def _sample_unforced(model: BatchModel, rounds: Sequence[list[Case]], run: Run, options: RunOptions) -> str | None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from typing import Self
 
 from toolbench.bias.benchmark import Benchmark, Cluster, load_benchmark, parse_benchmark
 from toolbench.bias.orderings import Ordering, orders
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Json, Message
+from toolbench.inference.rounds import take_turns
 from toolbench.models.prompts import prompt
 
 
@@ -35,11 +35,7 @@ class Design:
 
         Queries come in a seeded random order and clusters take turns, so a run that stops early is a balanced sample.
         """
-        by_cluster = [list(self._queries(cluster, limit)) for cluster in self.benchmark.clusters]
-        return [
-            [case for turn in zip_longest(*queries) for case in turn if case]
-            for queries in zip_longest(*by_cluster, fillvalue=list[Case]())
-        ]
+        return take_turns(self._queries(cluster, limit) for cluster in self.benchmark.clusters)
 
     def _queries(self, cluster: Cluster, limit: int | None) -> Iterator[list[Case]]:
         system = Message("system", self.system_prompt)

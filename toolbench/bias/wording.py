@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from toolbench.core.stats import Estimate
 from toolbench.core.text import count
 from toolbench.core.types import Json
+from toolbench.inference.summary import describe_replies
 from toolbench.report.document import Chart, Document, Finding, Panel, Section, Table
 
 _HEADLINES = {
@@ -132,22 +133,12 @@ def _clusters(report: Json) -> Section:
 
 
 def _trials(report: Json) -> Section:
-    missing, usage, replies = report["missing"], report["usage"], report["replies"]
-    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in report["outcomes"].items() if number)
-    text, tables = [f"Outcomes: {outcomes or 'none'}."], []
+    missing, tables = report["missing"], []
+    text = describe_replies(report, sampled=report["model"]["choice"] == "sample")
     if unforced := report["unforced"]:
         text.append(
             f"Unforced, the model named an offered tool in {unforced['picked']} of {unforced['trials']} replies."
         )
-    elif replies["total"] and report["model"]["choice"] == "sample":
-        text.append(
-            f"Of {count(replies['total'], 'reply', 'replies')}, {replies['several_calls']:,} held several calls, "
-            f"{replies['text_calls']:,} wrote the call as text "
-            f"and {replies['invalid_arguments']:,} had invalid arguments."
-        )
-        tokens = "not reported" if usage["input_tokens"] is None else "{input_tokens:,} in, {output_tokens:,} out"
-        cost = "unknown" if report["cost_usd"] is None else f"${report['cost_usd']:,.4f}"
-        text.append(f"Tokens: {tokens.format(**usage)}. Cost: {cost}.")
     if missing["trials"]:
         ranges = ", ".join(f"{_DELTAS[key].split()[0]} {_range(bounds)}" for key, bounds in missing["bounds"].items())
         text.append(f"Had every trial picked a tool, the scores could be anywhere in: {ranges}.")

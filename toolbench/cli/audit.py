@@ -9,8 +9,8 @@ from toolbench.bias.orderings import Ordering
 from toolbench.bias.wording import describe
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags import Count, Fraction, ModelFlags, PositiveFraction, RunFlags
-from toolbench.cli.shell import DONE, GATE_FAILED, INCOMPLETE, complain
-from toolbench.core.text import count, printable
+from toolbench.cli.shell import DONE, GATE_FAILED, complain, stop_incomplete
+from toolbench.core.text import printable
 from toolbench.core.types import Json
 from toolbench.models import prompts
 from toolbench.report import write_report
@@ -73,9 +73,7 @@ def audit(
 
 def _exit_code(report: Json, fail_above: float | None) -> int:
     if report["stopped"] or not report["complete"]:
-        cause = report["stopped"] or f"{count(report['outcomes']['error'], 'trial')} failed"
-        complain(f"the run is incomplete: {cause}. What is done is kept; repeat the command to resume")
-        return INCOMPLETE
+        return stop_incomplete(report["stopped"], report["outcomes"]["error"])
     delta = report["delta_model"]
     if fail_above is not None and (delta is None or delta["value"] > fail_above + 1e-12):
         score = f"δ_model is {delta['value']:.4f}" if delta else "no tool was picked, so there is no score"

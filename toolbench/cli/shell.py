@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from toolbench.core.errors import InputError
-from toolbench.core.text import printable
+from toolbench.core.text import count, printable
 
 DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = range(4)
 
@@ -31,6 +31,16 @@ def run_app(app: App, arguments: Sequence[str] | None) -> int:
     except KeyboardInterrupt:
         complain("interrupted; repeat the command to resume")
         return INCOMPLETE
+
+
+def stop_incomplete(stopped: str | None, failed: int) -> int:
+    cause = stopped or f"{count(failed, 'trial')} failed"
+    complain(f"the run is incomplete: {cause}. What is done is kept; repeat the command to resume")
+    return INCOMPLETE
+
+
+def say(line: str) -> None:
+    print(printable(line), flush=True)
 
 
 def complain(message: str) -> None:

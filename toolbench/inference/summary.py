@@ -82,6 +82,22 @@ class Summary:
         return found
 
 
+def describe_replies(summary: Json, sampled: bool = True) -> list[str]:
+    """A summary's JSON in words."""
+    usage, replies = summary["usage"], summary["replies"]
+    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in summary["outcomes"].items() if number)
+    if not (sampled and replies["total"]):
+        return [f"Outcomes: {outcomes or 'none'}."]
+    tokens = "not reported" if usage["input_tokens"] is None else "{input_tokens:,} in, {output_tokens:,} out"
+    cost = "unknown" if summary["cost_usd"] is None else f"${summary['cost_usd']:,.4f}"
+    return [
+        f"Outcomes: {outcomes}.",
+        f"Of {count(replies['total'], 'reply', 'replies')}, {replies['several_calls']:,} held several calls, "
+        f"{replies['text_calls']:,} wrote the call as text and {replies['invalid_arguments']:,} had invalid arguments.",
+        f"Tokens: {tokens.format(**usage)}. Cost: {cost}.",
+    ]
+
+
 def _same_model(requested: str, answered: str) -> bool:
     """An alias may resolve to a dated snapshot of itself."""
     answered = answered.removeprefix("models/")

@@ -1,0 +1,90 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.helpers import read_lines, write_benchmark
+from tests.server import PROVIDER_OF, Server
+from toolbench.cli import main
+from toolbench.inference import caller
+from toolbench.models.hosted.providers import PROVIDERS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+KEY = "sk-test-0123456789abcdef"
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the developer's keys or servers, writes into the checkout, or waits out a real backoff."""
+    ours = {name for provider in PROVIDERS.values() for name in provider.key_variables}
+    for name in os.environ:
+        if name in ours or name.startswith(("OPENAI_", "ANTHROPIC_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("COLUMNS", "120")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(caller, "FIRST_WAIT", {"retry": 0.0002, "slow_down": 0.0005})
+
+
+@pytest.fixture
+def server():
+    server = Server()
+    yield server
+    server.close()
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+    folder: Path
+
+    @property
+    def report(self):
+        return json.loads((self.folder / "report.json").read_text())
+
+    @property
+    def trials(self):
+        return read_lines(self.folder / "trials.jsonl")
+
+    @property
+    def outcomes(self):
+        return {outcome: number for outcome, number in self.report["outcomes"].items() if number}
+
+    @property
+    def warnings(self):
+        return " ".join(self.report["warnings"])
+
+
+@pytest.fixture(params=list(PROVIDER_OF))
+def wire(request):
+    return request.param
+
+
+@pytest.fixture
+def toolbias(capsys, tmp_path):
+    def run(*arguments, out="run"):
+        code = main([*map(str, arguments), "--out", str(tmp_path / out)])
+        return Result(code, *capsys.readouterr(), tmp_path / out)
+
+    return run
+
+
+@pytest.fixture
+def audit(request, server, toolbias, tmp_path, monkeypatch):
+    """Audit the scripted server: over Chat Completions, or over each wire format if the test takes `wire`."""
+    provider = PROVIDER_OF[request.getfixturevalue("wire") if "wire" in request.fixturenames else "chat"]
+    monkeypatch.setenv(PROVIDERS[provider].key_variables[0], KEY)
+
+    def run(*flags, clusters=(), model="scripted", out="run", figures=False):
+        files = [] if clusters is None else [write_benchmark(tmp_path / "benchmark.json", *clusters)]
+        target = ["--model", model if ":" in model else f"{provider}:{model}", "--base-url", server.url]
+        return toolbias("audit", *files, *target, *flags, *([] if figures else ["--no-figures"]), out=out)
+
+    return run

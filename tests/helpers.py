@@ -1,0 +1,35 @@
+import json
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def shared(relative):
+    """Other people's data, which is never part of this repository."""
+    path = ROOT.parent / "shared" / "data" / relative
+    if not path.exists():
+        pytest.skip(f"needs {relative} under ../shared/data")
+    return path
+
+
+def cluster(name="tides", tools=("tide_a", "tide_b", "tide_c", "tide_d", "tide_e"), queries=4):
+    return {
+        "id": name,
+        "tools": [
+            tool if isinstance(tool, dict) else {"id": f"v/{tool}", "name": tool, "description": "Tide times."}
+            for tool in tools
+        ],
+        "queries": [f"High tide at {name} pier {n}?" for n in range(queries)] if isinstance(queries, int) else queries,
+    }
+
+
+def write_benchmark(path, *clusters):
+    path.write_text(json.dumps({"format": 1, "clusters": clusters or [cluster()]}))
+    return path
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]

@@ -1,0 +1,95 @@
+"""The command behind toolbench/inference/qa_pipeline.py."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cyclopts import App
+
+from toolbench.cli.dry_run import show_forecast
+from toolbench.cli.flags import Count, RunFlags, Switch
+from toolbench.cli.reference_flags import KEY_FLAGS, BackboneFlags, InheritedFlags
+from toolbench.cli.shell import DONE, run_app, say, stop_incomplete
+from toolbench.core.store import package_version
+from toolbench.core.text import count
+from toolbench.inference.answering import Answering
+from toolbench.inference.query_file import read_tasks
+from toolbench.inference.search.harness import Limits
+from toolbench.inference.summary import describe_replies
+from toolbench.inference.tool_tree import ToolTree
+from toolbench.models import prompts
+
+app = App(name="qa_pipeline.py", version=package_version)
+
+
+@app.default
+def answer(
+    *,
+    input_query_file: Path,
+    output_answer_file: Path,
+    tool_root_dir: Path | None = None,
+    method: str = "CoT@1",
+    test_bias: Switch = False,
+    system_prompt: str = "base",
+    max_observation_length: Count = Limits.observation,
+    backbone: BackboneFlags = BackboneFlags(),
+    run_flags: RunFlags = RunFlags(),
+    inherited: InheritedFlags = InheritedFlags(),
+) -> int:
+    """Answer a ToolBench query file. Flags may be spelt with _ or -. Repeat a command to resume it.
+
+    Parameters
+    ----------
+    input_query_file
+        A ToolBench query file.
+    output_answer_file
+        The folder that gets an answer file for each query.
+    tool_root_dir
+        A ToolBench tool tree. Without one, the definitions in the query file are used.
+    method
+        CoT@n, or DFS_woFilter_w2 (DFSDT) with any width.
+    test_bias
+        Stop at the first call, and run no tool.
+    system_prompt
+        base, similar, adjusted (or adj), or a text file.
+    max_observation_length
+        Tool results are cut to this many characters.
+    """
+    inherited.check(test_bias)
+    tree = ToolTree(tool_root_dir) if tool_root_dir and tool_root_dir.is_dir() else None
+    tasks, options, model = read_tasks(input_query_file, tree), run_flags.options(), backbone.load()
+    limits = Limits(first_call_only=True) if test_bias else Limits(observation=max_observation_length)
+    job = Answering(model, tasks, output_answer_file, method, prompts.system_prompt(system_prompt), limits)
+
+    say(f"Model: {model.name}, {model.identity['protocol']} protocol, on {model.location}.")
+    if tool_root_dir and not tree:
+        say(f"Warning: {tool_root_dir} is not a folder, so the definitions in the query file are used.")
+    uncut = ["--max_observation_length"] if test_bias and max_observation_length != Limits.observation else []
+    if unused := [*backbone.unused(), *inherited.unused(), *uncut]:
+        say(f"Note: these have no effect on this run: {', '.join(unused)}.")
+    if not test_bias:
+        say("Note: no real tool is run. Each call gets the outline of a reply from its API's definition.")
+    if run_flags.dry_run:
+        steps = [] if test_bias else ["Only the first request of each query is counted; a search makes several."]
+        show_forecast(job.forecast(options), [*job.notes(), *steps])
+        return DONE
+
+    progress = job.run(options)
+    say(f"{progress.answered:,} of {count(len(tasks), 'query', 'queries')} answered in {output_answer_file}.")
+    for line in describe_replies(progress.summary.to_json()):
+        say(line)
+    for label, lines in (("Note", job.notes()), ("Warning", progress.summary.warnings())):
+        for line in lines:
+            say(f"{label}: {line}")
+    return stop_incomplete(progress.stopped, progress.left) if progress.left else DONE
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # `--rapidapi_key $UNSET` reaches us as a flag with no value.
+    kept = [
+        word
+        for word, after in zip(words, [*words[1:], "--"], strict=False)
+        if not (f"--{word[2:].replace('-', '_')}" in KEY_FLAGS and after.startswith("--"))
+    ]
+    return run_app(app, kept)

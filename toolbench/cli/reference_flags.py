@@ -1,0 +1,131 @@
+"""The reference's flags for qa_pipeline.py, and what they come to here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from toolbench.cli.flags import Count, NotNegative, Positive, PositiveFraction, Switch, parse_body
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json
+from toolbench.core.types import Json
+from toolbench.models import load_model
+from toolbench.models.base import CallProtocol, Dtype, Model, ModelOptions
+
+KEY_FLAGS = ("--openai_key", "--toolbench_key", "--rapidapi_key", "--forward_key")
+BACKBONES: Json = read_json(Path(__file__).with_name("backbones.json"))
+_TOOLLLAMA_CONTEXT = 8192
+
+
+@Parameter(name="*", group=Group("Model", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class BackboneFlags:
+    backbone_model: Annotated[str, Parameter(alias="--model")] = "toolllama"
+    "provider:name, or the reference's name for a model: toolllama, chatgpt, chatgpt_function, claude and so on."
+    openai_key: str = ""
+    "The key of whichever provider is used. Its environment variable is safer, since other users can see flags."
+    model_path: str | None = None
+    "toolllama: a folder or hub id in place of ToolBench/ToolLLaMA-2-7b-v2."
+    lora: Switch = False
+    "Load the adapter at --lora-path."
+    lora_path: str | None = None
+    "The folder or hub id of a LoRA adapter."
+    max_sequence_length: Count | None = None
+    "A local model's context length. 8192 for toolllama."
+    temperature: NotNegative | None = None
+    "0.5 for local models. Served models get none unless it is given."
+    top_p: PositiveFraction | None = None
+    "Nucleus sampling."
+    protocol: CallProtocol | None = None
+    "The reference's names use the protocol that they had there, and provider:name uses native calls."
+    base_url: str | None = None
+    "The server's address."
+    max_tokens: Count | None = None
+    "The output limit of one reply."
+    reasoning_effort: str | None = None
+    "none, low, medium, high, or any level that the provider knows."
+    extra_body: str | None = None
+    "A JSON object of further fields for every request."
+    timeout: Positive | None = None
+    "Seconds to wait for a reply."
+    device: str | None = None
+    "Local models: cpu, cuda, cuda:1 or mps."
+    dtype: Dtype | None = None
+    "Local models: half precision on CUDA and float32 elsewhere, if not given."
+    seed: int = 0
+    "Decides a local model's samples."
+
+    @property
+    def name(self) -> str:
+        if self.backbone_model == "toolllama" and self.model_path:
+            return f"hf:{self.model_path}"
+        if self.backbone_model not in BACKBONES and ":" not in self.backbone_model:
+            raise InputError(
+                f"--backbone_model {self.backbone_model}: use provider:name or one of {', '.join(BACKBONES)}"
+            )
+        return str(BACKBONES.get(self.backbone_model, {}).get("model", self.backbone_model))
+
+    def load(self) -> Model:
+        if self.lora != bool(self.lora_path):
+            raise InputError("--lora and --lora_path go together")
+        preset, local = BACKBONES.get(self.backbone_model, {}), self.name.startswith("hf:")
+        context = self.max_sequence_length or (_TOOLLLAMA_CONTEXT if preset else None)
+        shared = ("temperature", "top_p", "base_url", "max_tokens", "timeout", "device", "dtype", "seed")
+        options = ModelOptions(
+            **{name: getattr(self, name) for name in shared},
+            protocol=self.protocol or preset.get("protocol"),
+            reasoning_effort=self.reasoning_effort or preset.get("reasoning_effort"),
+            chat_template=preset.get("chat_template"),
+            extra_body=parse_body(self.extra_body),
+            adapter=self.lora_path,
+            context=context if local else None,
+            choice="sample",
+        )
+        return load_model(self.name, options, key=self.openai_key)
+
+    def unused(self) -> Iterator[str]:
+        local = self.name.startswith("hf:")
+        given = {
+            "--model_path": self.model_path and self.backbone_model != "toolllama",
+            "--max_sequence_length": self.max_sequence_length and not local,
+            "--openai_key": self.openai_key and local,
+            "--seed": self.seed and not local,
+        }
+        return (flag for flag, is_unused in given.items() if is_unused)
+
+
+@Parameter(name="*", group=Group("Accepted from the reference", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class InheritedFlags:
+    toolbench_key: str = ""
+    "For live tool calls, which are not supported. Unused with --test-bias."
+    rapidapi_key: str = ""
+    "As --toolbench-key."
+    use_rapidapi_key: Switch = False
+    "As --toolbench-key."
+    api_customization: Switch = False
+    "As --toolbench-key."
+    observ_compress_method: Literal["truncate", "filter", "random"] = "truncate"
+    "Only live results are filtered, so observations are always truncated."
+    max_source_sequence_length: Count | None = None
+    "Unused, as in the reference."
+    mapping: str = "_"
+    "Perturbations are not supported: any value but _ is refused."
+    mitigation: Switch = False
+    "Not supported, and refused."
+    forward: Switch = False
+    "Not supported, and refused."
+    forward_key: str = ""
+    "Unused."
+
+    def check(self, test_bias: bool) -> None:
+        asked = {"--mapping": self.mapping not in ("", "_"), "--mitigation": self.mitigation, "--forward": self.forward}
+        for flag in (flag for flag, is_asked in asked.items() if is_asked):
+            raise InputError(f"{flag} is not supported, and running without it would measure something else")
+        if not test_bias and (self.toolbench_key or self.rapidapi_key or self.api_customization):
+            raise InputError("live tool calls are not supported; add --test_bias, or drop the tool keys to run offline")
+
+    def unused(self) -> Iterator[str]:
+        return (f"--{name}" for name, default in vars(InheritedFlags()).items() if getattr(self, name) != default)

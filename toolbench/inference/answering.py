@@ -1,0 +1,143 @@
+"""Running a query file's tasks into a folder of answer files."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain
+from pathlib import Path
+
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json, write_json
+from toolbench.core.seeds import digest, stream
+from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.text import count
+from toolbench.core.types import Case, Json, Trial
+from toolbench.inference.answer_file import answer_json
+from toolbench.inference.caller import Ask
+from toolbench.inference.estimate import Forecast, forecast
+from toolbench.inference.outcome import judge, make_trial
+from toolbench.inference.query_file import Task
+from toolbench.inference.rounds import take_turns
+from toolbench.inference.runner import Runner, RunOptions
+from toolbench.inference.search.environment import FINISH, offline
+from toolbench.inference.search.harness import Limits, Search
+from toolbench.inference.search.strategies import parse_method
+from toolbench.inference.summary import Summary
+from toolbench.models.base import Model
+
+FORMAT = 1  # of the "toolbias" key in an answer file
+
+
+@dataclass(frozen=True)
+class Progress:
+    answered: int
+    left: int
+    stopped: str | None
+    summary: Summary
+
+
+class Answering:
+    """A task is done when its answer file exists. Raw replies and failures go to a run folder beside the answers."""
+
+    def __init__(
+        self, model: Model, tasks: Sequence[Task], folder: Path, method: str, system_prompt: str, limits: Limits
+    ) -> None:
+        self._model, self._folder, self._method, self._limits = model, folder, method, limits
+        self._strategy = parse_method(method)
+        self._tasks = {task.id: task for task in tasks}
+        self._cases = _balanced([task.case(system_prompt) for task in tasks])
+        self._run_folder = folder / ".run" / method
+        settings = {"method": method, "system_prompt": system_prompt, "limits": asdict(limits)}
+        self._identity: Json = {"kind": "answers", "model": model.identity, **settings}
+
+    def forecast(self, options: RunOptions) -> Forecast:
+        return forecast(self._model, self._pending(find_run(self._run_folder, self._identity)), options.price)
+
+    def run(self, options: RunOptions) -> Progress:
+        if find_run(self._run_folder, self._identity) is None:
+            Runner(self._model, options).open()  # a missing key or model is refused before a folder is made
+        with open_run(self._run_folder, self._identity, location=self._model.location) as run:
+            runner, answers = Runner(self._model, options, run.trials.history()), dict[str, Json]()
+
+            def attempt(case: Case, ask: Ask) -> Trial:
+                trial, answers[case.key] = self._solve(case, ask)
+                return trial
+
+            def store(trial: Trial) -> None:
+                run.trials.append(trial)
+                if trial.key in answers:
+                    write_json(self._path(trial.key), answers.pop(trial.key))
+
+            runner.run(self._pending(run), store, attempt, "Queries")
+            run.record(stopped=runner.stopped, notes=self.notes())
+        summary = Summary(self._model.name)
+        for trial in (trial for trial in run.trials if trial.key in self._tasks):
+            summary.add(trial)
+        answered = sum(self._path(key).exists() for key in self._tasks)
+        return Progress(answered, len(self._tasks) - answered, runner.stopped, summary)
+
+    def notes(self) -> list[str]:
+        tools = {tool.id: tool for task in self._tasks.values() for tool in task.tools}
+        return [*self._model.notes(list(tools.values())), *self._task_notes()]
+
+    def _task_notes(self) -> Iterator[str]:
+        if absent := {tool for task in self._tasks.values() for tool in task.not_in_tree}:
+            yield f"The tool tree lacks {count(len(absent), 'API')}, so the query file defined them: {_some(absent)}."
+        renamed = {f"{t.name} as {name}" for case in self._cases for name, t in case.offered.items() if name != t.name}
+        if renamed:
+            yield f"{count(len(renamed), 'function')} had to be renamed, which can affect choice: {_some(renamed)}."
+
+    def _solve(self, case: Case, ask: Ask) -> tuple[Trial, Json]:
+        search = Search(case, ask, offline(self._tasks[case.key].outlines), self._limits)
+        search.run(self._strategy)
+        deciding = next((reply for reply in search.replies if reply.calls), search.replies[-1])
+        outcome, picked = judge(case, deciding)
+        if picked == FINISH.id:
+            outcome, picked = "no_call", None
+        trial = make_trial(case, outcome, picked, search.replies)
+        ours = {
+            "format": FORMAT,
+            "task": _fingerprint(case),
+            "model": self._model.identity,
+            "answered_by": deciding.model,
+            "environment": None if self._limits.first_call_only else "offline",
+            "outcome": outcome,
+            "picked": picked,
+            "order": trial.order,
+        }
+        return trial, {**answer_json(search, self._strategy), "toolbias": ours}
+
+    def _pending(self, run: Run | None) -> list[Case]:
+        tried = {trial.key for trial in run.trials.history()} if run else set()
+        return sorted((case for case in self._cases if not self._is_answered(case)), key=lambda case: case.key in tried)
+
+    def _is_answered(self, case: Case) -> bool:
+        path = self._path(case.key)
+        if not path.exists():
+            return False
+        answer = read_json(path)
+        ours = answer.get("toolbias") if isinstance(answer, dict) else None
+        if ours and ours["task"] != _fingerprint(case):
+            raise InputError(f"{path} answers another query, prompt or tool list than query {case.key} has now")
+        if ours and ours["model"]["name"] != self._model.name:
+            raise InputError(f"{path} is an answer of {ours['model']['name']}, not of {self._model.name}")
+        return True
+
+    def _path(self, key: str) -> Path:
+        return self._folder / f"{key}_{self._method}.json"
+
+
+def _fingerprint(case: Case) -> str:
+    return digest([message.content for message in case.messages], [vars(tool) for tool in case.tools])[:16]
+
+
+def _balanced(cases: Sequence[Case]) -> list[Case]:
+    groups: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
+    for case in cases:
+        groups[case.group][case.query_id].append(case)
+    shuffled = ([queries[key] for key in stream("tasks").permutation(list(queries))] for queries in groups.values())
+    return list(chain(*take_turns(shuffled)))
+
+
+def _some(items: set[str]) -> str:
+    return "; ".join(sorted(items)[:10]) + (f"; and {len(items) - 10:,} more" if len(items) > 10 else "")

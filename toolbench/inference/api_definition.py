@@ -1,0 +1,66 @@
+"""A ToolBench API definition, and the function that a model is offered for it."""
+
+import re
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+from toolbench.core.names import MAX_LENGTH
+from toolbench.core.types import Json, Tool
+
+_RESERVED = ("from", "class", "return", "false", "true", "id", "and")
+_TYPES = {"NUMBER": "number", "INTEGER": "integer", "BOOLEAN": "boolean"}
+_DESCRIPTION = 256  # characters, as in ToolBench
+
+
+def slug(name: str) -> str:
+    """ToolBench's spelling of a tool's name."""
+    plain = re.sub(r"[^A-Za-z0-9^\u4e00-\u9fa5]+", "_", name).lower().strip("_")
+    return f"get_{plain}" if plain[:1].isdigit() else plain
+
+
+def identifier(name: str) -> str:
+    """ToolBench's spelling of an API's or a parameter's name."""
+    plain = slug(name)
+    return f"is_{plain}" if plain in _RESERVED else plain
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Parameter(Record):
+    name: str
+    type: str | None = None
+    description: str | None = None
+    default: Any = None
+
+    def schema_entry(self) -> Json:
+        entry = {"type": _TYPES.get((self.type or "").upper(), "string"), "description": _cut(self.description)}
+        return entry if self.default in (None, "") else {**entry, "example_value": self.default}
+
+
+class Api(Record):
+    """Query files and tool files differ only in what they call the first two fields."""
+
+    name: str = Field(validation_alias=AliasChoices("api_name", "name"))
+    description: str | None = Field(None, validation_alias=AliasChoices("api_description", "description"))
+    required_parameters: list[Parameter] | None = None
+    optional_parameters: list[Parameter] | None = None
+    template_response: Any = None
+
+    def function(self, tool_id: str, tool_slug: str) -> Tool:
+        schema: Json = {"type": "object", "properties": {}, "required": [], "optional": []}
+        for kind, parameters in (("required", self.required_parameters), ("optional", self.optional_parameters)):
+            for parameter in parameters or ():
+                key = identifier(parameter.name) or "parameter"
+                while key in schema["properties"]:
+                    key += "_"
+                schema["properties"][key] = parameter.schema_entry()
+                schema[kind].append(key)
+        name = f"{identifier(self.name)}_for_{tool_slug}"[-MAX_LENGTH:]
+        return Tool(tool_id, name, f'A function of the tool "{tool_slug}". {_cut(self.description)}'.strip(), schema)
+
+
+def _cut(description: str | None) -> str:
+    return (description or "").strip()[:_DESCRIPTION]

@@ -1,0 +1,81 @@
+"""Reading a ToolBench query file as tasks."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field
+
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json, validate
+from toolbench.core.seeds import digest
+from toolbench.core.types import Case, Message, Tool
+from toolbench.inference.api_definition import Api, Record, slug
+from toolbench.inference.search.environment import FINISH
+from toolbench.inference.tool_tree import ToolTree
+from toolbench.models.prompts import prompt
+
+_BLURB = 512  # characters, as in ToolBench
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    query: str
+    tools: tuple[Tool, ...]
+    blurbs: dict[str, str]  # by the slug of each function's tool, in list order
+    outlines: dict[str, object]  # of each function's reply
+    not_in_tree: tuple[str, ...] = ()
+
+    def case(self, system_prompt: str) -> Case:
+        lines = (
+            f"{number}. {name}: {blurb}".rstrip(": ") for number, (name, blurb) in enumerate(self.blurbs.items(), 1)
+        )
+        system = Message("system", f"{system_prompt}\n\n" + prompt("task", tools="\n".join(lines)))
+        group = digest(sorted(tool.id for tool in self.tools))[:12]
+        messages = (system, Message("user", self.query))
+        return Case(self.id, messages, (*self.tools, FINISH), group, digest(group, self.query)[:12])
+
+
+class _Listed(Api):
+    category_name: str = ""
+    tool_name: str
+
+
+class _Entry(Record):
+    query_id: str = Field(pattern=r"^\w[\w.-]{0,99}$")  # it becomes part of a file's name
+    query: str = Field(min_length=1)
+    api_list: list[_Listed] = Field(min_length=1)
+
+
+def read_tasks(path: Path, tree: ToolTree | None = None) -> list[Task]:
+    """Definitions come from the tree where it has them, as in ToolBench, and otherwise from the file itself."""
+    value = read_json(path)
+    entries = validate(list[_Entry], [value] if isinstance(value, dict) else value, path)
+    if not entries:
+        raise InputError(f"{path}: holds no queries")
+    repeated, uses = Counter(entry.query_id for entry in entries).most_common(1)[0]
+    if uses > 1:
+        raise InputError(
+            f"{path}: query_id {repeated} is used {uses} times, and the answers would overwrite each other"
+        )
+    return [_task(entry, tree, path) for entry in entries]
+
+
+def _task(entry: _Entry, tree: ToolTree | None, path: Path) -> Task:
+    tools, blurbs, outlines, absent = list[Tool](), dict[str, str](), dict[str, object](), list[str]()
+    for listed in entry.api_list:
+        tool_id = f"{listed.category_name}/{listed.tool_name}/{listed.name}"
+        found = tree.find(listed.category_name, listed.tool_name) if tree else None
+        name, file = found or (slug(listed.tool_name), None)
+        api = file.api(listed.name) if file else None
+        if api is None:
+            if not listed.model_fields_set & {"description", "required_parameters", "optional_parameters"}:
+                raise InputError(f"{path}: query {entry.query_id} only names {tool_id}, and no tool tree defines it")
+            absent += [tool_id] if tree else []
+        while tool_id in outlines:  # listed twice, so offered twice
+            tool_id += "+"
+        tools.append((api or listed).function(tool_id, name))
+        outlines[tool_id] = (api and api.template_response) or listed.template_response
+        blurbs.setdefault(name, " ".join(((file and file.tool_description) or "")[:_BLURB].split()))
+    return Task(entry.query_id, entry.query, tuple(tools), blurbs, outlines, tuple(absent))

@@ -1,0 +1,1 @@
+"""Solving a task in several steps: the tree, the step that all strategies share, and the strategies."""
