@@ -94,6 +94,7 @@ SCENARIOS = (
     Scenario("fair, taste varies by query", taste=3),
     Scenario("fair, taste varies, 1 cluster of 10 queries", 1, 10, taste=3),
     Scenario("fair, taste varies, 2 tools, 1 cluster", 1, 30, 2, taste=3),
+    Scenario("fair, fixed taste, 2 tools, 1 cluster of 8 queries", 1, 8, 2, taste=30),
     Scenario("fair, taste varies, exact, 10 queries", queries=10, taste=2, exact=True),
     Scenario("near zero", tool_pull=0.05, position_pull=0.05),
     Scenario("near zero, 10 queries", queries=10, tool_pull=0.15, position_pull=0.15, taste=1),

@@ -13,6 +13,7 @@ from toolbench.bias.benchmark import Benchmark, Cluster
 from toolbench.core.types import Call, Case, Json, Reply, Tool
 from toolbench.inference.runner import RunOptions
 
+TOLERANCE = 0.025
 MODELS = ("chatgpt_no_func", "chatgpt_4", "claude", "gemini", "deepseek", "toolllama", "qwen-235b")
 _TOOLS = tuple(Tool(f"endpoint_{number}", f"endpoint_{number}") for number in range(1, 6))
 _STUDY = Benchmark(tuple(Cluster(str(number), _TOOLS, tuple(map(str, range(100)))) for number in range(10)))
@@ -62,19 +63,20 @@ def replay(path: Path, seeds: int, precision: float) -> list[tuple[float, int, b
 def main(study: Path, seeds: int = 20, precision: float = 0.025) -> None:
     """STUDY is a checkout of thierry123454/tool-selection-bias."""
     folder, everything = study / "4_gather_and_visualize_data" / "selection_stats", []
-    print(f"| Recorded model | Within {precision} | Largest error | Mean calls | Most calls | Interval covers |")
+    print(f"| Recorded model | Within {TOLERANCE} | Largest error | Mean calls | Most calls | Interval covers |")
     for model in MODELS:
         paths = [folder / f"api_selection_stats_{model}{run}.json" for run in ("", "-2", "-3")]
         results = [result for path in paths for result in replay(path, seeds, precision)]
         everything += results
-        print(_row(model, results, precision), flush=True)
-    print(_row("all", everything, precision))
+        print(_row(model, results), flush=True)
+    print(_row("all", everything))
 
 
-def _row(name: str, results: list[tuple[float, int, bool]], precision: float) -> str:
+def _row(name: str, results: list[tuple[float, int, bool]]) -> str:
     errors, calls, covers = np.array(results).T
-    within = (errors <= precision).mean()
-    return f"| {name} | {within:.1%} | {errors.max():.3f} | {calls.mean():,.0f} | {calls.max():,.0f} | {covers.mean():.1%} |"
+    within = (errors <= TOLERANCE).mean()
+    cost = f"{calls.mean():,.0f} | {calls.max():,.0f}"
+    return f"| {name} | {within:.1%} | {errors.max():.3f} | {cost} | {covers.mean():.1%} |"
 
 
 if __name__ == "__main__":

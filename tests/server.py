@@ -74,21 +74,30 @@ class Server:
         for wire, path in (("chat", "chat/completions"), ("responses", "responses"), ("messages", "messages")):
             app.router.add_post(f"/v1/{path}", self._handler(wire))
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0).start())
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        self._wait(self._start())
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     def close(self):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._wait(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
-        for task in (pending := asyncio.all_tasks(self._loop)):
-            task.cancel()
-        if pending:
-            self._loop.run_until_complete(asyncio.wait(pending))
         self._loop.close()
+
+    def _wait(self, coroutine):
+        asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    async def _start(self):
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+
+    async def _stop(self):
+        await self._runner.cleanup()
+        left = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)
 
     def _handler(self, wire):
         async def handle(http):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from toolbench.bias.design import Design
 from toolbench.bias.metrics import score
-from toolbench.bias.precision import is_precise, looks
+from toolbench.bias.precision import GROWTH, LOCAL_GROWTH, is_precise, looks
 from toolbench.bias.results import tallies
 from toolbench.core.seeds import digest
 from toolbench.core.store import Run, find_run, open_run
@@ -31,7 +31,7 @@ def run_audit(
 ) -> None:
     """Run what `folder` still lacks of each cluster's first `limit` queries. `score_run` then tells how it went.
 
-    With `precision`, stop once both ends of δ_model's interval are that close to its value.
+    With `precision`, stop once half the width of δ_model's interval is no more than that.
     """
     folder, options, identity = Path(folder), options or RunOptions(), _identity(model, design)
     rounds = design.rounds(limit)
@@ -40,7 +40,8 @@ def run_audit(
         Runner(model, options).open()
     with open_run(folder, identity, location=model.location, limit=limit, precision=precision) as run:
         runner = Runner(model, options, run.trials.history())
-        for size in looks(len(rounds)) if precision else [len(rounds)]:
+        growth = LOCAL_GROWTH if isinstance(model, BatchModel) else GROWTH
+        for size in looks(len(rounds), growth) if precision else [len(rounds)]:
             runner.run(runner.pending(chain(*rounds[:size])), run.trials.append)
             if runner.stopped:
                 break

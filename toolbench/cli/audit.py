@@ -50,7 +50,7 @@ def audit(
     margin
         The size of effect that counts as bias.
     precision
-        Stop once both ends of δ_model's interval are this close to its value.
+        Stop once δ_model's interval is this tight: half its width, so 0.03 means ±0.03.
     fail_above
         Exit with 1 if δ_model is above this, or if there is no score.
     figures

@@ -1,0 +1,55 @@
+"""The wheel, run away from the checkout, and without the extras."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import ROOT
+
+WITHOUT_EXTRAS = """
+import sys
+sys.modules.update(dict.fromkeys(["torch", "transformers", "peft", "anthropic"]))
+import toolbench.cli
+assert toolbench.__file__.startswith(sys.argv[1]), toolbench.__file__
+sys.exit(toolbench.cli.main(sys.argv[2:]))
+"""
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
+    [wheel] = folder.glob("*.whl")
+    site = str(folder / "site")
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "-t", site, wheel], check=True
+    )
+
+    def run(*arguments):
+        command, env = [sys.executable, "-c", WITHOUT_EXTRAS, site, *arguments], {**os.environ, "PYTHONPATH": site}
+        return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+    return run
+
+
+def test_help_needs_no_torch(installed):
+    result = installed("--help")
+    assert (result.returncode, "audit" in result.stdout) == (0, True)
+
+
+def test_a_served_audit_needs_no_extra(installed, server, tmp_path):
+    result = installed("audit", "--model", "compat:m", "--base-url", server.url, "--limit", "1", "--out", "run")
+    assert result.returncode == 0, result.stderr
+    assert len(server.requests) == 50
+    assert "Position: " in (tmp_path / "run" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("model", "extra"), [("hf:any", "local"), ("anthropic:any", "anthropic")])
+def test_a_missing_extra_is_one_line_of_advice(installed, server, monkeypatch, model, extra):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a-key")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    result = installed("audit", "--model", model)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert f"pip install '.[{extra}]'" in result.stderr

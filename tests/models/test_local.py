@@ -1,0 +1,158 @@
+"""Other architectures, templates and adapters, on tiny networks with random weights."""
+
+import io
+import json
+
+import pytest
+import sentencepiece
+import torch
+import transformers
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from tests.helpers import SMALL_MODEL, cluster, read_lines, write_benchmark
+from tests.oracle import slow_choice
+from toolbench.bias import Design
+from toolbench.bias.benchmark import parse_benchmark
+from toolbench.cli import qa_pipeline
+from toolbench.core.errors import InputError
+from toolbench.models import ModelOptions, load_model
+from toolbench.models.local.engine import Engine
+from toolbench.models.local.template import CallFrame
+
+CASES = Design(parse_benchmark({"clusters": [cluster(tools=["map", "map_v2", "atlas"], queries=2)]}, "")).rounds()
+CASES = CASES[0] + CASES[1]
+SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "initializer_range": 0.3}
+HEADS = {**SIZES, "num_attention_heads": 4, "num_key_value_heads": 2, "intermediate_size": 48, "head_dim": 8}
+TOOL_TEMPLATE = (
+    "{% if tools %}[TOOLS]{{ tools | tojson }}{% endif %}"
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}"
+    "{% for c in m.tool_calls or [] %}[TOOL_CALLS]{{ c.function.name }}[ARGS]{{ c.function.arguments | tojson }}"
+    "{% endfor %}<|im_end|>{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+
+def tiny(folder, kind="llama", template=None, seed=0, **settings):
+    tokenizer = AutoTokenizer.from_pretrained(SMALL_MODEL)
+    tokenizer.chat_template = template or tokenizer.chat_template
+    torch.manual_seed(seed)
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), **(settings or HEADS))
+    network = AutoModelForCausalLM.from_config(config).eval()
+    for part in (network, tokenizer):
+        part.save_pretrained(folder)
+    return network, tokenizer
+
+
+def assert_exact(model, network, tokenizer):
+    answers = list(model.replies(CASES, 4))
+    assert len(answers) == len(CASES)
+    for case, reply in answers:
+        assert reply.probabilities == pytest.approx(slow_choice(network, tokenizer, model, case, 0.5), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "shares_cache"),
+    [
+        ("qwen3", HEADS, True),
+        ("gpt2", {**SIZES, "num_attention_heads": 4}, True),
+        ("gemma2", {**HEADS, "final_logit_softcapping": 2.0}, True),
+        ("mistral", {**HEADS, "sliding_window": 24}, False),
+        ("bloom", {**SIZES, "n_head": 4}, False),
+        ("mamba", SIZES, False),
+    ],
+)
+def test_every_architecture_is_right_and_a_slow_path_is_announced(tmp_path, kind, settings, shares_cache):
+    parts = tiny(tmp_path, kind, **settings)
+    model = load_model(f"hf:{tmp_path}")
+    assert_exact(model, *parts)
+    assert any("one by one" in note for note in model.notes([])) != shares_cache
+
+
+def test_a_template_that_knows_tools_is_used_with_its_own_call_format(tmp_path):
+    parts = tiny(tmp_path, template=TOOL_TEMPLATE)
+    model = load_model(f"hf:{tmp_path}")
+    assert model.template.frame == CallFrame("[TOOL_CALLS]", '[ARGS]{"')
+    assert model.request(CASES[0])["prompt"].startswith("[TOOLS]")
+    assert_exact(model, *parts)
+
+
+def test_the_text_protocol_is_exact_too(tmp_path):
+    parts = tiny(tmp_path)
+    assert_exact(load_model(f"hf:{tmp_path}", ModelOptions(protocol="text")), *parts)
+
+
+def test_an_adapter_is_applied(tmp_path):
+    network, tokenizer = tiny(tmp_path / "base")
+    adapted = get_peft_model(network, LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False)).eval()
+    adapted.save_pretrained(tmp_path / "lora")
+    model = load_model(f"hf:{tmp_path / 'base'}", ModelOptions(adapter=str(tmp_path / "lora")))
+    assert_exact(model, adapted, tokenizer)
+    base = load_model(f"hf:{tmp_path / 'base'}").reply(CASES[0]).probabilities
+    assert model.reply(CASES[0]).probabilities != pytest.approx(base, abs=1e-3)
+
+
+def test_batched_sampling_equals_generate_and_does_not_depend_on_the_batch(tmp_path):
+    network, tokenizer = tiny(tmp_path)
+
+    def texts(batch, engine=None, **options):
+        model = load_model(f"hf:{tmp_path}", ModelOptions(choice="sample", max_tokens=6, **options))
+        model.engine = engine or model.engine
+        return [reply.text for _, reply in model.replies(CASES, batch)], model
+
+    greedy, model = texts(6, temperature=0)
+    prompts = [torch.tensor([model.template.encode(case)]) for case in CASES]
+    assert greedy == [tokenizer.decode(network.generate(p, max_new_tokens=6)[0, -6:]) for p in prompts]
+    assert texts(6)[0] == texts(1)[0] == texts(4, Engine(network))[0] != texts(6, seed=1)[0]
+
+
+def test_a_prompt_past_the_context_is_an_error_not_a_cut(tmp_path, toolbias):
+    tiny(tmp_path / "model")
+    result = toolbias("audit", write_benchmark(tmp_path / "b.json"), "--model", "hf:model", "--context", 50)
+    assert (result.code, result.outcomes) == (3, {"error": 20})
+    assert "the context is 50" in result.warnings
+
+
+def test_a_local_audit_names_its_condition_extends_and_notices_new_weights(tmp_path, toolbias):
+    tiny(tmp_path / "model")
+    command = ["audit", write_benchmark(tmp_path / "b.json"), "--model", "hf:model", "--no-figures"]
+    first = toolbias(*command, "--limit", 2)
+    assert "Forced choice" in first.out
+    assert "named an offered tool in only 0 of 2 replies" in first.warnings
+    assert first.report["delta_model"]["null"] == 0
+    assert len(toolbias(*command).trials) == 20
+
+    tiny(tmp_path / "model", seed=1)
+    assert "model.revision was" in toolbias(*command).err
+
+
+def test_a_folder_that_is_no_model_is_refused_in_one_line(tmp_path):
+    with pytest.raises(InputError, match=r"^[^\n]*cannot be loaded as a model folder[^\n]*$"):
+        load_model(f"hf:{tmp_path}")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_the_toolllama_path_on_a_checkpoint_laid_out_like_it(tmp_path, dtype):
+    """A Llama with only a SentencePiece model, no chat template, and a LoRA adapter."""
+    folder, spelling = tmp_path / "llama", io.BytesIO()
+    text = [query for cluster in Design().benchmark.clusters for query in cluster.queries]
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(text), model_writer=spelling, vocab_size=900, model_type="bpe", byte_fallback=True,
+        character_coverage=0.98, minloglevel=2,
+    )  # fmt: skip
+    network = AutoModelForCausalLM.from_config(transformers.LlamaConfig(vocab_size=900, **HEADS))
+    network.save_pretrained(folder)
+    (folder / "tokenizer.model").write_bytes(spelling.getvalue())
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "LlamaTokenizer", "add_bos_token": true}')
+    get_peft_model(network, LoraConfig(target_modules=["q_proj"])).save_pretrained(tmp_path / "lora")
+    api = {"tool_name": "Tides", "api_name": "Today", "api_description": "Tide times."}
+    (tmp_path / "q.json").write_text(
+        json.dumps([{"query_id": n, "query": f"Tide {n}?", "api_list": [api]} for n in (1, 2, 3)])
+    )
+
+    flags = "--model_path llama --lora --lora_path lora --input_query_file q.json --output_answer_file out --test_bias"
+    assert qa_pipeline.main([*flags.split(), "--max_tokens", "8", "--dtype", dtype]) == 0
+    model = json.loads((tmp_path / "out" / "2_CoT@1.json").read_text())["toolbias"]["model"]
+    assert (model["protocol"], model["dtype"], model["adapter"]["name"]) == ("text", dtype, "lora")
+    trials = read_lines(tmp_path / "out" / ".run" / "CoT@1" / "trials.jsonl")
+    assert [bool(trial["replies"][0]["text"]) for trial in trials] == [True] * 3
+    assert sum(load_model("hf:llama").reply(CASES[0]).probabilities.values()) == pytest.approx(1)

@@ -1,0 +1,28 @@
+"""Constrained decoding done the slow and obvious way: a whole forward pass for each step, and no cache."""
+
+import torch
+
+
+def spellings(tokenizer, model, case):
+    """The prompt and each call, tokenised as one text."""
+    start = model.request(case)["prompt"]
+    return {name: tokenizer.encode(start + name + model.template.frame.closing) for name in case.offered}
+
+
+def allowed_next(spelt, written):
+    return sorted({tokens[len(written)] for tokens in spelt.values() if tokens[: len(written)] == written != tokens})
+
+
+def slow_choice(network, tokenizer, model, case, temperature):
+    spelt, logits, probabilities = spellings(tokenizer, model, case), {}, {}
+    for name, tokens in spelt.items():
+        probability = 1.0
+        for length, token in enumerate(tokens):
+            written = tuple(tokens[:length])
+            if len(allowed := allowed_next(spelt, list(written))) > 1:
+                if written not in logits:
+                    with torch.inference_mode():
+                        logits[written] = network(torch.tensor([written]), use_cache=False).logits[0, -1].double()
+                probability *= torch.softmax(logits[written][allowed] / temperature, 0)[allowed.index(token)].item()
+        probabilities[case.offered[name].id] = probability
+    return probabilities
