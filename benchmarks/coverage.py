@@ -40,7 +40,7 @@ class Scenario:
         """Queries × rotations × positions."""
         tool, position = stream("pulls", cluster).normal(size=(2, self.size))
         liking = self.tool_pull * tool + self.taste * rng.normal(size=(queries, self.size))
-        return softmax(liking[:, self._orders] + self.position_pull * position, axis=2)
+        return np.asarray(softmax(liking[:, self._orders] + self.position_pull * position, axis=2))
 
     @cached_property
     def truth(self) -> dict[str, float]:

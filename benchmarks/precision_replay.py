@@ -22,7 +22,8 @@ _STUDY = Benchmark(tuple(Cluster(str(number), _TOOLS, tuple(map(str, range(100))
 class Replay:
     """Answers with the endpoint that the study recorded for the same cluster, query and rotation."""
 
-    name, location, max_tokens = "replay:study", "recorded selections", None
+    name, location = "replay:study", "recorded selections"
+    max_tokens: int | None = None
 
     def __init__(self, path: Path) -> None:
         self._endpoints = {row[0]: row[2] for row in json.loads(path.read_text())}

@@ -84,10 +84,12 @@ def compare(url: str, repeats: int) -> None:
             start = time.perf_counter()
             client()
             rates[name].append(len(bodies) / (time.perf_counter() - start))
-    medians = {name: statistics.median(measured) for name, measured in rates.items()}
-    for name, rate in medians.items():
-        print(f"{name}: {rate:,.0f} requests/s")
-    print(f"toolbias over the faster bare loop: {medians.pop('toolbias') / max(medians.values()):.0%}")
+    for name, measured in rates.items():
+        print(f"{name}: {statistics.median(measured):,.0f} requests/s ({min(measured):,.0f} to {max(measured):,.0f})")
+    ratios = [mine / max(bare) for *bare, mine in zip(*rates.values(), strict=True)]
+    print(
+        f"toolbias over the faster bare loop: {statistics.median(ratios):.0%} ({min(ratios):.0%} to {max(ratios):.0%})"
+    )
 
 
 def scale(url: str, copies: int) -> None:
@@ -108,7 +110,7 @@ def scale(url: str, copies: int) -> None:
     print(f"{trials:,} trials: {1000 * seconds / trials:.2f} ms a trial, {peak:,.0f} MB at most")
 
 
-def main(repeats: int = 3) -> None:
+def main(repeats: int = 9) -> None:
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
     server = multiprocessing.Process(target=serve, args=(listener,), daemon=True)

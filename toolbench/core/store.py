@@ -37,9 +37,9 @@ class TrialLog:
             if not self._repaired:
                 self._drop_torn_line()
             self._repaired = False  # until the write is known to be whole
-            with self.path.open("ab") as file:
-                file.write(line)
-                file.flush()
+            with self.path.open("ab", buffering=0) as file:
+                while line:
+                    line = line[file.write(line) :]
                 if time.monotonic() - self._synced > _SYNC_SECONDS:
                     os.fsync(file.fileno())
                     self._synced = time.monotonic()

@@ -127,8 +127,11 @@ class Runner:
         try:
             for worker in workers:
                 worker.start()
-            while alive := [worker for worker in workers if worker.is_alive()]:
-                self._batcher.serve(len(alive)) if self._batcher else time.sleep(0.01)
+            while any(worker.is_alive() for worker in workers):
+                if self._batcher:
+                    self._batcher.serve(sum(worker.is_alive() for worker in workers))
+                else:
+                    time.sleep(0.02)
         except KeyboardInterrupt:
             self._caller.stop(INTERRUPTED)
             # The requests in flight are paid for. A second interrupt gives them up.

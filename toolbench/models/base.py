@@ -1,6 +1,5 @@
 """What a model is to the rest of the program."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Literal, Protocol, runtime_checkable
@@ -85,7 +84,3 @@ class BatchModel(Model, Protocol):
 
     def unforced(self, max_tokens: int) -> "BatchModel":
         """The same weights, sampling freely."""
-
-
-def estimate_tokens(content: object) -> int:
-    return len(json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")) // 4

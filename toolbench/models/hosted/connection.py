@@ -2,6 +2,9 @@
 
 import json
 import os
+from collections import deque
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -28,9 +31,14 @@ class Connection:
         self.location = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
         self._secrets = [secret for secret in (self._key, unquote(parts.password or "")) if len(secret) > 3]
         self._timeout = options.timeout or DEFAULT_TIMEOUT
-        self._client: Any = None
+        # A client for each request in flight, because a shared one checks all its connections on every request.
+        self._idle: deque[Any] = deque()
 
     def open(self) -> None:
+        self._idle.append(self._take_client())
+
+    @cached_property
+    def _new_client(self) -> Callable[[], Any]:
         provider = self._provider
         if provider.domain and not self._key:
             raise InputError(f"{provider.name}: needs a key; set {' or '.join(provider.key_variables)}")
@@ -48,27 +56,30 @@ class Connection:
         self._sdk, self._headers = sdk, dict.fromkeys(self._headers_to_omit(), sdk.Omit())
         if self._key and provider.wire != "messages":
             self._headers["Authorization"] = f"Bearer {self._key}"
-        parts = urlsplit(self._url)
-        self._client = client_type(
+        parts, tls = urlsplit(self._url), httpx2.create_ssl_context()
+        return lambda: client_type(
             api_key=self._key or "unused",
             base_url=parts._replace(query="", fragment="").geturl(),
             default_query=dict(httpx2.QueryParams(parts.query)),
             max_retries=0,
             timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, 10)),
             # A redirect would take the key to a host that the user never named.
-            http_client=sdk.DefaultHttpxClient(follow_redirects=False),
+            http_client=sdk.DefaultHttpxClient(follow_redirects=False, verify=tls),
         )
 
-    def post(self, path: str, body: Json) -> Json:
-        if self._client is None:
-            self.open()
+    def post(self, path: str, content: bytes) -> Json:
+        """The body comes encoded, because the SDK would first search a dictionary for files."""
+        client = self._take_client()
+        options = {"headers": self._headers}
         try:
-            response = self._client.post(path, body=body, cast_to=httpx2.Response, options={"headers": self._headers})
+            response = client.post(path, content=content, cast_to=httpx2.Response, options=options)
         except self._sdk.APIStatusError as error:
             response = error.response
         except (self._sdk.APIError, httpx2.HTTPError) as error:
             cause = self._redact(str(error.__cause__ or error) or type(error).__name__)
             raise RequestError(f"no answer from {self.location}: {cause}", "retry") from None
+        finally:
+            self._idle.append(client)
         try:
             text = response.text
         except httpx2.StreamError:
@@ -80,6 +91,12 @@ class Connection:
         if not response.is_success or not isinstance(value, dict) or value.get("error"):
             raise failure(response.status_code, self._redact(text), response.headers)
         return value
+
+    def _take_client(self) -> Any:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._new_client()
 
     def _redact(self, text: str, shortest: int = 0) -> str:
         for secret in self._secrets:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from toolbench.core.errors import InputError
 from toolbench.core.text import count, shorten
 from toolbench.core.types import Call, Case, Json, Message, Reply, Tool
-from toolbench.models.base import ModelOptions, RequestError, estimate_tokens
+from toolbench.models.base import ModelOptions, RequestError
 from toolbench.models.call_text import with_text_calls
 from toolbench.models.hosted import chat, messages, responses
 from toolbench.models.hosted.connection import Connection
@@ -16,6 +16,7 @@ from toolbench.models.hosted.providers import Provider
 from toolbench.models.text_protocol import functions, transcript
 
 _WIRES = {"chat": chat, "responses": responses, "messages": messages}
+_BYTES_A_TOKEN = 4
 _OURS = ("model", "messages", "input", "system", "tools", "stream", "n")
 _ECHOED = ("tools", "instructions")  # Responses sends the request back
 _TOOL_INDEX = re.compile(r"function_declarations\[(\d+)|tools[.\[](\d+)(?!\]\.function_declarations)")
@@ -55,7 +56,7 @@ class HostedModel:
         return {"model": self._model, **conversation, **self._settings}
 
     def reply(self, case: Case) -> Reply:
-        body = self.request(case)
+        body = self._encoded(case)
         try:
             raw = self._connection.post(self._wire.PATH, body)
         except RequestError as error:
@@ -70,13 +71,13 @@ class HostedModel:
             reply,
             calls=tuple(self._with_own_parameters(call, case) for call in reply.calls),
             model=str(raw.get("model") or ""),
-            sent_tokens=estimate_tokens(body),
+            sent_tokens=len(body) // _BYTES_A_TOKEN,
             raw={field: value for field, value in raw.items() if field not in _ECHOED},
         )
         return with_text_calls(reply, case.offered)
 
     def count_tokens(self, case: Case) -> int:
-        return estimate_tokens(self.request(case))
+        return len(self._encoded(case)) // _BYTES_A_TOKEN
 
     def notes(self, tools: Sequence[Tool]) -> list[str]:
         notes = [self._provider.caveat] if self._provider.caveat else []
@@ -91,6 +92,9 @@ class HostedModel:
                 f"them: {', '.join(changed)}. --dry-run shows what is sent."
             )
         return notes
+
+    def _encoded(self, case: Case) -> bytes:
+        return json.dumps(self.request(case), ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
     def _adapted(self, schema: Json) -> tuple[Json, dict[str, str]]:
         return self._provider.dialect.adapt(schema) if self._provider.dialect else (schema, {})
