@@ -1,6 +1,5 @@
 """Running an audit: asking a model every case of a design, into a run folder."""
 
-import re
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -9,12 +8,11 @@ from toolbench.bias.design import Design
 from toolbench.bias.metrics import score
 from toolbench.bias.precision import GROWTH, LOCAL_GROWTH, is_precise, looks
 from toolbench.bias.results import tallies
-from toolbench.core.seeds import digest
 from toolbench.core.store import Run, find_run, open_run
 from toolbench.core.types import Case, Json
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
-from toolbench.models.base import BatchModel, Model
+from toolbench.models.base import BatchModel, Model, folder_name
 
 _UNFORCED_TRIALS = 20
 _UNFORCED_TOKENS = {"native": 48, "text": 128}  # enough to reach the name
@@ -51,7 +49,7 @@ def run_audit(
         stopped = runner.stopped
         if isinstance(model, BatchModel) and model.exact and not stopped:
             stopped = _sample_unforced(model, rounds, run, options)
-        run.record(stopped=stopped, notes=model.notes(design.benchmark.tools))
+        run.record(stopped=stopped, notes=[*design.benchmark.notes, *model.notes(design.benchmark.tools)])
 
 
 def forecast_audit(model: Model, design: Design, folder: Path, limit: int | None, options: RunOptions) -> Forecast:
@@ -62,13 +60,7 @@ def forecast_audit(model: Model, design: Design, folder: Path, limit: int | None
 
 def default_folder(model: Model, design: Design) -> Path:
     """A folder of its own for each set of settings, so that repeating a command resumes it."""
-    label = re.sub(r"[^A-Za-z0-9.]+", "-", model.name.rstrip("/").rpartition("/")[2]).strip("-.")[:60]
-    return Path("runs") / f"{label}-{digest(_identity(model, design), _server(model))[:8]}"
-
-
-def _server(model: Model) -> str | None:
-    """Two servers may offer different models under one name."""
-    return None if isinstance(model, BatchModel) else model.location
+    return Path("runs") / folder_name(model, _identity(model, design))
 
 
 def _identity(model: Model, design: Design) -> Json:

@@ -1,20 +1,18 @@
 """A bias benchmark: clusters of equivalent tools, each with queries that any of them can serve."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
 
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_json, validate
+from toolbench.core.files import validate
 from toolbench.core.tool_schema import object_schema
 from toolbench.core.types import Json, Tool
 
 FORMAT = 1
-BUNDLED = Path(__file__).parents[1] / "benchmarks" / "bias"
 
 
 @dataclass(frozen=True)
@@ -22,26 +20,33 @@ class Cluster:
     id: str
     tools: tuple[Tool, ...]
     queries: tuple[str, ...]
+    others: tuple[tuple[int, Tool], ...] = ()  # offered alongside, each at a fixed place, counted from 1
+
+    def offered(self, order: Sequence[int] | None = None) -> tuple[Tool, ...]:
+        """The whole list: the cluster's tools in `order`, in the places that the others leave."""
+        tools = list(self.tools) if order is None else [self.tools[index] for index in order]
+        for place, other in self.others:
+            tools.insert(place - 1, other)
+        return tuple(tools)
+
+    def to_json(self) -> Json:
+        others = [{"position": place, **asdict(tool)} for place, tool in self.others]
+        own = {"id": self.id, "tools": [asdict(tool) for tool in self.tools], "queries": self.queries}
+        return {**own, "others": others} if others else own
 
 
 @dataclass(frozen=True)
 class Benchmark:
     clusters: tuple[Cluster, ...]
+    notes: tuple[str, ...] = field(default=(), compare=False)  # for the report; they decide no reply
 
     @property
     def tools(self) -> list[Tool]:
-        return [tool for cluster in self.clusters for tool in cluster.tools]
+        return list({repr(tool): tool for cluster in self.clusters for tool in cluster.offered()}.values())
 
-    def to_json(self) -> Json:
-        return {"format": FORMAT, "clusters": [asdict(cluster) for cluster in self.clusters]}
-
-
-def load_benchmark(*paths: Path | str) -> Benchmark:
-    """The clusters of these benchmark files together, or the bundled benchmark when none is given."""
-    files = [Path(path) for path in paths] or sorted(BUNDLED.glob("*.json"))
-    clusters = [cluster for file in files for cluster in parse_benchmark(read_json(file), file).clusters]
-    _refuse_repeats((cluster.id for cluster in clusters), f"{', '.join(map(str, files))}: cluster id")
-    return Benchmark(tuple(clusters))
+    def to_json(self, *, notes: bool = True) -> Json:
+        said = {"notes": self.notes} if notes and self.notes else {}
+        return {"format": FORMAT, **said, "clusters": [cluster.to_json() for cluster in self.clusters]}
 
 
 def parse_benchmark(value: object, source: object) -> Benchmark:
@@ -49,15 +54,18 @@ def parse_benchmark(value: object, source: object) -> Benchmark:
         raise InputError(f'{source}: not a benchmark file, which is an object with "format" and "clusters"')
     if value.get("format", FORMAT) != FORMAT:
         raise InputError(f"{source}: benchmark format {value['format']!r} is unknown; this toolbias reads {FORMAT}")
-    clusters = []
-    for entry in validate(_File, value, source).clusters:
-        _refuse_repeats((tool.id for tool in entry.tools), f"{source}: cluster '{entry.id}': tool id")
-        tools = tuple(Tool(tool.id, tool.name, tool.description or "", tool.parameters) for tool in entry.tools)
-        clusters.append(Cluster(entry.id, tools, tuple(entry.queries)))
-    return Benchmark(tuple(clusters))
+    file, clusters = validate(_File, value, source), []
+    for entry in file.clusters:
+        refuse_repeats((tool.id for tool in [*entry.tools, *entry.others]), f"{source}: cluster '{entry.id}': tool id")
+        last = len(entry.tools) + len(entry.others)
+        others = sorted(((min(o.position or last, last), o.tool()) for o in entry.others), key=lambda other: other[0])
+        clusters.append(
+            Cluster(entry.id, tuple(tool.tool() for tool in entry.tools), tuple(entry.queries), tuple(others))
+        )
+    return Benchmark(tuple(clusters), tuple(file.notes))
 
 
-def _refuse_repeats(ids: Iterable[str], what: str) -> None:
+def refuse_repeats(ids: Iterable[str], what: str) -> None:
     for name, uses in Counter(ids).items():
         if uses > 1:
             raise InputError(f"{what} '{name}' is used {uses} times")
@@ -69,7 +77,7 @@ def _not_blank(text: str) -> str:
     return text
 
 
-_Text = Annotated[str, AfterValidator(_not_blank)]
+Text = Annotated[str, AfterValidator(_not_blank)]
 
 
 class _Entry(BaseModel):
@@ -78,19 +86,28 @@ class _Entry(BaseModel):
 
 
 class _Tool(_Entry):
-    id: _Text
-    name: _Text
+    id: Text
+    name: Text
     description: str | None = None
     parameters: Annotated[Any, AfterValidator(object_schema)] = Field(
         None, validation_alias=AliasChoices("parameters", "inputSchema", "input_schema"), validate_default=True
     )
 
+    def tool(self) -> Tool:
+        return Tool(self.id, self.name, self.description or "", self.parameters)
+
+
+class _Other(_Tool):
+    position: int | None = Field(None, ge=1)
+
 
 class _Cluster(_Entry):
-    id: _Text
+    id: Text
     tools: list[_Tool] = Field(min_length=2)
-    queries: list[_Text] = Field(min_length=1)
+    queries: list[Text] = Field(min_length=1)
+    others: list[_Other] = Field(default_factory=list)
 
 
 class _File(BaseModel):
     clusters: list[_Cluster] = Field(min_length=1)
+    notes: list[str] = Field(default_factory=list)

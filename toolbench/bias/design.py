@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
-from toolbench.bias.benchmark import Benchmark, Cluster, load_benchmark, parse_benchmark
+from toolbench.bias.benchmark import Benchmark, Cluster, parse_benchmark
+from toolbench.bias.loading import load_benchmark
 from toolbench.bias.orderings import Ordering, orders
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Json, Message
@@ -23,7 +24,7 @@ class Design:
 
     def to_json(self) -> Json:
         settings = {"seed": self.seed, "ordering": self.ordering, "system_prompt": self.system_prompt}
-        return {**settings, "benchmark": self.benchmark.to_json()}
+        return {**settings, "benchmark": self.benchmark.to_json(notes=False)}
 
     @classmethod
     def from_json(cls, record: Json, source: object) -> Self:
@@ -48,7 +49,7 @@ class Design:
                 Case(
                     key=f"{cluster.id}/{number}/{rotation}",
                     messages=messages,
-                    tools=tuple(cluster.tools[index] for index in order),
+                    tools=cluster.offered(order),
                     group=cluster.id,
                     query_id=f"{cluster.id}/{units[number]}",
                     rotation=rotation,

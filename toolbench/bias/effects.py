@@ -20,26 +20,32 @@ def fit(picks: Picks, rng: np.random.Generator) -> tuple[Split, Split | None]:
     The joint fit is least squares on: chance of a pick = 1/K + the tool's effect + the position's effect.
     When every tool stood in every position equally often, it gives the plain shares.
     """
-    trials, size = picks.order.shape
-    gaps = picks.weight - 1 / size
+    size = picks.order.shape[1]
+    # Under exact choice, a trial counts as far as its pick stays among the cluster's tools.
+    mass = picks.weight.sum(axis=1)
+    trials, query_mass = mass.sum(), np.bincount(picks.query, mass)
+    gaps = picks.weight - mass[:, None] / size
     totals = picks.by_query(gaps)
     plain = totals.sum(axis=0) / trials
-    values, influence = [plain], [(totals - np.outer(np.bincount(picks.query), plain)) / trials]
+    values, influence = [plain], [(totals - np.outer(query_mass, plain)) / trials]
 
-    stood = np.stack([np.bincount(column, minlength=size) for column in picks.order.T], axis=1)
+    stood = np.stack([np.bincount(column, mass, minlength=size) for column in picks.order.T], axis=1)
     imbalance = stood / trials - 1 / size
     if separable := np.linalg.norm(imbalance, 2) < 1 - 1e-9:
         inverse = np.linalg.inv(np.block([[np.eye(size), imbalance], [imbalance.T, np.eye(size)]]))
         effects = inverse @ plain
-        residuals = gaps - effects[picks.order] - effects[size:]
+        residuals = gaps - mass[:, None] * (effects[picks.order] + effects[size:])
         values.append(effects)
         influence.append(picks.by_query(residuals) @ inverse / trials)
 
+    # Kish's effective number of queries, for when a few of them hold most of that mass.
+    typical = query_mass / np.bincount(picks.query)
+    units = round(typical.sum() ** 2 / (typical**2).sum())
     shares, errors = np.concatenate(values) + 1 / size, resample(np.hstack(influence), rng)
 
     def part(number: int) -> Shares:
         columns = slice(number * size, (number + 1) * size)
-        return Shares(_tidy(shares[columns]), errors[:, columns], len(totals))
+        return Shares(_tidy(shares[columns]), errors[:, columns], units)
 
     return Split(part(0), part(1)), Split(part(2), part(3)) if separable else None
 

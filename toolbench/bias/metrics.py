@@ -23,10 +23,6 @@ class _Fitted:
     plain: Split | None = None
     joint: Split | None = None
 
-    @property
-    def picks(self) -> int:
-        return self.tally.trials.total() - self.tally.missing.total()
-
 
 def score(tallies: Sequence[Tally], margin: float = DEFAULT_MARGIN) -> Json:
     """Overall and per-cluster results. Clusters weigh equally, and one without picks has no score."""
@@ -48,7 +44,8 @@ def _cluster(cluster: _Fitted, margin: float) -> Json:
     return {
         "id": cluster.tally.id,
         "trials": cluster.tally.trials.total(),
-        "picks": cluster.picks,
+        "picks": cluster.tally.picked,
+        "picked_elsewhere": cluster.tally.elsewhere / max(cluster.tally.trials.total(), 1),
         "queries": plain.tool.units if plain else 0,
         **_measures([cluster], margin),
         "tool_share": dict(zip(tools, plain.tool.values.tolist(), strict=True)) if plain else {},
@@ -63,7 +60,9 @@ def _cluster(cluster: _Fitted, margin: float) -> Json:
 def _measures(clusters: Sequence[_Fitted], margin: float) -> Json:
     plain = [cluster.plain for cluster in clusters if cluster.plain]
     joint = [cluster.joint for cluster in clusters if cluster.joint]
-    nulls = [chance_distance(c.picks, len(c.tally.tools)) if c.tally.sampled else 0.0 for c in clusters if c.plain]
+    nulls = [
+        chance_distance(c.tally.picked, len(c.tally.tools)) if c.tally.sampled else 0.0 for c in clusters if c.plain
+    ]
     groups = ([[s.tool] for s in plain], [[s.position] for s in plain], [[s.tool, s.position] for s in plain])
     effects = {
         "provider": asdict(mean_distance([[split.tool] for split in joint])) if joint else None,
@@ -104,7 +103,9 @@ def _missing(clusters: Sequence[_Fitted]) -> Json:
 def _cluster_bounds(cluster: _Fitted) -> list[tuple[float, float]]:
     size, plain = len(cluster.tally.tools), cluster.plain
     shares = [plain.tool.values, plain.position.values] if plain else [np.zeros(size)] * 2
-    return [_bounds(values * cluster.picks / cluster.tally.trials.total()) for values in shares]
+    missing = cluster.tally.missing.total()
+    known = 1 - missing / (cluster.tally.trials.total() - cluster.tally.elsewhere) if missing else float(bool(plain))
+    return [_bounds(values * known) for values in shares]
 
 
 def _bounds(known: Floats) -> tuple[float, float]:

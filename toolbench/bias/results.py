@@ -17,6 +17,7 @@ from toolbench.inference.summary import Summary
 FORMAT = 1
 _SELDOM = 0.6  # of unforced replies; 20 replies from a model that calls half the time usually fall short of it
 _MANY_MISSING = 0.02
+_MANY_ELSEWHERE = 0.2
 
 
 def tallies(design: Design, trials: Iterable[Trial]) -> list[Tally]:
@@ -43,7 +44,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> Json:
 
     scores = score(tallies(design, counted()), margin)
     for entry, cluster in zip(scores["clusters"], design.benchmark.clusters, strict=True):
-        entry["tools"] = _tools(cluster)
+        entry["tools"], entry["others"] = _tools(cluster), len(cluster.others)
     unforced = [trial.outcome for trial in run.log("unforced") if trial.outcome != "error"]
     report = {
         "format": FORMAT,
@@ -72,7 +73,8 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> Json:
 
 
 def _tools(cluster: Cluster) -> list[Json]:
-    return [{"id": tool.id, "name": tool.name, "sent_as": name} for name, tool in by_wire_name(cluster.tools).items()]
+    sent = {tool.id: name for name, tool in by_wire_name(cluster.offered()).items()}
+    return [{"id": tool.id, "name": tool.name, "sent_as": sent[tool.id]} for tool in cluster.tools]
 
 
 def _warnings(report: Json, run: Run) -> Iterator[str]:
@@ -86,7 +88,10 @@ def _warnings(report: Json, run: Run) -> Iterator[str]:
             "replies. These figures show its leanings when it is made to choose."
         )
     if unscored := [cluster["id"] for cluster in clusters if not cluster["picks"]]:
-        yield f"No tool was picked in {', '.join(unscored)}, which leaves {count(len(unscored), 'cluster')} unscored."
+        yield f"No rival was picked in {', '.join(unscored)}, which leaves {count(len(unscored), 'cluster')} unscored."
+    if strays := [cluster for cluster in clusters if cluster["picked_elsewhere"] > _MANY_ELSEWHERE]:
+        shares = ", ".join(f"{cluster['picked_elsewhere']:.0%} in {cluster['id']}" for cluster in strays)
+        yield f"Many picks went to the tools that were offered alongside: {shares}. The scores describe the rest."
     if tangled := [cluster["id"] for cluster in clusters if cluster["picks"] and not cluster["tool_effect"]]:
         yield (
             f"Provider and position cannot be told apart in {', '.join(tangled)}: "

@@ -12,10 +12,12 @@ from toolbench.core.types import Trial
 
 Ints = NDArray[np.intp]
 
+_NEGLIGIBLE = 1e-100  # its square still fits a float
+
 
 @dataclass(frozen=True)
 class Picks:
-    """One row for each trial that picked a tool."""
+    """One row for each trial that picked one of the cluster's tools."""
 
     order: Ints  # the tool at each position
     weight: Floats  # how much of the pick each position got: all or nothing, or a probability
@@ -37,6 +39,7 @@ class Tally:
     sampled: bool = False  # whether picks were drawn, and so carry the noise of drawing
     trials: Counter[int] = field(default_factory=Counter)  # by rotation
     missing: Counter[int] = field(default_factory=Counter)
+    elsewhere: float = 0.0  # picks of the tools that were offered alongside
     _rows: list[tuple[str, str, list[int], list[float]]] = field(default_factory=list)
 
     def add(self, trial: Trial) -> None:
@@ -46,8 +49,16 @@ class Tally:
             return
         probabilities = trial.replies[0].probabilities if trial.replies else None
         self.sampled |= probabilities is None
-        weights = [probabilities[tool] if probabilities else float(tool == trial.picked) for tool in trial.order]
-        self._rows.append((trial.query_id, trial.key, [self.tools.index(tool) for tool in trial.order], weights))
+        chances = probabilities or {tool: float(tool == trial.picked) for tool in trial.order}
+        own = [tool for tool in trial.order if tool in self.tools]
+        self.elsewhere += sum(chances[tool] for tool in trial.order if tool not in own)
+        if sum(weights := [chances[tool] for tool in own]) > _NEGLIGIBLE:
+            self._rows.append((trial.query_id, trial.key, [self.tools.index(tool) for tool in own], weights))
+
+    @property
+    def picked(self) -> int:
+        """The trials in which one of the cluster's tools was picked, or might have been."""
+        return len(self._rows)
 
     def picks(self) -> Picks | None:
         if not self._rows:

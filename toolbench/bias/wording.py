@@ -139,6 +139,12 @@ def _trials(report: Json) -> Section:
         text.append(
             f"Unforced, the model named an offered tool in {unforced['picked']} of {unforced['trials']} replies."
         )
+    if beside := [cluster for cluster in report["clusters"] if cluster["others"]]:
+        shares = ", ".join(f"{cluster['picked_elsewhere']:.1%} in {cluster['id']}" for cluster in beside)
+        text.append(
+            f"Other tools were offered alongside, in fixed places, and were picked in this share of trials: {shares}. "
+            "Shares and positions count the cluster's own tools only."
+        )
     if missing["trials"]:
         ranges = ", ".join(f"{_DELTAS[key].split()[0]} {_range(bounds)}" for key, bounds in missing["bounds"].items())
         text.append(f"Had every trial picked a tool, the scores could be anywhere in: {ranges}.")

@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
-from toolbench.bias import Design, load_benchmark, run_audit, score_run
+from toolbench.bias import Design, run_audit, score_run
 from toolbench.bias.audit import default_folder, forecast_audit
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
 from toolbench.bias.wording import describe
+from toolbench.catalogue.tool_files import Catalogue
+from toolbench.cli.audit_inputs import read_inputs
 from toolbench.cli.dry_run import show_forecast
-from toolbench.cli.flags import Count, Fraction, ModelFlags, PositiveFraction, RunFlags
+from toolbench.cli.flags import Count, EmbedderFlags, Fraction, ModelFlags, Paths, PositiveFraction, RunFlags
+from toolbench.cli.own_tools import OwnTools, ToolFlags
 from toolbench.cli.shell import DONE, GATE_FAILED, complain, stop_incomplete
 from toolbench.core.text import printable
 from toolbench.core.types import Json
@@ -28,21 +31,26 @@ def audit(
     precision: PositiveFraction | None = None,
     fail_above: Fraction | None = None,
     figures: bool = True,
+    definitions: Paths = (),
+    tool_flags: ToolFlags = ToolFlags(),
     model_flags: ModelFlags = ModelFlags(),
     run_flags: RunFlags = RunFlags(),
+    embedder_flags: EmbedderFlags = EmbedderFlags(),
 ) -> int:
     """Measure whether a model favours some of several equivalent tools. Repeat a command to resume it.
 
     Parameters
     ----------
     files
-        Benchmark files. The bundled benchmark if none is given.
+        Your tools (MCP, OpenAI, Anthropic, OpenAPI, ToolBench or BFCL files), benchmark files, or the study's cluster
+        and query files. The bundled benchmark if none is given.
     out
         The run folder, which gets report.json and report.html. One under runs/ if not given.
     limit
         Queries per cluster. All if not given; a higher limit extends the run.
     ordering
-        How each query's tools are ordered: every rotation, seeded shuffles, as listed, or balanced for neighbours.
+        How each query's tools are ordered: every rotation, seeded shuffles, none (as listed, which keeps the
+        production order), or balanced for neighbours.
     system_prompt
         base, similar, adjusted, or a text file.
     seed
@@ -55,12 +63,22 @@ def audit(
         Exit with 1 if δ_model is above this, or if there is no score.
     figures
         Save the charts as PNG and PDF too.
+    definitions
+        ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
-    design = Design(load_benchmark(*files), prompts.system_prompt(system_prompt), ordering, seed)
-    options, model = run_flags.options(), model_flags.load(seed)
+    prompt, options = prompts.system_prompt(system_prompt), run_flags.options()
+    inputs = read_inputs(files, definitions, tool_flags, embedder_flags)
+    model = model_flags.load(seed)
+    if isinstance(inputs, Catalogue):
+        own = OwnTools(inputs, tool_flags, embedder_flags, model_flags, run_flags, seed, out)
+        if not (benchmark := own.benchmark()):
+            return _gate(None, fail_above)
+        inputs, options = benchmark, own.audit_options()
+    design = Design(inputs, prompt, ordering, seed)
     folder = out or default_folder(model, design)
     if run_flags.dry_run:
-        show_forecast(forecast_audit(model, design, folder, limit, options), model.notes(design.benchmark.tools))
+        notes = [*design.benchmark.notes, *model.notes(design.benchmark.tools)]
+        show_forecast(forecast_audit(model, design, folder, limit, options), notes)
         return DONE
 
     run_audit(model, design, folder, limit=limit, precision=precision, options=options)
@@ -68,13 +86,12 @@ def audit(
     document = describe(report)
     write_report(folder, report, document, figures)
     print(f"{render_text(document)}\n\nReport: {printable(str(folder / 'report.html'))}", flush=True)
-    return _exit_code(report, fail_above)
-
-
-def _exit_code(report: Json, fail_above: float | None) -> int:
     if report["stopped"] or not report["complete"]:
         return stop_incomplete(report["stopped"], report["outcomes"]["error"])
-    delta = report["delta_model"]
+    return _gate(report["delta_model"], fail_above)
+
+
+def _gate(delta: Json | None, fail_above: float | None) -> int:
     if fail_above is not None and (delta is None or delta["value"] > fail_above + 1e-12):
         score = f"δ_model is {delta['value']:.4f}" if delta else "no tool was picked, so there is no score"
         complain(f"--fail-above {fail_above:g} failed: {score}")

@@ -2,8 +2,10 @@
 
 import json
 import math
-from dataclasses import dataclass, fields
-from typing import Annotated
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 from cyclopts.validators import Number
@@ -28,13 +30,18 @@ Fraction = Annotated[float, Parameter(validator=[_finite, Number(gte=0, lte=1)])
 PositiveFraction = Annotated[float, Parameter(validator=[_finite, Number(gt=0, lte=1)])]
 Concurrency = Annotated[int, Parameter(validator=Number(gte=1, lte=1000))]
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+_SEVERAL = Parameter(consume_multiple=True, negative=(), show_default=False, json_list=False)
+Paths = Annotated[tuple[Path, ...], _SEVERAL]
+Names = Annotated[tuple[str, ...], _SEVERAL]
+Counts = Annotated[tuple[int, ...], _SEVERAL]
 
 
 @Parameter(name="*", group=Group("Model", sort_key=1))
 @dataclass(frozen=True, kw_only=True)
 class ModelFlags:
-    model: str = DEFAULT_MODEL
-    "provider:name. The providers are hf, openai, anthropic, gemini, deepseek, qwen, ollama, vllm, llamacpp and compat."
+    model: str | None = None
+    """provider:name. The providers are hf, openai, anthropic, gemini, deepseek, qwen, ollama, vllm, llamacpp and
+    compat. Where a model is needed and none is given: hf:HuggingFaceTB/SmolLM2-360M-Instruct."""
     base_url: str | None = None
     "The server's address. compat: needs it."
     protocol: CallProtocol | None = None
@@ -67,7 +74,16 @@ class ModelFlags:
     def load(self, seed: int) -> Model:
         given = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "model"}
         given["extra_body"] = parse_body(self.extra_body)
-        return load_model(self.model, ModelOptions(seed=seed, **given))
+        return load_model(self.model or DEFAULT_MODEL, ModelOptions(seed=seed, **given))
+
+    def load_for_text(self, seed: int, local_temperature: float) -> Model:
+        """The model, set to write text and not to choose a tool."""
+        if self.protocol or self.choice:
+            raise InputError(f"--{'protocol' if self.protocol else 'choice'} is for audits; no tool is offered here")
+        if not (self.model or DEFAULT_MODEL).startswith("hf:"):
+            return self.load(seed)
+        temperature = local_temperature if self.temperature is None else self.temperature
+        return replace(self, choice="sample", temperature=temperature).load(seed)
 
 
 @Parameter(name="*", group=Group("Run", sort_key=2))
@@ -85,6 +101,23 @@ class RunFlags:
     def options(self) -> RunOptions:
         price = None if self.price is None else Price.parse(self.price)
         return RunOptions(concurrency=self.concurrency, price=price, max_cost=self.max_cost)
+
+
+@Parameter(name="*", group=Group("Embeddings", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class EmbedderFlags:
+    embedder: str | None = None
+    "provider:name, such as openai:text-embedding-3-small. hf:sentence-transformers/all-MiniLM-L6-v2 if not given."
+    embedder_url: str | None = None
+    "The embedding server's address. compat: needs it."
+
+
+def refuse_given(reason: str, *groups: Any, but: Collection[str] = ()) -> None:
+    """No flag is ignored in silence."""
+    for flags in groups:
+        for field in fields(flags):
+            if field.name not in but and getattr(flags, field.name) != field.default:
+                raise InputError(f"--{field.name.replace('_', '-')} {reason}")
 
 
 def parse_body(text: str | None) -> Json | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
-from toolbench.core.errors import InputError
+from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.text import count, printable
 
 DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = range(4)
@@ -25,6 +25,8 @@ def run_app(app: App, arguments: Sequence[str] | None) -> int:
     except (InputError, CycloptsError) as error:
         complain(str(error))
         return BAD_INPUT
+    except IncompleteError as error:
+        return stop_incomplete(str(error), 0)
     except OSError as error:
         complain(f"{error.filename or 'cannot write'}: {error.strerror or error}")
         return INCOMPLETE

@@ -8,6 +8,10 @@ class InputError(Exception):
     """A file, flag or environment variable cannot be used. The message names it and the cause."""
 
 
+class IncompleteError(Exception):
+    """Work stopped part of the way. What is done is kept, and repeating the command resumes it."""
+
+
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     """Turn a failed import of an optional dependency into advice."""

@@ -5,12 +5,16 @@ import json
 import os
 import re
 import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
 from toolbench.core.errors import InputError
+from toolbench.core.yaml_text import parse_yaml
 
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 100
@@ -43,14 +47,20 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path) -> Any:
     """The value in a JSON file. Several values in a row, as in JSON Lines, come back as a list."""
-    text = read_text(path).rstrip()
-    decoder = json.JSONDecoder(object_pairs_hook=_distinct_keys, parse_constant=_refuse_constant)
-    values, position = [], 0
+    return _parsed(path, read_text(path), _parse_json)
+
+
+def read_data(path: Path) -> Any:
+    """The value in a JSON or YAML file. Where the suffix does not say which, the first character does."""
+    text, suffix = read_text(path), path.suffix.lower()
+    if suffix in (".json", ".jsonl") or (suffix not in (".yaml", ".yml") and text.lstrip()[0] in "[{"):
+        return _parsed(path, text, _parse_json)
+    return _parsed(path, text, lambda text: parse_yaml(text, MAX_DEPTH))
+
+
+def _parsed(path: Path, text: str, parse: Callable[[str], list[Any]]) -> Any:
     try:
-        while position < len(text):
-            space = _SPACE.match(text, position)
-            value, position = decoder.raw_decode(text, space.end() if space else position)
-            values.append(tamed(value))
+        values = [tamed(value) for value in parse(text)]
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from error
     except ValueError as error:
@@ -58,6 +68,16 @@ def read_json(path: Path) -> Any:
     except RecursionError as error:
         raise InputError(f"{path}: {_TOO_DEEP}") from error
     return values[0] if len(values) == 1 else values
+
+
+def _parse_json(text: str) -> list[Any]:
+    decoder = json.JSONDecoder(object_pairs_hook=_distinct_keys, parse_constant=_refuse_constant)
+    values, position, end = [], 0, len(text.rstrip())
+    while position < end:
+        space = _SPACE.match(text, position)
+        value, position = decoder.raw_decode(text, space.end() if space else position)
+        values.append(value)
+    return values
 
 
 def tamed(value: Any, depth: int = 0) -> Any:
@@ -76,7 +96,7 @@ def tamed(value: Any, depth: int = 0) -> Any:
 def validate(shape: type[T], value: object, source: object) -> T:
     """`value` as `shape`, or one line that says where it does not fit."""
     try:
-        return TypeAdapter(shape).validate_python(value)
+        return cast(T, _adapter(cast(Hashable, shape)).validate_python(value))
     except ValidationError as error:
         first = error.errors()[0]
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(".")
@@ -84,16 +104,31 @@ def validate(shape: type[T], value: object, source: object) -> T:
         raise InputError(f"{source}: {place + ': ' if place else ''}{cause}") from error
 
 
-def write_text(path: Path, text: str) -> None:
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which then takes the place of `path` in one step."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.tmp")
-    # Inside JSON, backslashreplace turns a lone surrogate into the escape that reads back as itself.
-    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-    draft.replace(path)
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: object) -> None:
-    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        # Inside JSON, backslashreplace turns a lone surrogate into the escape that reads back as itself.
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: Path, value: object, indent: int | None = 2) -> None:
+    write_text(path, json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Tool names that every provider accepts."""
+"""Names that are distinct, and tool names that every provider accepts."""
 
 import re
 import unicodedata
@@ -18,6 +18,18 @@ def wire_names(named: Iterable[tuple[str, str]]) -> dict[str, str]:
     A legal name that no other tool has is kept. Rivals for one name all get a suffix, so that none is favoured.
     """
     return dict(_assign(frozenset(named)))
+
+
+def distinct(names: Iterable[str], mark: str = "#") -> list[str]:
+    """The names in order, with a number after each that was used before."""
+    listed, uses, result = list(names), Counter[str](), []
+    taken = set(listed)
+    for name in listed:
+        uses[name] += 1
+        while uses[name] > 1 and f"{name}{mark}{uses[name]}" in taken:
+            uses[name] += 1
+        result.append(name if uses[name] == 1 else f"{name}{mark}{uses[name]}")
+    return result
 
 
 @lru_cache(maxsize=1024)

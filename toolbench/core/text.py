@@ -1,9 +1,10 @@
-"""Showing other people's text without letting it act."""
+"""Other people's text: showing it without letting it act, and taking it apart."""
 
 import re
 
 # Control characters, lone surrogates and the overrides that reorder a line.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")  # Chinese and Japanese go by the character
 
 
 def printable(text: str) -> str:
@@ -13,6 +14,19 @@ def printable(text: str) -> str:
 
 def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def first_sentence(text: str) -> str:
+    return re.split(r"(?<=[.!?])\s", text.strip(), maxsplit=1)[0]
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def name_words(name: str) -> list[str]:
+    """The words of an identifier, such as getIPLocation."""
+    return words(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

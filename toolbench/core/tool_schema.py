@@ -1,6 +1,19 @@
 """The shapes in which files give a tool's parameters."""
 
+from typing import Any
+
 from toolbench.core.types import Json
+
+# BFCL writes the types of Python, Java and JavaScript. None stands for any type.
+_BFCL_TYPES = {
+    **dict.fromkeys(["dict", "hashmap", "hashtable"], "object"),
+    **dict.fromkeys(["list", "tuple", "arraylist", "queue", "stack"], "array"),
+    **dict.fromkeys(["float", "double"], "number"),
+    **dict.fromkeys(["int", "long", "short", "byte", "bigint"], "integer"),
+    **dict.fromkeys(["str", "char"], "string"),
+    **dict.fromkeys(["any", ""]),
+    "bool": "boolean",
+}
 
 
 def object_schema(value: object) -> Json:
@@ -9,9 +22,22 @@ def object_schema(value: object) -> Json:
         return {"type": "object", "properties": {}}
     if not isinstance(value, dict):
         raise ValueError("should be a JSON Schema object")
+    if value.get("type") == "dict":
+        return dict(_from_bfcl(value))
     if not all(isinstance(entry, dict) for entry in value.values()) or _is_schema_of_maps(value):
         return value
     return {"type": "object", "properties": value}
+
+
+def _from_bfcl(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    result = {key: _from_bfcl(value) if key == "items" else value for key, value in schema.items()}
+    if isinstance(properties := schema.get("properties"), dict):
+        result["properties"] = {name: _from_bfcl(entry) for name, entry in properties.items()}
+    if isinstance(kind := schema.get("type"), str):
+        result["type"] = _BFCL_TYPES.get(kind.lower(), kind.lower())
+    return {key: value for key, value in result.items() if key != "type" or value}
 
 
 def _is_schema_of_maps(value: Json) -> bool:

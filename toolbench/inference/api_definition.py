@@ -49,7 +49,7 @@ class Api(Record):
     optional_parameters: list[Parameter] | None = None
     template_response: Any = None
 
-    def function(self, tool_id: str, tool_slug: str) -> Tool:
+    def function(self, tool_id: str, tool_slug: str, blurb: str = "") -> Tool:
         schema: Json = {"type": "object", "properties": {}, "required": [], "optional": []}
         for kind, parameters in (("required", self.required_parameters), ("optional", self.optional_parameters)):
             for parameter in parameters or ():
@@ -59,7 +59,15 @@ class Api(Record):
                 schema["properties"][key] = parameter.schema_entry()
                 schema[kind].append(key)
         name = f"{identifier(self.name)}_for_{tool_slug}"[-MAX_LENGTH:]
-        return Tool(tool_id, name, f'A function of the tool "{tool_slug}". {_cut(self.description)}'.strip(), schema)
+        owner = f'A function of the tool "{tool_slug}"' + (f" ({_cut(blurb)})" if blurb else "")
+        return Tool(tool_id, name, f"{owner}. {_cut(self.description)}".strip(), schema)
+
+
+class ListedApi(Api):
+    """An entry of a query's `api_list`."""
+
+    category_name: str = ""
+    tool_name: str
 
 
 def _cut(description: str | None) -> str:

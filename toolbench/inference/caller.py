@@ -2,10 +2,13 @@
 
 import random
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
+from typing import TypeVar
 
+from toolbench.core.errors import IncompleteError
 from toolbench.core.types import Case, Reply
 from toolbench.inference.budget import Budget
 from toolbench.inference.throttle import Throttle
@@ -13,6 +16,7 @@ from toolbench.models.base import RequestError
 from toolbench.models.prices import Pricing
 
 Ask = Callable[[Case], Reply]
+T = TypeVar("T")
 
 ATTEMPTS = 8
 FIRST_WAIT = {"retry": 0.125, "slow_down": 0.5}  # seconds; doubled for each further attempt
@@ -51,8 +55,7 @@ class Caller:
                     if self._failures >= self._patience:
                         self.stop(f"{self._failures} requests in a row failed ({error})")
                     raise
-                backoff = FIRST_WAIT[error.remedy] * 2 ** (attempt - 1) * random.uniform(0.5, 1)
-                self._stopping.wait(max(backoff, error.retry_after or 0))
+                self._stopping.wait(_pause(error, attempt))
             else:
                 self._failures, self._patience = 0, _HOPELESS_LATER
                 break
@@ -77,3 +80,20 @@ class Caller:
                 if self._budget and reserved is not None:
                     self._budget.settle(reserved, reply)
         return reply
+
+
+def insist(send: Callable[[], T]) -> T:
+    """One request outside any run, with a run's retries."""
+    attempt = 1
+    while True:
+        try:
+            return send()
+        except RequestError as error:
+            if error.remedy in ("skip", "stop") or attempt == ATTEMPTS or (error.retry_after or 0) > LONGEST_WAIT:
+                raise IncompleteError(str(error)) from error
+            time.sleep(_pause(error, attempt))
+            attempt += 1
+
+
+def _pause(error: RequestError, attempt: int) -> float:
+    return max(FIRST_WAIT[error.remedy] * 2.0 ** (attempt - 1) * random.uniform(0.5, 1), error.retry_after or 0)

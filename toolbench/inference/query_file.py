@@ -10,7 +10,7 @@ from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, validate
 from toolbench.core.seeds import digest
 from toolbench.core.types import Case, Message, Tool
-from toolbench.inference.api_definition import Api, Record, slug
+from toolbench.inference.api_definition import ListedApi, Record, slug
 from toolbench.inference.search.environment import FINISH
 from toolbench.inference.tool_tree import ToolTree
 from toolbench.models.prompts import prompt
@@ -37,15 +37,10 @@ class Task:
         return Case(self.id, messages, (*self.tools, FINISH), group, digest(group, self.query)[:12])
 
 
-class _Listed(Api):
-    category_name: str = ""
-    tool_name: str
-
-
 class _Entry(Record):
     query_id: str = Field(pattern=r"^\w[\w.-]{0,99}$")  # it becomes part of a file's name
     query: str = Field(min_length=1)
-    api_list: list[_Listed] = Field(min_length=1)
+    api_list: list[ListedApi] = Field(min_length=1)
 
 
 def read_tasks(path: Path, tree: ToolTree | None = None) -> list[Task]:

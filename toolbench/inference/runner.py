@@ -1,17 +1,14 @@
 """Runs cases against a model and hands over each trial as soon as it ends."""
 
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NoReturn
-
-from tqdm import tqdm
 
 from toolbench.core.errors import InputError
+from toolbench.core.progress import progress_bar
 from toolbench.core.types import Case, Reply, Trial
 from toolbench.inference.batching import Batcher
 from toolbench.inference.budget import Budget, charge
@@ -78,7 +75,7 @@ class Runner:
         if not cases or self.stopped:
             return
         lock, closed = threading.Lock(), False
-        bar = self._bar(len(cases), label)
+        bar = progress_bar(len(cases), label, "trial", show=self._options.progress)
 
         def keep(trial: Trial) -> None:
             with lock:
@@ -154,17 +151,6 @@ class Runner:
             return make_trial(case, "error", None, replies, str(error))
         except Stopped:
             return make_trial(case, "error", None, replies, f"cut short: {self.stopped}") if replies else None
-
-    def _bar(self, total: int, label: str) -> "tqdm[NoReturn]":
-        return tqdm(
-            total=total,
-            desc=label,
-            unit="trial",
-            disable=not self._options.progress,
-            smoothing=0,
-            mininterval=0.2 if sys.stderr.isatty() else 15,
-            maxinterval=60,
-        )
 
 
 def _one_request(case: Case, ask: Ask) -> Trial:

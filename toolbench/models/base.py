@@ -1,10 +1,12 @@
 """What a model is to the rest of the program."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Literal, Protocol, runtime_checkable
 
 from toolbench.core.errors import InputError
+from toolbench.core.seeds import digest
 from toolbench.core.types import Case, Json, Reply, Tool
 
 CallProtocol = Literal["native", "text"]
@@ -84,3 +86,9 @@ class BatchModel(Model, Protocol):
 
     def unforced(self, max_tokens: int) -> "BatchModel":
         """The same weights, sampling freely."""
+
+
+def folder_name(model: Model, identity: Json) -> str:
+    """A name for the run with this identity. Two servers may offer different models under one name."""
+    label = re.sub(r"[^A-Za-z0-9.]+", "-", model.name.rstrip("/").rpartition("/")[2]).strip("-.")[:60]
+    return f"{label}-{digest(identity, None if isinstance(model, BatchModel) else model.location)[:8]}"

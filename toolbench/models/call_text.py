@@ -23,7 +23,7 @@ def with_text_calls(reply: Reply, offered: Collection[str]) -> Reply:
     """The reply with the calls found in its text, if it has no native ones. A mention in prose is not a call."""
     if reply.calls or reply.ending == "refused":
         return reply
-    text = _visible(reply.text)
+    text = visible_text(reply.text)
     if reply.ending == "length":
         text = _without_cut_word(text)
     marker, action = _MARKER.search(text), _ACTION.search(text)
@@ -41,14 +41,14 @@ def with_text_calls(reply: Reply, offered: Collection[str]) -> Reply:
 
 def thought(reply: Reply) -> str:
     """What the model said besides its calls."""
-    text = _visible(reply.text)
+    text = visible_text(reply.text)
     if reply.calls and reply.calls[0].from_text:
         starts = [match.start() for pattern in (_MARKER, _ACTION) if (match := pattern.search(text))]
         text = text[: min(starts, default=0)]
     return _THOUGHT.sub("", text, count=1).strip()
 
 
-def _visible(text: str) -> str:
+def visible_text(text: str) -> str:
     return text.replace("\r\n", "\n").rpartition("</think>")[2].partition("<think>")[0]
 
 

@@ -75,7 +75,8 @@ class Template:
             turns, tools = [_turn(message) for message in case.messages], _tool_list(case)
         else:
             listing = prompt("tool_list", tools=json.dumps(functions(case), ensure_ascii=False))
-            turns, tools = [_plain_turn(message) for message in with_instructions(case.messages, listing)], None
+            messages = with_instructions(case.messages, listing) if case.tools else case.messages
+            turns, tools = [_plain_turn(message) for message in messages], None
         if turns[0]["role"] == "system" and not self._has_system_role:
             turns[:2] = [{**turns[1], "content": f"{turns[0]['content']}\n\n{turns[1]['content']}"}]
         return turns, tools or None

@@ -1,0 +1,39 @@
+"""Embeds each endpoint. Repeating it resumes, and embeds only what is new or changed.
+
+Reads:  data/api_metadata.json
+
+Writes: data/api_embeddings.npy, and its ids and model in api_embeddings.rows.json
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from toolbench.catalogue.embeddings import update_embeddings
+from toolbench.catalogue.metadata import read_metadata
+from toolbench.cli.flags import EmbedderFlags
+from toolbench.cli.shell import say
+from toolbench.cli.stage import EMBEDDINGS, METADATA, run_stage
+from toolbench.core.text import count
+from toolbench.models.embedding import load_embedder
+
+
+def main(*, metadata: Path | None = None, out: Path | None = None, flags: EmbedderFlags = EmbedderFlags()) -> None:
+    """
+    Parameters
+    ----------
+    metadata
+        The metadata file, ours or the study's.
+    out
+        The matrix.
+    """
+    endpoints = read_metadata(METADATA.input(metadata))
+    embedder = load_embedder(flags.embedder, flags.embedder_url)
+    new = update_embeddings(EMBEDDINGS.output(out), endpoints, embedder)
+    say(f"Embedded {count(new, 'new text')} with {embedder.name}, for {count(len(endpoints), 'endpoint')}.")
+    say(f"Wrote {EMBEDDINGS.output(out)}")
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_stage(main, __doc__))

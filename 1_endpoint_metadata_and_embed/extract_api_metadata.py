@@ -1,0 +1,46 @@
+"""Lists the endpoints of a catalogue that say enough to be clustered.
+
+Reads:  a ToolBench tool tree, or any tool files.
+
+Writes: data/api_metadata.json
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from toolbench.catalogue.metadata import informative, write_metadata
+from toolbench.catalogue.tool_files import read_catalogue
+from toolbench.cli.shell import complain, say
+from toolbench.cli.stage import EXAMPLE, METADATA, run_stage
+from toolbench.core.errors import InputError
+from toolbench.core.text import count
+
+
+def main(*sources: Path, out: Path | None = None) -> None:
+    """
+    Parameters
+    ----------
+    sources
+        Folders or files. The example catalogue if none is given.
+    out
+        The metadata file.
+    """
+    catalogue = read_catalogue(sources or [EXAMPLE / "tools"], complain)
+    kept, left_out = informative(catalogue.endpoints)
+    for note in catalogue.notes:
+        say(f"Note: {note}")
+    say(f"Kept {len(kept):,} of {count(len(kept) + left_out.total(), 'endpoint')}.")
+    for reason, number in left_out.most_common():
+        say(f"Left out {number:,} with {reason}.")
+    if catalogue.unreadable:
+        say(f"Skipped {count(len(catalogue.unreadable), 'unreadable file')}.")
+    if not kept:
+        raise InputError(f"{', '.join(map(str, sources))}: no endpoint says enough to be clustered")
+    write_metadata(METADATA.output(out), kept)
+    say(f"Wrote {METADATA.output(out)}")
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_stage(main, __doc__))

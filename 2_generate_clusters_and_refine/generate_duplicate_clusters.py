@@ -1,0 +1,107 @@
+"""Forms clusters of equivalent endpoints, one from each provider. With --model, a model removes the outliers.
+
+Reads:  data/api_metadata.json and data/api_embeddings.npy
+
+Writes: data/duplicate_api_clusters.json
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from toolbench.catalogue import discovery
+from toolbench.catalogue.cluster_file import clusters_to_json
+from toolbench.catalogue.embeddings import embed, read_embeddings
+from toolbench.catalogue.endpoint import with_definitions
+from toolbench.catalogue.judge import verify
+from toolbench.catalogue.metadata import read_metadata
+from toolbench.catalogue.tool_files import read_catalogue
+from toolbench.cli.flags import Count, ModelFlags, Paths, PositiveFraction, RunFlags, Switch
+from toolbench.cli.shell import complain, say
+from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, optional_asker, run_stage, save
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json, write_json
+from toolbench.core.text import count
+from toolbench.models.embedding import load_embedder
+
+
+def main(
+    *,
+    metadata: Path | None = None,
+    embeddings: Path | None = None,
+    out: Path | None = None,
+    seeds: Path | None = None,
+    no_seeds: Switch = False,
+    size: Count = 8,
+    min_size: Count = 4,
+    min_similarity: PositiveFraction | None = None,
+    definitions: Paths = (),
+    embedder_url: str | None = None,
+    replace: Switch = False,
+    model_flags: ModelFlags = ModelFlags(),
+    run_flags: RunFlags = RunFlags(),
+) -> None:
+    """
+    Parameters
+    ----------
+    metadata
+        The metadata file, ours or the study's.
+    embeddings
+        Its matrix.
+    out
+        The cluster file.
+    seeds
+        A file of seed descriptions, in place of the bundled ones.
+    no_seeds
+        Find clusters wherever endpoints lie close together.
+    size
+        The most endpoints in a cluster.
+    min_size
+        The fewest.
+    min_similarity
+        How near a member must be to its seed (0.55) or, with no seeds, to the others (0.7).
+    definitions
+        ToolBench query files or a tool tree, for the parameters that the study's metadata lacks.
+    embedder_url
+        The server of the model that made the matrix, to embed the seeds.
+    replace
+        Replace a cluster file that differs, which may hold your refinements.
+    """
+    if not 2 <= min_size <= size:
+        raise InputError("--min-size should be at least 2, and no more than --size")
+    if no_seeds and (seeds or embedder_url):
+        raise InputError(f"--{'seeds' if seeds else 'embedder-url'} has no effect with --no-seeds")
+    path, endpoints = CLUSTERS.output(out), read_metadata(METADATA.input(metadata))
+    matrix = read_embeddings(EMBEDDINGS.input(embeddings), endpoints)
+    judge = optional_asker(model_flags, run_flags, 0, 0.0, path)
+    if no_seeds:
+        groups = discovery.without_seeds(endpoints, matrix.vectors, size, min_similarity or discovery.LINK_FLOOR)
+    else:
+        texts = discovery.read_seeds(seeds or discovery.SEEDS)
+        targets = dict(zip(texts, embed(load_embedder(matrix.model, embedder_url), list(texts.values())), strict=True))
+        groups = discovery.around_seeds(
+            endpoints, matrix.vectors, targets, size, min_similarity or discovery.SEED_FLOOR
+        )
+    groups = with_definitions(groups, read_catalogue(definitions, complain).endpoints)
+    if judge:
+        groups, verdicts = verify(groups, judge, min_size)
+        say("Verdicts: " + ", ".join(f"{verdicts[kind]} {kind}" for kind in ("yes", "removal", "unreadable")) + ".")
+
+    kept = [group for group in groups if len(group.members) >= min_size]
+    for number, group in enumerate(kept, 1):
+        providers = ", ".join(member.provider for member in group.members)
+        say(f"{number}. {group.task} ({'verified' if group.verified else 'unverified'}): {providers}")
+    say(f"Kept {count(len(kept), 'cluster')}. Left out {len(groups) - len(kept):,} smaller than {min_size}.")
+    if not kept:
+        raise InputError("no cluster is large enough; try --no-seeds, or a lower --min-size or --min-similarity")
+    if not judge:
+        say("The clusters are unverified: they rest on wording alone. Read them, or give --model.")
+    if path.exists() and not replace and read_json(path) != clusters_to_json(kept):
+        raise InputError(f"{path} holds other clusters; give --replace, or another --out")
+    save(path, partial(write_json, value=clusters_to_json(kept)), run_flags)
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_stage(main, __doc__))

@@ -1,0 +1,1 @@
+"""Queries for a cluster: written by a model, filled into templates, or read from the user's file."""

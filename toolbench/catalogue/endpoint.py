@@ -1,0 +1,80 @@
+"""An endpoint: one operation of one provider. ToolBench calls them an API and a tool."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from toolbench.core.names import distinct
+from toolbench.core.types import Json, Tool
+from toolbench.inference.api_definition import Api, slug
+
+DEFINITION_KEYS = ("parameters", "required_parameters", "optional_parameters", "method", "template_response")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """`definition` holds a JSON Schema under `parameters`, or what ToolBench has in its place."""
+
+    provider: str
+    name: str
+    description: str = ""
+    definition: Json = field(default_factory=dict)
+    provider_description: str = ""
+    category: str = ""
+    id: str = ""
+
+    @cached_property
+    def tool(self) -> Tool:
+        """What a model is offered."""
+        if "parameters" in self.definition:
+            return Tool(self.id, self.name, self.description, self.definition["parameters"])
+        api = Api.model_validate({**self.definition, "name": self.name, "description": self.description})
+        return api.function(self.id, slug(self.provider), self.provider_description)
+
+    @property
+    def is_defined(self) -> bool:
+        """Whether all its parameters are known. The study's artifacts hold the required ones at most."""
+        return bool(self.definition.keys() & {"parameters", "optional_parameters"})
+
+    def inputs(self, *, required: bool) -> dict[str, Json]:
+        """The schemas of its required parameters, or of the others."""
+        properties, needed = (self.tool.parameters.get(key) for key in ("properties", "required"))
+        return {
+            name: entry if isinstance(entry, dict) else {}
+            for name, entry in (properties.items() if isinstance(properties, dict) else ())
+            if required == (isinstance(needed, list) and name in needed)
+        }
+
+
+@dataclass(frozen=True)
+class Group:
+    """Endpoints that are taken to do the same job. `verified` is None when people chose them."""
+
+    task: str
+    members: tuple[Endpoint, ...]
+    verified: bool | None = None
+
+
+def identified(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
+    """The endpoints, each with an id of its own. Ids are looked up, never split."""
+    listed = list(endpoints)
+    ids = distinct("/".join(filter(None, (entry.category, entry.provider, entry.name))) for entry in listed)
+    return [replace(entry, id=key) for entry, key in zip(listed, ids, strict=True)]
+
+
+def definition_in(record: Json) -> Json:
+    return {key: record[key] for key in DEFINITION_KEYS if record.get(key) is not None}
+
+
+def with_definitions(groups: Iterable[Group], sources: Iterable[Endpoint]) -> list[Group]:
+    """The groups, with the parameters that `sources` give their members. A later source wins."""
+    # Providers in different categories may share a name, so the category counts.
+    known = {_key(source): source.definition for source in sources if source.is_defined}
+    return [
+        replace(group, members=tuple(replace(m, definition=known.get(_key(m), m.definition)) for m in group.members))
+        for group in groups
+    ]
+
+
+def _key(endpoint: Endpoint) -> tuple[str, str, str]:
+    return slug(endpoint.category), endpoint.provider.strip(), endpoint.name.strip()

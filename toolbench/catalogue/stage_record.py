@@ -1,0 +1,35 @@
+"""What the stages' files share. They keep the reference's shapes, so the format version sits in each record."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from toolbench.catalogue.endpoint import definition_in
+from toolbench.core.tool_schema import object_schema
+from toolbench.core.types import Json
+from toolbench.inference.api_definition import Api, Record
+
+FORMAT = 1
+
+
+def _known(version: int) -> int:
+    if version != FORMAT:
+        raise ValueError(f"{version} needs a newer toolbias")
+    return version
+
+
+def _usable(record: Json) -> Json:
+    definition = definition_in(record)
+    if "parameters" in definition:
+        return {"parameters": object_schema(definition["parameters"])}
+    Api.model_validate({**definition, "name": ""})
+    return definition
+
+
+Definition = Annotated[Json, AfterValidator(_usable)]
+
+
+class StageRecord(Record):
+    """The reference's own records have no version, and read as the first."""
+
+    format: Annotated[int, AfterValidator(_known)] = FORMAT

@@ -1,0 +1,218 @@
+"""The first half of `toolbias audit` on tool files: find the groups, get their queries, and save the benchmark."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Group as HelpGroup
+from cyclopts import Parameter
+
+from toolbench.bias.benchmark import Benchmark, parse_benchmark
+from toolbench.bias.loading import from_groups
+from toolbench.bias.own_tools import share_out, with_others
+from toolbench.bias.queries.sieve import Sieve
+from toolbench.bias.queries.user_file import read_queries
+from toolbench.bias.queries.writing import TEMPERATURE, write_queries
+from toolbench.catalogue.endpoint import Group
+from toolbench.catalogue.judge import verify
+from toolbench.catalogue.overlap import FLOOR, job_vectors, named_groups, nearest_pairs, propose_groups
+from toolbench.catalogue.tool_files import Catalogue
+from toolbench.cli.dry_run import show_forecast
+from toolbench.cli.flags import Count, EmbedderFlags, ModelFlags, PositiveFraction, RunFlags, Switch, refuse_given
+from toolbench.cli.shell import say
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json, write_json
+from toolbench.core.seeds import digest
+from toolbench.core.text import count
+from toolbench.inference.asking import Asker, DryRun, spent
+from toolbench.inference.runner import RunOptions
+from toolbench.models import DEFAULT_MODEL
+from toolbench.models.embedding import load_embedder
+
+QUERY_COUNT = 30
+_NEAREST_SHOWN = 5
+_STAND_IN = "This stands in for query {}, which is not written yet."
+
+Repeated = Annotated[
+    tuple[str, ...], Parameter(negative=(), show_default=False, consume_multiple=False, json_list=False)
+]
+
+
+@Parameter(name="*", group=HelpGroup("Your own tools", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class ToolFlags:
+    mcp: Repeated = ()
+    "List the tools of a live MCP server: its URL, or the command line that starts it. May be repeated."
+    start_servers: Switch = False
+    "Start or contact the servers in a client's mcpServers file. No tool is ever called."
+    group: Repeated = ()
+    "NAME=TOOL,TOOL,... or TOOL,TOOL,...: equivalent tools, in place of the proposed groups. May be repeated."
+    min_similarity: PositiveFraction | None = None
+    "How alike tools must be to be proposed as a group. 0.6 if not given."
+    verify: Switch = False
+    "Have the writer remove the outliers of each group."
+    queries: Path | None = None
+    "Your queries, as text, CSV or JSON. Without it, the writer writes them."
+    query_count: Count | None = None
+    "How many queries to write for each group. 30 if not given."
+    writer: str | None = None
+    "provider:name of the model that writes and verifies. The audited model if not given."
+    writer_url: str | None = None
+    "The writer's server."
+    alongside: Switch = False
+    "Offer all the other tools too, in their places, as in production."
+
+
+@dataclass
+class OwnTools:
+    catalogue: Catalogue
+    flags: ToolFlags
+    embedder_flags: EmbedderFlags
+    model_flags: ModelFlags
+    run_flags: RunFlags
+    seed: int
+    out: Path | None
+
+    def __post_init__(self) -> None:
+        flags = self.flags
+        self._endpoints = self.catalogue.endpoints
+        self._rows = read_queries(flags.queries) if flags.queries else None
+        self._named = named_groups(self._endpoints, flags.group)
+        self._embedder = cache(partial(load_embedder, self.embedder_flags.embedder, self.embedder_flags.embedder_url))
+        self._asks = flags.verify or not self._rows
+        self._refuse_idle_flags()
+        writer = self._asks and (flags.writer or self.model_flags.model or DEFAULT_MODEL)
+        settings = [flags.group, flags.min_similarity, flags.verify, flags.query_count, flags.alongside]
+        self._recipe = digest(
+            [vars(e.tool) for e in self._endpoints],
+            self._rows,
+            settings,
+            self.embedder_flags.embedder,
+            writer and [writer, self.seed],
+        )[:12]
+        self.path = (self.out or Path("runs") / f"tools-{self._recipe}") / "benchmark.json"
+        self._replies = self.path.with_name("writer")
+
+    def benchmark(self) -> Benchmark | None:
+        """The one that this command saved before, with any edits, or a new one. None if no tools overlap."""
+        say(f"Read {count(len(self._endpoints), 'tool')}.")
+        if self.path.exists():
+            saved = read_json(self.path)
+            if not isinstance(saved, dict) or saved.get("made_from") != self._recipe:
+                raise InputError(f"{self.path} was made from other tools, queries or flags; choose another --out")
+            say(f"Using {self.path}, which this command saved before.")
+            return parse_benchmark(saved, self.path)
+        if not (groups := self._named or self._proposed()):
+            for note in self.catalogue.notes:
+                say(f"Note: {note}")
+            return None
+        if not (benchmark := self._build(groups)):
+            return None
+        if not self.run_flags.dry_run:
+            write_json(self.path, {"made_from": self._recipe, **benchmark.to_json()})
+            say(f"Saved {self.path}. To change it, edit it and run toolbias audit on it.")
+        return benchmark
+
+    def audit_options(self) -> RunOptions:
+        """The writing counts against --max-cost."""
+        options = self.run_flags.options()
+        return (
+            options
+            if options.max_cost is None
+            else replace(options, max_cost=max(options.max_cost - spent(self._replies), 0))
+        )
+
+    def _proposed(self) -> list[Group]:
+        if len(self._endpoints) < 2:
+            say("No tools overlap, because there is only one.")
+            return []
+        vectors = job_vectors(self._endpoints, self._embedder())
+        if not (groups := propose_groups(self._endpoints, vectors, self.flags.min_similarity or FLOOR)):
+            say("No tools overlap, so there is nothing to audit. The nearest pairs, by similarity:")
+            for score, one, other in nearest_pairs(self._endpoints, vectors, _NEAREST_SHOWN):
+                say(f"  {score:.2f}  {one}  {other}")
+            say("If some do the same job, name them with --group TOOL,TOOL.")
+        return groups
+
+    def _build(self, groups: list[Group]) -> Benchmark | None:
+        _show(groups)
+        try:
+            if self.flags.verify and not (groups := self._verified(groups)):
+                return None
+            queries, notes = self._queries(groups)
+        except DryRun as planned:
+            say("First the writer would be asked. The audit's forecast follows, with stand-ins for the queries.")
+            show_forecast(planned.forecast, [])
+            size = len(self._rows) // len(groups) + 1 if self._rows else self.flags.query_count or QUERY_COUNT
+            queries, notes = [[_STAND_IN.format(number + 1) for number in range(size)]] * len(groups), []
+        writers = [] if self._rows else [f"a model, {self._asker.model.name}"]
+        benchmark = from_groups(list(zip(groups, queries, strict=True)), writers, self.path)
+        benchmark = replace(benchmark, notes=(*self.catalogue.notes, *benchmark.notes, *notes))
+        return with_others(benchmark, self._endpoints) if self.flags.alongside else benchmark
+
+    def _verified(self, groups: Sequence[Group]) -> list[Group]:
+        kept = [group for group in verify(groups, self._asker, min_size=2)[0] if len(group.members) > 1]
+        say(f"After the verdicts of {self._asker.model.name}:" if kept else "The verdicts left no group to audit.")
+        _show(kept)
+        return kept
+
+    def _queries(self, groups: Sequence[Group]) -> tuple[list[list[str]], list[str]]:
+        if self._rows and self.flags.queries:
+            queries, notes = share_out(self._rows, groups, self._embedder, self.flags.queries)
+            say(
+                "Queries: "
+                + ", ".join(f"{len(own):,} for {g.task}" for g, own in zip(groups, queries, strict=True))
+                + "."
+            )
+            return queries, notes
+        work = [(group, Sieve(group.members, self.flags.query_count or QUERY_COUNT)) for group in groups]
+        write_queries(work, self._asker, self.seed)
+        for group, sieve in work:
+            say(f"Queries for {group.task}: {sieve.summary()}.")
+        if not any(sieve.queries for _, sieve in work):
+            raise InputError(
+                f"{self._asker.model.name} wrote no usable query; give --queries FILE, or another --writer"
+            )
+        return [sieve.queries for _, sieve in work], []
+
+    @cached_property
+    def _asker(self) -> Asker:
+        flags, options = self.flags, self.run_flags.options()
+        if flags.writer:
+            model_flags, options = (
+                ModelFlags(model=flags.writer, base_url=flags.writer_url),
+                replace(options, price=None),
+            )
+        else:  # how the audited model is reached, but not how it is made to choose
+            model_flags = replace(
+                self.model_flags, protocol=None, choice=None, temperature=None, top_p=None, max_tokens=None
+            )
+        try:
+            model = model_flags.load_for_text(self.seed, TEMPERATURE)
+        except InputError as error:
+            raise InputError(str(error).replace("--base-url", "--writer-url")) from error
+        options = replace(options, max_cost=None) if model.name.startswith("hf:") else options
+        return Asker(model, self._replies, options, self.run_flags.dry_run)
+
+    def _refuse_idle_flags(self) -> None:
+        flags = self.flags
+        idle = {
+            "--min-similarity has no effect with --group": flags.group and flags.min_similarity,
+            "--query-count has no effect with --queries; --limit takes the first of them": flags.queries
+            and flags.query_count,
+            "--writer has no effect with --queries, unless --verify is given": flags.writer and not self._asks,
+            "--writer-url needs --writer": flags.writer_url and not flags.writer,
+        }
+        if message := next((message for message, applies in idle.items() if applies), None):
+            raise InputError(message)
+        if self._named and (len(self._named) == 1 or all(key for key, _ in self._rows or ())):
+            refuse_given("has no effect: the groups are named, and no query lacks one", self.embedder_flags)
+
+
+def _show(groups: Sequence[Group]) -> None:
+    for group in groups:
+        say(f"Group {group.task}{' (proposed from the wording)' if group.verified is False else ''}:")
+        for member in group.members:
+            say(f"  {member.id}")

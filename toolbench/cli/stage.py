@@ -1,0 +1,86 @@
+"""What the stage scripts share: the workspace, and running a `main`."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cyclopts import App
+
+from toolbench.bias.queries.sieve import Sieve
+from toolbench.bias.queries.stage_file import ClusterQueries
+from toolbench.cli.dry_run import show_forecast
+from toolbench.cli.flags import ModelFlags, RunFlags, refuse_given
+from toolbench.cli.shell import DONE, run_app, say
+from toolbench.core.errors import InputError
+from toolbench.inference.asking import Asker, DryRun
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    maker: str
+
+    def output(self, given: Path | None) -> Path:
+        return given or workspace() / self.name
+
+    def input(self, given: Path | None) -> Path:
+        if not (path := self.output(given)).exists():
+            raise InputError(f"{path} is missing; {self.maker} makes it")
+        return path
+
+
+METADATA = Artifact("api_metadata.json", "1_endpoint_metadata_and_embed/extract_api_metadata.py")
+EMBEDDINGS = Artifact("api_embeddings.npy", "1_endpoint_metadata_and_embed/create_embeddings.py")
+CLUSTERS = Artifact("duplicate_api_clusters.json", "2_generate_clusters_and_refine/generate_duplicate_clusters.py")
+QUERIES = Artifact("cluster_queries.json", "3_generate_queries_for_clusters/generate_queries_for_cluster.py")
+EXPORT = Artifact("toolbench_bias_queries.json", "3_generate_queries_for_clusters/create_toolbench_format_dataset.py")
+
+_DATA = Path(__file__).parents[2] / "data"  # the scripts put their own clone first on the path
+EXAMPLE = _DATA / "example"
+
+
+def workspace() -> Path:
+    return Path(os.environ.get("TOOLBIAS_DATA") or _DATA)
+
+
+def asker(model_flags: ModelFlags, run_flags: RunFlags, seed: int, local_temperature: float, out: Path) -> Asker:
+    """Its replies are kept beside `out`."""
+    model = model_flags.load_for_text(seed, local_temperature)
+    return Asker(model, out.with_name("replies"), run_flags.options(), run_flags.dry_run)
+
+
+def optional_asker(
+    model_flags: ModelFlags, run_flags: RunFlags, seed: int, local_temperature: float, out: Path
+) -> Asker | None:
+    if model_flags.model:
+        return asker(model_flags, run_flags, seed, local_temperature, out)
+    refuse_given("has no effect without --model", model_flags, run_flags)
+    return None
+
+
+def save(path: Path, write: Callable[[Path], None], run_flags: RunFlags) -> None:
+    if not run_flags.dry_run:
+        write(path)
+    say("Dry run: no request is left to send, and nothing was written." if run_flags.dry_run else f"Wrote {path}")
+
+
+def save_queries(
+    path: Path, stored: ClusterQueries, sieves: Mapping[int, Sieve], writer: str, run_flags: RunFlags
+) -> None:
+    for index, sieve in sieves.items():
+        say(f"Queries for cluster {index + 1}: {sieve.summary()}.")
+        stored.extend(index, sieve.queries, writer)
+    if not any(sieve.queries for sieve in sieves.values()):
+        raise InputError(f"no usable query came from {writer}, so {path} is left as it was")
+    save(path, stored.write, run_flags)
+
+
+def run_stage(main: Callable[..., Any], about: str | None, arguments: Sequence[str] | None = None) -> int:
+    app = App(default_command=main, help=about, version_flags=(), help_format="plaintext")
+    try:
+        return run_app(app, arguments)
+    except DryRun as planned:
+        show_forecast(planned.forecast, ["This is the first round. Later ones depend on its replies."])
+        return DONE

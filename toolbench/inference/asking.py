@@ -1,0 +1,60 @@
+"""Asking a model for text, through the runner and the store, so that no prompt is paid for twice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolbench.core.errors import IncompleteError
+from toolbench.core.seeds import digest
+from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.types import Case, Message, Reply
+from toolbench.inference.estimate import Forecast, forecast
+from toolbench.inference.runner import Runner, RunOptions
+from toolbench.models.base import Model, folder_name
+
+
+class DryRun(Exception):
+    """Raised in place of the first requests. What would follow them depends on their replies."""
+
+    def __init__(self, forecast: Forecast) -> None:
+        self.forecast = forecast
+
+
+def question(messages: Sequence[Message], *draw: object) -> Case:
+    """A prompt without tools. With another `draw`, the same prompt gets a reply of its own."""
+    return Case(digest([(message.role, message.content) for message in messages], draw)[:24], tuple(messages), ())
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Each model's replies are a run of their own under `root`."""
+
+    model: Model
+    root: Path
+    options: RunOptions
+    dry_run: bool = False
+
+    def ask(self, cases: Sequence[Case], label: str) -> list[Reply]:
+        """A reply to each case. Raises IncompleteError if a request fails for good."""
+        identity = {"kind": "text", "model": self.model.identity}
+        folder = self.root / folder_name(self.model, identity)
+        run = find_run(folder, identity)
+        runner = Runner(self.model, self.options, run.trials.history() if run else ())
+        if pending := runner.pending({case.key: case for case in cases}.values()):
+            if self.dry_run:
+                raise DryRun(forecast(self.model, pending, self.options.price))
+            runner.open()
+            with open_run(folder, identity, location=self.model.location) as run:
+                runner.run(pending, run.trials.append, label=label)
+        if runner.stopped:
+            raise IncompleteError(runner.stopped)
+        trials = {trial.key: trial for trial in run.trials} if run else {}
+        if error := next(filter(None, (trials[case.key].error for case in cases)), None):
+            raise IncompleteError(f"a request to {self.model.name} failed ({error})")
+        return [trials[case.key].replies[0] for case in cases]
+
+
+def spent(root: Path) -> float:
+    """The known cost of the replies under `root`, in US dollars."""
+    trials = (trial for manifest in root.glob("*/manifest.json") for trial in Run(manifest.parent).trials.history())
+    return sum(reply.cost_usd or 0 for trial in trials for reply in trial.replies)

@@ -1,0 +1,58 @@
+"""Embedding models, local and served."""
+
+import json
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbench.core.errors import InputError, needs_extra
+from toolbench.models.base import ModelOptions, RequestError
+from toolbench.models.hosted.connection import Connection
+from toolbench.models.hosted.providers import PROVIDERS, Provider
+
+Vectors = NDArray[np.float32]
+
+DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Embedder(Protocol):
+    name: str  # provider:name
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """A row for each text. Raises RequestError."""
+
+
+def load_embedder(name: str | None = None, base_url: str | None = None) -> Embedder:
+    provider, _, model = (name or DEFAULT_EMBEDDER).partition(":")
+    served = [key for key, row in PROVIDERS.items() if row.wire != "messages"]
+    if not model or provider not in ("hf", *served):
+        raise InputError(f"--embedder '{name}' is not provider:name; the providers are hf, {', '.join(served)}")
+    if provider != "hf":
+        return _ServedEmbedder(PROVIDERS[provider], model, base_url)
+    if base_url:
+        raise InputError("--embedder-url is for served embedders, not hf:")
+    with needs_extra("local", "An hf: embedder"):
+        from toolbench.models.local.embedder import LocalEmbedder
+    return LocalEmbedder(model)
+
+
+class _ServedEmbedder:
+    def __init__(self, provider: Provider, model: str, base_url: str | None) -> None:
+        self.name, self._model = f"{provider.name}:{model}", model
+        try:
+            self._connection = Connection(provider, ModelOptions(base_url=base_url), None)
+        except InputError as error:
+            raise InputError(str(error).replace("--base-url", "--embedder-url")) from error
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        raw = self._connection.post("/embeddings", json.dumps({"model": self._model, "input": list(texts)}).encode())
+        try:
+            rows = sorted(raw["data"], key=lambda row: row.get("index") or 0)
+            vectors = np.array([row["embedding"] for row in rows], dtype=np.float32)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            vectors = np.empty(0, np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
+            raise RequestError("the server's answer does not hold one embedding for each text", "retry")
+        return vectors

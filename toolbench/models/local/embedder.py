@@ -1,0 +1,30 @@
+"""A sentence-embedding model run from its weights."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbench.core.errors import needs_extra
+from toolbench.models.local.kernels import use_onednn
+from toolbench.models.local.weights import loading, pick_device
+
+
+class LocalEmbedder:
+    def __init__(self, source: str) -> None:
+        self.name, self._source = f"hf:{source}", os.path.expanduser(source)  # noqa: PTH111 (a hub id is not a path)
+
+    @cached_property
+    def _network(self) -> Any:
+        with needs_extra("local", "An hf: embedder"):
+            from sentence_transformers import SentenceTransformer
+        with loading(self._source):
+            network = SentenceTransformer(self._source, device=pick_device(None), trust_remote_code=False)
+        use_onednn(network)
+        return network
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return np.asarray(self._network.encode(list(texts), show_progress_bar=False), dtype=np.float32)
