@@ -1,15 +1,18 @@
 import json
 import os
+import runpy
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from tests.helpers import read_lines, write_benchmark
+from tests.helpers import ROOT, read_lines, write_benchmark
 from tests.server import PROVIDER_OF, Server
 from toolbench.cli import main
+from toolbench.cli.stage import run_stage
 from toolbench.inference import caller
+from toolbench.models.embedding import load_embedder
 from toolbench.models.hosted.providers import PROVIDERS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -27,6 +30,7 @@ def isolated(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("COLUMNS", "120")
+    monkeypatch.setenv("TOOLBIAS_DATA", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(caller, "FIRST_WAIT", {"retry": 0.0002, "slow_down": 0.0005})
 
@@ -47,7 +51,10 @@ class Result:
 
     @property
     def report(self):
-        return json.loads((self.folder / "report.json").read_text())
+        return self.json("report.json")
+
+    def json(self, name):
+        return json.loads((self.folder / name).read_text())
 
     @property
     def trials(self):
@@ -88,3 +95,21 @@ def audit(request, server, toolbias, tmp_path, monkeypatch):
         return toolbias("audit", *files, *target, *flags, *([] if figures else ["--no-figures"]), out=out)
 
     return run
+
+
+@pytest.fixture
+def stage(capsys, tmp_path):
+    """Run a stage script, named by the start of its file name."""
+
+    def run(name, *arguments):
+        [path] = ROOT.glob(f"[1-6]_*/{name}*.py")
+        script = runpy.run_path(str(path))
+        code = run_stage(script["main"], script["__doc__"], list(map(str, arguments)))
+        return Result(code, *capsys.readouterr(), tmp_path / "data")
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    return load_embedder()

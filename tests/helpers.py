@@ -33,3 +33,16 @@ def write_benchmark(path, *clusters):
 
 def read_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def write(name, value):
+    """A JSON file, or a text file if `value` is text."""
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(value if isinstance(value, str) else json.dumps(value), encoding="utf-8")
+    return path
+
+
+def mcp_tool(name, description="Tide times for a port.", schema=None):
+    port = {"type": "object", "properties": {"port": {"type": "string"}}, "required": ["port"]}
+    return {"name": name, "description": description, "inputSchema": schema or port}

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import re
 import threading
+import zlib
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -65,14 +67,21 @@ def always_one(request):
     return call(min(request.tools))
 
 
+def bag_of_words(text):
+    slots = [zlib.crc32(word.encode()) % 128 for word in re.findall(r"\w+", text.lower())]
+    return [slots.count(slot) for slot in range(128)]
+
+
 class Server:
     def __init__(self):
         self.behave, self.delay = always_first, 0
         self.requests, self.in_flight, self.most_in_flight = [], 0, 0
+        self.embedded, self.refuse_embedding = [], lambda: None
         self._loop = asyncio.new_event_loop()
         app = web.Application()
         for wire, path in (("chat", "chat/completions"), ("responses", "responses"), ("messages", "messages")):
             app.router.add_post(f"/v1/{path}", self._handler(wire))
+        app.router.add_post("/v1/embeddings", self._embeddings)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -98,6 +107,15 @@ class Server:
         for task in left:
             task.cancel()
         await asyncio.gather(*left, return_exceptions=True)
+
+    async def _embeddings(self, http):
+        """Bags of words, listed backwards: only `index` ties a row to its text."""
+        if refusal := self.refuse_embedding():
+            return web.json_response(refusal.body, status=refusal.status)
+        texts = (await http.json())["input"]
+        self.embedded += texts
+        rows = [{"index": index, "embedding": bag_of_words(text)} for index, text in enumerate(texts)]
+        return web.json_response({"data": rows[::-1]})
 
     def _handler(self, wire):
         async def handle(http):

@@ -63,7 +63,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, encoding):
         ("", "is empty"),
         ('{"clusters": [', "not valid JSON at line 1"),
         ("[" * 100_000, "nested more than"),
-        ("[]", "not a benchmark file"),
+        ("{}", "not a benchmark file"),
         ({"format": 2, "clusters": [cluster()]}, "format 2 is unknown"),
         ({"clusters": [cluster(tools=["a"])]}, "clusters[0].tools"),
         ({"clusters": [cluster(tools=["a", "a"])]}, "tool id 'v/a' is used 2 times"),

@@ -14,7 +14,7 @@ from toolbench.bias.metrics import DELTAS, score
 from toolbench.bias.orderings import orders
 from toolbench.bias.tally import Tally
 from toolbench.core.stats import chance_distance
-from toolbench.core.types import Trial
+from toolbench.core.types import Reply, Trial
 
 
 def tally(choose, queries=30, size=5, ordering="cycle", name="c"):
@@ -137,3 +137,18 @@ def test_simulated_choosers_are_covered_and_fair_ones_seldom_blamed(chooser):
         assert rates["biased"] <= 0.05
     else:
         assert rates["biased"] >= 0.95
+
+
+@pytest.mark.parametrize("ordering", ["cycle", "random"])
+def test_with_tools_alongside_exact_choice_scores_what_sampling_would(ordering):
+    rng, exact, sampled = np.random.default_rng(0), Tally("c", [0, 1, 2]), Tally("c", [0, 1, 2])
+    for query in range(8):
+        for rotation, own in enumerate(orders(3, ordering, query)):
+            order, tenths = (own[0], "other", *own[1:]), rng.multinomial(10, rng.dirichlet([1] * 4))
+            trial = Trial(f"{query}/{rotation}", "c", str(query), rotation, order, "picked")
+            exact.add(replace(trial, replies=(Reply(probabilities=dict(zip(order, tenths / 10, strict=True))),)))
+            for place in np.repeat(range(4), tenths):
+                sampled.add(replace(trial, picked=order[place]))
+    [ours], [theirs] = (score([tally])["clusters"] for tally in (exact, sampled))
+    for key in ("tool_share", "position_share", "tool_effect", "position_effect", "picked_elsewhere"):
+        assert ours[key] == pytest.approx(theirs[key])

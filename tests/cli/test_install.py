@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, mcp_tool, write
 
 WITHOUT_EXTRAS = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "transformers", "peft", "anthropic"]))
+sys.modules.update(dict.fromkeys(["torch", "transformers", "peft", "anthropic", "sentence_transformers", "mcp"]))
 import toolbench.cli
 assert toolbench.__file__.startswith(sys.argv[1]), toolbench.__file__
 sys.exit(toolbench.cli.main(sys.argv[2:]))
@@ -53,3 +53,10 @@ def test_a_missing_extra_is_one_line_of_advice(installed, server, monkeypatch, m
     result = installed("audit", "--model", model)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert f"pip install '.[{extra}]'" in result.stderr
+
+
+def test_named_groups_need_no_extra_and_live_servers_ask_for_theirs(installed, server):
+    target = ["--model", "compat:m", "--base-url", server.url, "--no-figures"]
+    files = [str(write("tools.json", [mcp_tool("a"), mcp_tool("b")])), "--queries", str(write("q.txt", "Tides?"))]
+    assert installed("audit", *files, "--group", "a,b", *target).returncode == 0
+    assert "pip install '.[mcp]'" in installed("audit", "--mcp", server.url, *target).stderr

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toolbench.catalogue.endpoint import Endpoint, Group
-from toolbench.catalogue.vocabulary import brand_words, job_words, without_words
-from toolbench.core.text import shorten
+from toolbench.catalogue.vocabulary import all_brand_words, job_words, without_words
+from toolbench.core.text import first_sentence, shorten
 from toolbench.core.types import Message, Reply
 from toolbench.inference.asking import Asker, question
 from toolbench.models.call_text import visible_text
@@ -48,16 +48,22 @@ def read_verdict(reply: Reply, size: int) -> set[int] | None:
     return numbers if numbers and numbers <= set(range(1, size + 1)) else None
 
 
+def _summary(description: str) -> str:
+    """The first sentence, unless it is a mere slogan or heading."""
+    first = first_sentence(description)
+    return first if len(first) > 60 else description.strip().partition("\n\n")[0]
+
+
 def listing(members: Sequence[Endpoint]) -> str:
     """Numbered endpoints for a prompt, without their providers' names."""
-    brands = set().union(*(brand_words(member, members) for member in members))
+    brands = all_brand_words(members)
     lines = []
     for number, member in enumerate(members, 1):
         needs = [
             f"{name} ({shorten(str(entry['description']), 80)})" if entry.get("description") else name
             for name, entry in member.inputs(required=True).items()
         ]
-        line = f"{' '.join(job_words(member.name))}: {shorten(member.description.strip(), 300)}"
+        line = f"{' '.join(job_words(member.name))}: {shorten(_summary(member.description), 300)}"
         lines.append(
             f"{number}. " + without_words(line + (f" Needs: {', '.join(needs[:10])}" if needs else ""), brands)
         )

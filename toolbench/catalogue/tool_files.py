@@ -93,6 +93,7 @@ class _Finder:
     def walk(self, value: object, source: Endpoint, place: str, listed: bool = False) -> Iterator[Endpoint]:
         """`source` holds what is known of the provider so far. `listed` says that a tool is expected here."""
         if isinstance(value, list):
+            listed = listed or any(map(_is_tool, value))  # then a faulty neighbour is refused, not passed over
             for index, item in enumerate(value):
                 yield from self.walk(item, source, f"{place}[{index}]", listed)
         elif not isinstance(value, dict):
@@ -118,7 +119,7 @@ class _Finder:
             self.notes.append(
                 f"{self._origin}: the built-in tool '{value['type']}' has no definition, so it is left out."
             )
-        elif listed or _schemas(value) or ("name" in value and place):
+        elif listed or _schemas(value):
             yield self._tool(value, source, place)
         elif isinstance(failure := value.get("error"), dict):
             raise self._refusal(place, f"holds a server's error, not its tools: {failure.get('message')}")
@@ -158,6 +159,11 @@ class _Finder:
 def listed_endpoint(api: ListedApi, record: Json) -> Endpoint:
     """An entry of a ToolBench query's `api_list`."""
     return Endpoint(api.tool_name, api.name, api.description or "", definition_in(record), category=api.category_name)
+
+
+def _is_tool(value: object) -> bool:
+    is_named = isinstance(value, dict) and "name" in value and not value.keys() & {*_LIST_KEYS, "api_list"}
+    return is_named or (isinstance(value, dict) and isinstance(value.get("function"), dict))
 
 
 def _schemas(value: Json) -> list[Any]:

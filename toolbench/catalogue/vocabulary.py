@@ -35,6 +35,10 @@ def brand_words(endpoint: Endpoint, among: Sequence[Endpoint]) -> set[str]:
     return {word for word in proper if len(word) > 2 and not _is_ordinary(word, among)}
 
 
+def all_brand_words(members: Sequence[Endpoint]) -> set[str]:
+    return {word for member in members for word in brand_words(member, members)}
+
+
 def _is_ordinary(word: str, among: Sequence[Endpoint]) -> bool:
     """Some description has it in lower case, or most of them have it."""
     texts = [f"{member.provider_description[:_LONGEST]} {member.description[:_LONGEST]}" for member in among]
@@ -50,7 +54,8 @@ def without_words(text: str, unwanted: Collection[str]) -> str:
 
 def shared_name(members: Sequence[Endpoint]) -> str:
     """A name for their job, from the words that at least half of their names share."""
-    names = [[word for word in job_words(member.name) if word not in _READING] for member in members]
+    unwanted = _READING | all_brand_words(members)
+    names = [[word for word in job_words(member.name) if word not in unwanted] for member in members]
     uses = Counter(word for name in names for word in set(name))
     common = [[word for word in name if uses[word] >= max(len(members) / 2, 2)] for name in names]
     longest = max(common, key=len)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from toolbench.core.text import count, printable
-from toolbench.inference.estimate import TYPICAL_REPLY, Forecast
+from toolbench.inference.estimate import Forecast
 
 
 def show_forecast(forecast: Forecast, notes: Sequence[str]) -> None:
@@ -17,7 +17,8 @@ def show_forecast(forecast: Forecast, notes: Sequence[str]) -> None:
         ]
     tokens = f"about {forecast.input_tokens:,} input tokens"
     if forecast.output_tokens:
-        tokens += f" and {forecast.output_tokens:,} output tokens (up to {TYPICAL_REPLY} a reply; reasoning adds more)"
+        each = forecast.output_tokens // forecast.requests
+        tokens += f" and {forecast.output_tokens:,} output tokens (up to {each} a reply; reasoning adds more)"
     lines.append(f"Still to run: {count(forecast.requests, 'request')}, {tokens}.")
     if forecast.cost_usd is None:
         lines.append("Estimated cost: unknown. Give --price IN,OUT.")

@@ -175,7 +175,8 @@ class OwnTools:
             raise InputError(
                 f"{self._asker.model.name} wrote no usable query; give --queries FILE, or another --writer"
             )
-        return [sieve.queries for _, sieve in work], []
+        caution = f"A small model writes some queries that no tool can serve. Read them in {self.path.name}."
+        return [sieve.queries for _, sieve in work], [caution] * self._asker.model.name.startswith("hf:")
 
     @cached_property
     def _asker(self) -> Asker:

@@ -12,6 +12,8 @@ from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import Model, folder_name
 
+_TYPICAL_LIST = 150  # tokens in a reply that lists queries or values
+
 
 class DryRun(Exception):
     """Raised in place of the first requests. What would follow them depends on their replies."""
@@ -42,7 +44,7 @@ class Asker:
         runner = Runner(self.model, self.options, run.trials.history() if run else ())
         if pending := runner.pending({case.key: case for case in cases}.values()):
             if self.dry_run:
-                raise DryRun(forecast(self.model, pending, self.options.price))
+                raise DryRun(forecast(self.model, pending, self.options.price, _TYPICAL_LIST))
             runner.open()
             with open_run(folder, identity, location=self.model.location) as run:
                 runner.run(pending, run.trials.append, label=label)

@@ -7,7 +7,7 @@ from toolbench.core.types import Case, Json, Usage
 from toolbench.models.base import BatchModel, Model
 from toolbench.models.prices import Price, Pricing
 
-TYPICAL_REPLY = 100  # tokens, without reasoning
+_TYPICAL_CALL = 100  # tokens, without reasoning
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class Forecast:
     first_request: Json | None
 
 
-def forecast(model: Model, cases: Sequence[Case], price: Price | None) -> Forecast:
+def forecast(model: Model, cases: Sequence[Case], price: Price | None, typical: int = _TYPICAL_CALL) -> Forecast:
     pricing, sizes = Pricing(model.name, price), [model.count_tokens(case) for case in cases]
     exact = isinstance(model, BatchModel) and model.exact
-    output = 0 if exact else min(TYPICAL_REPLY, model.max_tokens or TYPICAL_REPLY)
+    output = 0 if exact else min(typical, model.max_tokens or typical)
 
     def total(output_tokens: int) -> float | None:
         # Priced as one mean request, because some prices rise with the size of a single prompt.

@@ -8,6 +8,7 @@ from toolbench.bias.queries.sieve import Sieve
 from toolbench.catalogue.endpoint import Endpoint, Group
 from toolbench.catalogue.judge import listing
 from toolbench.core.seeds import stream
+from toolbench.core.text import words
 from toolbench.core.types import Case, Message, Reply
 from toolbench.inference.asking import Asker, question
 from toolbench.models.arguments import leading_value
@@ -16,9 +17,13 @@ from toolbench.models.prompts import prompt
 
 ROUNDS = 5
 TEMPERATURE = 0.7  # the study's, for a local writer
-_BATCH = 10
+_BATCH = 5
 _LONGEST = 500  # characters
 _ITEM = re.compile(r"^[ \t]*(?:\d{1,3}[.)]|[-*•])[ \t]+(.+)$", re.MULTILINE)
+_UNFINISHED = re.compile(r"\[[A-Za-z][^\]]*\]|<[a-z_ ]+>|\{[a-z_ ]+\}|:$")
+_PARTS = prompt("query_examples").split("\n\n")
+_EXAMPLES = list(zip(_PARTS[::2], _PARTS[1::2], strict=True))  # tools, and queries for them
+_EXAMPLE_WORDS = [set(words(query)) for _, queries in _EXAMPLES for query in _ITEM.findall(queries)]
 
 
 def write_queries(work: Sequence[tuple[Group, Sieve]], asker: Asker, seed: int) -> None:
@@ -35,7 +40,10 @@ def write_queries(work: Sequence[tuple[Group, Sieve]], asker: Asker, seed: int) 
             queries = read_list(reply)
             sieve.rejected += {"unreadable replies": not queries}
             for query in queries:
-                sieve.offer(query)
+                if fault := _fault(query):
+                    sieve.rejected[fault] += 1
+                else:
+                    sieve.offer(query)
 
 
 def read_list(reply: Reply) -> list[str]:
@@ -50,20 +58,23 @@ def read_list(reply: Reply) -> list[str]:
     return [item for item in cleaned if len(item) <= _LONGEST and any(char.isalpha() for char in item)]
 
 
-def _request(members: Sequence[Endpoint], sieve: Sieve, seed: int, *draw: int) -> Case:
-    # A writer echoes the first description most, which would favour that tool. So each takes its turn.
-    turn = sum(draw) % len(members)
-    rng = stream(seed, "writing", *draw)
-    angles = prompt("query_angles").splitlines()
-    angle = angles[int(rng.integers(len(angles)))]
-    taken = [sieve.queries[number] for number in rng.permutation(len(sieve.queries))[:5].tolist()]
-    avoid = prompt("query_avoid", queries="\n".join(taken)) if taken else ""
-    tools = listing([*members[turn:], *members[:turn]])
-    messages = [
-        Message(
-            "user", prompt("write_queries", tools=prompt("query_example_tools"), angle=angles[0], avoid="").strip()
-        ),
-        Message("assistant", prompt("query_example_reply")),
-        Message("user", prompt("write_queries", tools=tools, angle=angle, avoid=avoid).strip()),
-    ]
-    return question(messages, seed, draw)
+def _fault(query: str) -> str | None:
+    """What small models get wrong most."""
+    own = set(words(query))
+    if any(2 * len(own & example) >= len(own | example) for example in _EXAMPLE_WORDS):
+        return "copied from the prompt"
+    return "with a blank left in them" if _UNFINISHED.search(query) else None
+
+
+def _request(members: Sequence[Endpoint], sieve: Sieve, seed: int, attempt: int, batch: int) -> Case:
+    # A writer echoes one description more than the rest, which would favour that tool. So they take turns.
+    turn, angles = (attempt + batch) % len(members), prompt("query_angles").splitlines()
+    angle = angles[stream(seed, "angles", attempt).permutation(len(angles))[batch % len(angles)]]
+    shown = stream(seed, "shown", attempt, batch).permutation(len(sieve.queries))[:_BATCH].tolist()
+    avoid = prompt("query_avoid", queries="\n".join(sieve.queries[number] for number in shown)) if shown else ""
+
+    def ask(tools: str, angle: str, avoid: str = "") -> Message:
+        return Message("user", prompt("write_queries", tools=tools, angle=angle, avoid=avoid).strip())
+
+    examples = [turn for tools, queries in _EXAMPLES for turn in (ask(tools, angles[0]), Message("assistant", queries))]
+    return question([*examples, ask(listing([*members[turn:], *members[:turn]]), angle, avoid)], seed, attempt, batch)
