@@ -1,4 +1,4 @@
-"""Stages 1 and 2 on the study's catalogue: how much of its ten clusters they find, and what ten times the size takes."""
+"""Stages 1 and 2 on the study's catalogue: how much of its clusters they find, and what ten times the size takes."""
 
 import time
 import tracemalloc
