@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -55,7 +56,8 @@ def _from_table(text: str, path: Path) -> list[Row]:
         rows = list(_reader(text, ","))
     except csv.Error as error:
         raise InputError(f"{path}: not valid CSV: {error}") from error
-    if any(len(row) > 1 or "\t" in "".join(row) for row in rows) or all(";" in row[0] for row in rows if row):
+    has_columns = any(len(row) > 1 or "\t" in "".join(row) for row in rows) or all(";" in row[0] for row in rows if row)
+    if has_columns or re.fullmatch(r"[A-Za-z_]+", lines[0].strip()):  # a lone word on top is some other header
         raise InputError(f"{path}: needs a header row with a column named query, and perhaps one named group")
     return [(None, row[0]) for row in rows if row]
 
