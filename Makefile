@@ -20,7 +20,7 @@ pipeline: .venv/installed
 	$(BIN)/toolbias audit $(TOOLBIAS_DATA)/toolbench_bias_queries.benchmark.json $(QUICK)
 
 test: check
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

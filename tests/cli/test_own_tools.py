@@ -84,6 +84,16 @@ def test_writing_resumes_after_a_stop_and_counts_against_the_cap(own, server, fi
     assert own(*flags, "--max-cost", 0.055, "--ordering", "random", queries=None, out="capped").code == 3
 
 
+def test_another_model_can_write_but_not_under_a_cap_that_it_would_escape(own, server, files):
+    server.behave = writer
+    flags = [*files, "--group", "tides,get_tides", "--query-count", 1, "--writer", "compat:poet"]
+    assert "needs --writer-url" in own(*flags, queries=None).err
+    flags += ["--writer-url", server.url]
+    assert "whose price is unknown" in own(*flags, "--max-cost", 1, "--price", "1,1", queries=None).err
+    assert own(*flags, queries=None).code == 0
+    assert [request.body["model"] for request in server.requests] == ["poet", "scripted", "scripted"]
+
+
 def test_a_dry_run_shows_the_groups_and_sends_and_saves_nothing(own, server, files):
     result = own(*files, "--group", "sea=tides,get_tides", "--dry-run", queries=None)
     assert (result.code, server.requests, result.folder.exists()) == (0, [], False)

@@ -36,7 +36,7 @@ def load_benchmark(*paths: Path | str) -> Benchmark:
 def kind_of(value: Any) -> Kind:
     entries = value if isinstance(value, list) else [value]
     first = entries[0] if entries else None
-    if isinstance(value, dict) and "clusters" in value:
+    if isinstance(value, dict) and ("clusters" in value or ("format" in value and "tools" not in value)):
         return "benchmark"
     if isinstance(first, list) and first and isinstance(first[0], dict) and "api_name" in first[0]:
         return "clusters"

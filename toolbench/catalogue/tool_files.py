@@ -139,6 +139,7 @@ class _Finder:
     def _toolbench(self, value: Json, source: Endpoint, place: str) -> Iterator[Endpoint]:
         where = f"{self._origin}: {place}.api_list".replace(": .", ": ")
         if "query" in value:
+            self.notes.append(f"{self._origin} was read as a list of tools. Its queries were not used.")
             for listed, record in zip(
                 validate(list[ListedApi], value["api_list"], where), value["api_list"], strict=True
             ):

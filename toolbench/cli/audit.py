@@ -11,8 +11,9 @@ from toolbench.catalogue.tool_files import Catalogue
 from toolbench.cli.audit_inputs import read_inputs
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags import Count, EmbedderFlags, Fraction, ModelFlags, Paths, PositiveFraction, RunFlags
-from toolbench.cli.own_tools import OwnTools, ToolFlags
+from toolbench.cli.own_tools import OwnTools
 from toolbench.cli.shell import DONE, GATE_FAILED, complain, stop_incomplete
+from toolbench.cli.tool_flags import ToolFlags
 from toolbench.core.text import printable
 from toolbench.core.types import Json
 from toolbench.models import prompts
@@ -74,6 +75,7 @@ def audit(
         if not (benchmark := own.benchmark()):
             return _gate(None, fail_above)
         inputs, options = benchmark, own.audit_options()
+        del own  # and with it a local writer's weights
     design = Design(inputs, prompt, ordering, seed)
     folder = out or default_folder(model, design)
     if run_flags.dry_run:

@@ -10,8 +10,8 @@ from toolbench.bias.loading import combine, kind_of
 from toolbench.catalogue.mcp_servers import add_configured, add_server, configured_servers
 from toolbench.catalogue.tool_files import Catalogue, read_catalogue
 from toolbench.cli.flags import EmbedderFlags, refuse_given
-from toolbench.cli.own_tools import ToolFlags
 from toolbench.cli.shell import complain
+from toolbench.cli.tool_flags import ToolFlags
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_data
 

@@ -4,10 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Group as HelpGroup
-from cyclopts import Parameter
 
 from toolbench.bias.benchmark import Benchmark, parse_benchmark
 from toolbench.bias.loading import from_groups
@@ -20,49 +16,23 @@ from toolbench.catalogue.judge import verify
 from toolbench.catalogue.overlap import FLOOR, job_vectors, named_groups, nearest_pairs, propose_groups
 from toolbench.catalogue.tool_files import Catalogue
 from toolbench.cli.dry_run import show_forecast
-from toolbench.cli.flags import Count, EmbedderFlags, ModelFlags, PositiveFraction, RunFlags, Switch, refuse_given
+from toolbench.cli.flags import EmbedderFlags, ModelFlags, RunFlags, refuse_given
 from toolbench.cli.shell import say
-from toolbench.core.errors import InputError
+from toolbench.cli.tool_flags import ToolFlags
+from toolbench.core.errors import InputError, flag_called
 from toolbench.core.files import read_json, write_json
 from toolbench.core.seeds import digest
 from toolbench.core.text import count
+from toolbench.core.types import Usage
 from toolbench.inference.asking import Asker, DryRun, spent
 from toolbench.inference.runner import RunOptions
 from toolbench.models import DEFAULT_MODEL
 from toolbench.models.embedding import load_embedder
+from toolbench.models.prices import Pricing
 
 QUERY_COUNT = 30
 _NEAREST_SHOWN = 5
 _STAND_IN = "This stands in for query {}, which is not written yet."
-
-Repeated = Annotated[
-    tuple[str, ...], Parameter(negative=(), show_default=False, consume_multiple=False, json_list=False)
-]
-
-
-@Parameter(name="*", group=HelpGroup("Your own tools", sort_key=0))
-@dataclass(frozen=True, kw_only=True)
-class ToolFlags:
-    mcp: Repeated = ()
-    "List the tools of a live MCP server: its URL, or the command line that starts it. May be repeated."
-    start_servers: Switch = False
-    "Start or contact the servers in a client's mcpServers file. No tool is ever called."
-    group: Repeated = ()
-    "NAME=TOOL,TOOL,... or TOOL,TOOL,...: equivalent tools, in place of the proposed groups. May be repeated."
-    min_similarity: PositiveFraction | None = None
-    "How alike tools must be to be proposed as a group. 0.6 if not given."
-    verify: Switch = False
-    "Have the writer remove the outliers of each group."
-    queries: Path | None = None
-    "Your queries, as text, CSV or JSON. Without it, the writer writes them."
-    query_count: Count | None = None
-    "How many queries to write for each group. 30 if not given."
-    writer: str | None = None
-    "provider:name of the model that writes and verifies. The audited model if not given."
-    writer_url: str | None = None
-    "The writer's server."
-    alongside: Switch = False
-    "Offer all the other tools too, in their places, as in production."
 
 
 @dataclass
@@ -76,22 +46,18 @@ class OwnTools:
     out: Path | None
 
     def __post_init__(self) -> None:
-        flags = self.flags
+        flags, embedding = self.flags, self.embedder_flags
+        flags.refuse_idle()
         self._endpoints = self.catalogue.endpoints
         self._rows = read_queries(flags.queries) if flags.queries else None
         self._named = named_groups(self._endpoints, flags.group)
-        self._embedder = cache(partial(load_embedder, self.embedder_flags.embedder, self.embedder_flags.embedder_url))
-        self._asks = flags.verify or not self._rows
-        self._refuse_idle_flags()
-        writer = self._asks and (flags.writer or self.model_flags.model or DEFAULT_MODEL)
-        settings = [flags.group, flags.min_similarity, flags.verify, flags.query_count, flags.alongside]
-        self._recipe = digest(
-            [vars(e.tool) for e in self._endpoints],
-            self._rows,
-            settings,
-            self.embedder_flags.embedder,
-            writer and [writer, self.seed],
-        )[:12]
+        if self._named and (len(self._named) == 1 or all(key for key, _ in self._rows or ())):
+            refuse_given("has no effect: the groups are named, and no query lacks one", embedding)
+        self._embedder = cache(partial(load_embedder, embedding.embedder, embedding.embedder_url))
+        self._audited = self.model_flags.model or DEFAULT_MODEL
+        writing = [flags.writer or self._audited, self.seed, flags.verify, flags.query_count] * flags.needs_writer
+        grouping = [flags.group, flags.min_similarity, embedding.embedder, flags.alongside]
+        self._recipe = digest([vars(entry.tool) for entry in self._endpoints], self._rows, grouping, writing)[:12]
         self.path = (self.out or Path("runs") / f"tools-{self._recipe}") / "benchmark.json"
         self._replies = self.path.with_name("writer")
 
@@ -118,11 +84,11 @@ class OwnTools:
     def audit_options(self) -> RunOptions:
         """The writing counts against --max-cost."""
         options = self.run_flags.options()
-        return (
-            options
-            if options.max_cost is None
-            else replace(options, max_cost=max(options.max_cost - spent(self._replies), 0))
-        )
+        if options.max_cost is None:
+            return options
+        if _is_local(self._audited) and not _is_local(self.flags.writer or self._audited):
+            return replace(options, max_cost=None)  # the cap was for the writer
+        return replace(options, max_cost=max(options.max_cost - spent(self._replies), 0))
 
     def _proposed(self) -> list[Group]:
         if len(self._endpoints) < 2:
@@ -161,11 +127,8 @@ class OwnTools:
     def _queries(self, groups: Sequence[Group]) -> tuple[list[list[str]], list[str]]:
         if self._rows and self.flags.queries:
             queries, notes = share_out(self._rows, groups, self._embedder, self.flags.queries)
-            say(
-                "Queries: "
-                + ", ".join(f"{len(own):,} for {g.task}" for g, own in zip(groups, queries, strict=True))
-                + "."
-            )
+            for group, own in zip(groups, queries, strict=True):
+                say(f"Queries for {group.task}: {len(own):,}.")
             return queries, notes
         work = [(group, Sieve(group.members, self.flags.query_count or QUERY_COUNT)) for group in groups]
         write_queries(work, self._asker, self.seed)
@@ -176,40 +139,25 @@ class OwnTools:
                 f"{self._asker.model.name} wrote no usable query; give --queries FILE, or another --writer"
             )
         caution = f"A small model writes some queries that no tool can serve. Read them in {self.path.name}."
-        return [sieve.queries for _, sieve in work], [caution] * self._asker.model.name.startswith("hf:")
+        return [sieve.queries for _, sieve in work], [caution] * _is_local(self._asker.model.name)
 
     @cached_property
     def _asker(self) -> Asker:
-        flags, options = self.flags, self.run_flags.options()
-        if flags.writer:
-            model_flags, options = (
-                ModelFlags(model=flags.writer, base_url=flags.writer_url),
-                replace(options, price=None),
-            )
-        else:  # how the audited model is reached, but not how it is made to choose
-            model_flags = replace(
-                self.model_flags, protocol=None, choice=None, temperature=None, top_p=None, max_tokens=None
-            )
-        try:
-            model = model_flags.load_for_text(self.seed, TEMPERATURE)
-        except InputError as error:
-            raise InputError(str(error).replace("--base-url", "--writer-url")) from error
-        options = replace(options, max_cost=None) if model.name.startswith("hf:") else options
-        return Asker(model, self._replies, options, self.run_flags.dry_run)
+        writer, options = self.flags.writer, self.run_flags.options()
+        if not writer:  # the audited model, reached in the same way but not made to choose
+            choosing = dict.fromkeys(["protocol", "choice", "temperature", "top_p", "max_tokens"])
+            model = replace(self.model_flags, **choosing).load_for_text(self.seed, TEMPERATURE)
+            return Asker(model, self._replies, options, self.run_flags.dry_run)
+        with flag_called("--writer-url"):
+            model = ModelFlags(model=writer, base_url=self.flags.writer_url).load_for_text(self.seed, TEMPERATURE)
+        cap = None if _is_local(writer) else options.max_cost
+        if cap is not None and Pricing(writer, None).cost(Usage()) is None:
+            raise InputError(f"--max-cost cannot cover --writer {writer}, whose price is unknown")
+        return Asker(model, self._replies, replace(options, price=None, max_cost=cap), self.run_flags.dry_run)
 
-    def _refuse_idle_flags(self) -> None:
-        flags = self.flags
-        idle = {
-            "--min-similarity has no effect with --group": flags.group and flags.min_similarity,
-            "--query-count has no effect with --queries; --limit takes the first of them": flags.queries
-            and flags.query_count,
-            "--writer has no effect with --queries, unless --verify is given": flags.writer and not self._asks,
-            "--writer-url needs --writer": flags.writer_url and not flags.writer,
-        }
-        if message := next((message for message, applies in idle.items() if applies), None):
-            raise InputError(message)
-        if self._named and (len(self._named) == 1 or all(key for key, _ in self._rows or ())):
-            refuse_given("has no effect: the groups are named, and no query lacks one", self.embedder_flags)
+
+def _is_local(model: str) -> bool:
+    return model.startswith("hf:")
 
 
 def _show(groups: Sequence[Group]) -> None:

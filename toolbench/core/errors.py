@@ -22,3 +22,12 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
             f"{purpose} needs the '{extra}' extra ({error.name} is missing): "
             f"in a clone of toolbias, run pip install '.[{extra}]'"
         ) from error
+
+
+@contextmanager
+def flag_called(name: str) -> Iterator[None]:
+    """For a second model, whose address has a flag of another name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace("--base-url", name)) from error

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbench.core.errors import InputError, needs_extra
+from toolbench.core.errors import InputError, flag_called, needs_extra
 from toolbench.models.base import ModelOptions, RequestError
 from toolbench.models.hosted.connection import Connection
 from toolbench.models.hosted.providers import PROVIDERS, Provider
@@ -41,10 +41,8 @@ def load_embedder(name: str | None = None, base_url: str | None = None) -> Embed
 class _ServedEmbedder:
     def __init__(self, provider: Provider, model: str, base_url: str | None) -> None:
         self.name, self._model = f"{provider.name}:{model}", model
-        try:
+        with flag_called("--embedder-url"):
             self._connection = Connection(provider, ModelOptions(base_url=base_url), None)
-        except InputError as error:
-            raise InputError(str(error).replace("--base-url", "--embedder-url")) from error
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         raw = self._connection.post("/embeddings", json.dumps({"model": self._model, "input": list(texts)}).encode())
