@@ -1,7 +1,7 @@
 """Stages 1 and 2 on the study's catalogue: how much of its clusters they find, and what ten times the size takes."""
 
+import resource
 import time
-import tracemalloc
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -56,10 +56,9 @@ def main(study: Path, matrix: Path = Path("runs/study_embeddings.npy"), times: i
     noise = np.random.default_rng(0).standard_normal((times * len(vectors), vectors.shape[1]), dtype=np.float32)
     many = unit(np.tile(vectors, (times, 1)) + 0.02 * noise)
     copies = [replace(e, provider=f"{e.provider} {copy}") for copy in range(times) for e in endpoints]
-    tracemalloc.start()
     start, clusters = time.monotonic(), len(discovery.without_seeds(copies, many, SIZE, discovery.LINK_FLOOR))
-    peak, square = tracemalloc.get_traced_memory()[1] / 1e6, 4 * len(many) ** 2 / 1e6
-    print(f"{len(many):,} endpoints: {clusters:,} clusters in {time.monotonic() - start:.0f} s, traced; {peak:,.0f} MB")
+    peak, square = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3, 4 * len(many) ** 2 / 1e6
+    print(f"{len(many):,} endpoints: {clusters:,} clusters in {time.monotonic() - start:.0f} s; peak {peak:,.0f} MB")
     print(f"An all-pairs matrix would take {square:,.0f} MB")
 
 

@@ -1,4 +1,4 @@
-"""Stage 3, with a scripted writer, and the whole pipeline with real models."""
+"""Stage 3, with a scripted writer, and the whole pipeline with the real embedder."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT, SMALL_MODEL, mcp_tool, shared, write
+from tests.helpers import ROOT, mcp_tool, shared, write
 from tests.server import Say
 from toolbench.bias import load_benchmark
 from toolbench.inference.query_file import read_tasks
@@ -143,8 +143,8 @@ def test_artifacts_stored_in_format_1_still_open(stage):
     assert "needs a newer toolbias" in stage("create_toolbench").err
 
 
-def test_make_pipeline_with_real_models(tmp_path):
-    flags = f"--model hf:{SMALL_MODEL} --limit 1 --ordering none --no-figures --out {tmp_path / 'run'}"
+def test_make_pipeline_with_the_real_embedder(server, tmp_path):
+    flags = f"--model compat:scripted --base-url {server.url} --limit 1 --ordering none --no-figures --out {tmp_path / 'run'}"
     command = ["make", "-o", ".venv/installed", "pipeline", f"BIN={Path(sys.executable).parent}", f"ARGS={flags}"]
     subprocess.run(command, cwd=ROOT, check=True)
     report = json.loads((tmp_path / "run" / "report.json").read_text())

@@ -33,21 +33,24 @@ def link(vectors: Vectors, floor: float, may_share: Callable[[int, int], bool], 
     Two rows for which `may_share` is false never end in one cluster.
     """
     pairs = {(min(a, b), max(a, b)): score for score, a, b in near_pairs(vectors, floor)}
-    heap = [(-score, a, b) for (a, b), score in pairs.items() if may_share(a, b)]
+    heap = [(-score, a, b, 2) for (a, b), score in pairs.items() if may_share(a, b)]
     heapq.heapify(heap)
-    cluster = [[row] for row in range(len(vectors))]
+    cluster, sums = [[row] for row in range(len(vectors))], vectors.copy()  # a cluster's sum is at its first row
+    rescored: dict[tuple[int, int], int] = {}
     while heap:
-        _, a, b = heapq.heappop(heap)
-        left, right = cluster[a], cluster[b]
-        if left is right or len(left) + len(right) > max_size:
+        _, a, b, scored_size = heapq.heappop(heap)
+        left, right = sorted((cluster[a], cluster[b]))
+        size, key = len(left) + len(right), (left[0], right[0])
+        if left is right or size > max_size:
             continue
-        score = float(vectors[left].mean(axis=0) @ vectors[right].mean(axis=0))  # the mean over all their pairs
-        if score < floor:
-            continue
-        if heap and score < -heap[0][0] - 1e-6:
-            heapq.heappush(heap, (-score, a, b))  # the clusters have grown since, and other pairs are now nearer
-        elif all(may_share(one, other) for one in left for other in right):
-            left += right
-            for row in right:
-                cluster[row] = left
-    return [sorted(rows) for row, rows in enumerate(cluster) if len(rows) > 1 and row == min(rows)]
+        if size == scored_size:
+            if all(may_share(one, other) for one in left for other in right):
+                sums[left[0]] += sums[right[0]]
+                left += right
+                for row in right:
+                    cluster[row] = left
+        elif rescored.get(key) != size:  # they have grown since, so they queue again, once, at their mean similarity
+            rescored[key] = size
+            if (score := float(sums[left[0]] @ sums[right[0]]) / len(left) / len(right)) >= floor:
+                heapq.heappush(heap, (-score, *key, size))
+    return [sorted(rows) for row, rows in enumerate(cluster) if len(rows) > 1 and row == rows[0]]
