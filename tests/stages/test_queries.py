@@ -144,7 +144,7 @@ def test_artifacts_stored_in_format_1_still_open(stage):
 
 
 def test_make_pipeline_with_the_real_embedder(server, tmp_path):
-    flags = f"--model compat:scripted --base-url {server.url} --limit 1 --ordering none --no-figures --out {tmp_path / 'run'}"
+    flags = f"--model compat:scripted --base-url {server.url} --limit 1 --no-figures --out {tmp_path / 'run'}"
     command = ["make", "-o", ".venv/installed", "pipeline", f"BIN={Path(sys.executable).parent}", f"ARGS={flags}"]
     subprocess.run(command, cwd=ROOT, check=True)
     report = json.loads((tmp_path / "run" / "report.json").read_text())
@@ -154,6 +154,6 @@ def test_make_pipeline_with_the_real_embedder(server, tmp_path):
         "translation",
         "url_shortening",
     ]
-    assert report["outcomes"]["picked"] == 4
+    assert report["outcomes"]["picked"] == len(server.requests) >= 16
     decoys = re.compile("Supported|list|Historical|Coin|Languages|Detect|Spell|Expand|statistics|QR|holidays|Sunrise")
     assert not [tool for cluster in report["clusters"] for tool in cluster["tool_share"] if decoys.search(tool)]
