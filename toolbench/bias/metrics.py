@@ -46,7 +46,7 @@ def _cluster(cluster: _Fitted, margin: float) -> Json:
         "trials": cluster.tally.trials.total(),
         "picks": cluster.tally.picked,
         "picked_elsewhere": cluster.tally.elsewhere / max(cluster.tally.trials.total(), 1),
-        "queries": plain.tool.units if plain else 0,
+        "queries": cluster.tally.queries,
         **_measures([cluster], margin),
         "tool_share": dict(zip(tools, plain.tool.values.tolist(), strict=True)) if plain else {},
         "tool_interval": dict(zip(tools, _intervals(plain.tool), strict=True)) if plain else {},

@@ -60,6 +60,10 @@ class Tally:
         """The trials in which one of the cluster's tools was picked, or might have been."""
         return len(self._rows)
 
+    @property
+    def queries(self) -> int:
+        return len({query for query, *_ in self._rows})
+
     def picks(self) -> Picks | None:
         if not self._rows:
             return None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toolbench.catalogue.endpoint import Endpoint, Group
-from toolbench.catalogue.vocabulary import all_brand_words, job_words, without_words
+from toolbench.catalogue.vocabulary import brand_words, job_words, without_words
 from toolbench.core.text import first_sentence, shorten
 from toolbench.core.types import Message, Reply
 from toolbench.inference.asking import Asker, question
@@ -56,7 +56,7 @@ def _summary(description: str) -> str:
 
 def listing(members: Sequence[Endpoint]) -> str:
     """Numbered endpoints for a prompt, without their providers' names."""
-    brands = all_brand_words(members)
+    brands = brand_words(members)
     lines = []
     for number, member in enumerate(members, 1):
         needs = [

@@ -82,7 +82,7 @@ def nearest_groups(queries: Sequence[str], groups: Sequence[Group], embedder: Em
 
 
 def _parts(endpoint: Endpoint) -> list[str]:
-    brands = brand_words(endpoint, [endpoint])
+    brands = brand_words([endpoint])
     name = " ".join(word for word in job_words(endpoint.name) if word not in brands) or endpoint.name
     description = without_words(endpoint.description[:2000], brands)
     inputs = endpoint.inputs(required=True) or dict(list(endpoint.inputs(required=False).items())[:1])

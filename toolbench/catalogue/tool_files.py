@@ -10,7 +10,7 @@ from typing import Any
 from toolbench.catalogue.endpoint import Endpoint, definition_in, identified
 from toolbench.catalogue.openapi import operations
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_data, validate
+from toolbench.core.files import distinct_paths, read_data, validate
 from toolbench.core.progress import progress_bar
 from toolbench.core.tool_schema import object_schema
 from toolbench.core.types import Json
@@ -75,11 +75,11 @@ class Catalogue:
 def read_catalogue(paths: Iterable[Path], warn: Callable[[str], None]) -> Catalogue:
     """The tools of files and folders. `warn` is told of each file in a folder that had to be skipped."""
     catalogue = Catalogue()
-    for path in {path.resolve(): path for path in paths}.values():
+    for path in distinct_paths(paths):
         catalogue.read(path)
     for problem in catalogue.unreadable:
         warn(f"skipped {problem}")
-    if not catalogue.endpoints and catalogue.unreadable:
+    if catalogue.unreadable and not catalogue.endpoints:
         raise InputError(catalogue.unreadable[0])
     return catalogue
 

@@ -20,6 +20,8 @@ _CHANGES = {
     }.items()
     for verb in verbs
 }
+_VERBS = frozenset({*_CHANGES, *_READING, "list", "search"})
+_STANDS_ALONE = re.compile(r"(?<![\w./@-])\w+(?![\w/@]|\.\w)")  # and not as part of an address
 _LONGEST = 2000  # characters of a description
 
 
@@ -27,24 +29,28 @@ def job_words(name: str) -> list[str]:
     return [word for word in name_words(name) if word not in _FILLER and not re.fullmatch(r"v?\d+", word)]
 
 
-def brand_words(endpoint: Endpoint, among: Sequence[Endpoint]) -> set[str]:
-    """The words that name this endpoint's provider and not the job that `among` do."""
+def brand_words(members: Sequence[Endpoint]) -> set[str]:
+    """The words that name these endpoints' providers and not their job.
+
+    A word is ordinary if some description has it in lower case, or if most of them have it.
+    """
+    texts = [f"{member.provider_description[:_LONGEST]} {member.description[:_LONGEST]}" for member in members]
+    as_written = set(_STANDS_ALONE.findall(" ".join(texts)))
+    holders = Counter(
+        word for m, text in zip(members, texts, strict=True) for word in set(job_words(f"{m.provider} {m.name} {text}"))
+    )
+    return {
+        word
+        for member in members
+        for word in _proper_words(member)
+        if len(word) > 2 and not {word, f"{word}s"} & as_written and holders[word] <= max(len(members) / 2, 1)
+    }
+
+
+def _proper_words(endpoint: Endpoint) -> set[str]:
     mid_sentence = set(words(" ".join(re.findall(r"(?<=[a-z,] )[A-Z][a-z]\w*", endpoint.description[:_LONGEST]))))
     named = {*job_words(endpoint.provider), *words(endpoint.provider)}
-    proper = (named | mid_sentence & set(words(endpoint.name) + name_words(endpoint.name))) - _FILLER
-    return {word for word in proper if len(word) > 2 and not _is_ordinary(word, among)}
-
-
-def all_brand_words(members: Sequence[Endpoint]) -> set[str]:
-    return {word for member in members for word in brand_words(member, members)}
-
-
-def _is_ordinary(word: str, among: Sequence[Endpoint]) -> bool:
-    """Some description has it in lower case, or most of them have it."""
-    texts = [f"{member.provider_description[:_LONGEST]} {member.description[:_LONGEST]}" for member in among]
-    alone = re.compile(rf"(?<![\w./@-]){re.escape(word)}s?(?![\w/@]|\.\w)")
-    holders = sum(word in job_words(f"{m.provider} {m.name} {text}") for m, text in zip(among, texts, strict=True))
-    return any(map(alone.search, texts)) or holders > max(len(among) / 2, 1)
+    return (named | mid_sentence & set(words(endpoint.name) + name_words(endpoint.name))) - _FILLER
 
 
 def without_words(text: str, unwanted: Collection[str]) -> str:
@@ -54,7 +60,7 @@ def without_words(text: str, unwanted: Collection[str]) -> str:
 
 def shared_name(members: Sequence[Endpoint]) -> str:
     """A name for their job, from the words that at least half of their names share."""
-    unwanted = _READING | all_brand_words(members)
+    unwanted = _READING | brand_words(members)
     names = [[word for word in job_words(member.name) if word not in unwanted] for member in members]
     uses = Counter(word for name in names for word in set(name))
     common = [[word for word in name if uses[word] >= max(len(members) / 2, 2)] for name in names]
@@ -64,10 +70,7 @@ def shared_name(members: Sequence[Endpoint]) -> str:
 
 def act_differently(one: Endpoint, other: Endpoint) -> bool:
     """Whether their names say that they read, add, change or remove, and not the same of these."""
-    acts = [
-        {_CHANGES.get(w, "read") for w in name_words(e.name) if w in {*_CHANGES, *_READING, "list", "search"}}
-        for e in (one, other)
-    ]
+    acts = [{_CHANGES.get(word, "read") for word in name_words(e.name) if word in _VERBS} for e in (one, other)]
     changes = any(act & {"change", "remove"} for act in acts)
     return not acts[0] & acts[1] and (all(acts) or changes)
 

@@ -13,14 +13,13 @@ from toolbench.cli.flags import EmbedderFlags, refuse_given
 from toolbench.cli.shell import complain
 from toolbench.cli.tool_flags import ToolFlags
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_data
+from toolbench.core.files import distinct_paths, read_data
 
 
 def read_inputs(
     paths: Sequence[Path], definitions: Sequence[Path], flags: ToolFlags, embedder_flags: EmbedderFlags
 ) -> Benchmark | Catalogue:
-    distinct_paths = {path.resolve(): path for path in paths}.values()
-    files = [(path, None if path.is_dir() else read_data(path)) for path in distinct_paths]
+    files = [(path, None if path.is_dir() else read_data(path)) for path in distinct_paths(paths)]
     kinds = {kind_of(value): path for path, value in files}
     if definitions and "clusters" not in kinds:
         raise InputError("--definitions is for a cluster file, and none was given")

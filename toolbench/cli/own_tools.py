@@ -24,7 +24,7 @@ from toolbench.core.files import read_json, write_json
 from toolbench.core.seeds import digest
 from toolbench.core.text import count
 from toolbench.core.types import Usage
-from toolbench.inference.asking import Asker, DryRun, spent
+from toolbench.inference.asking import Asker, DryRun
 from toolbench.inference.runner import RunOptions
 from toolbench.models import DEFAULT_MODEL
 from toolbench.models.embedding import load_embedder
@@ -84,11 +84,11 @@ class OwnTools:
     def audit_options(self) -> RunOptions:
         """The writing counts against --max-cost."""
         options = self.run_flags.options()
-        if options.max_cost is None:
+        if options.max_cost is None or not self.flags.needs_writer:
             return options
         if _is_local(self._audited) and not _is_local(self.flags.writer or self._audited):
             return replace(options, max_cost=None)  # the cap was for the writer
-        return replace(options, max_cost=max(options.max_cost - spent(self._replies), 0))
+        return replace(options, max_cost=max(options.max_cost - self._asker.spent(), 0))
 
     def _proposed(self) -> list[Group]:
         if len(self._endpoints) < 2:

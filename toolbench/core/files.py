@@ -5,7 +5,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -23,6 +23,11 @@ T = TypeVar("T")
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPACE = re.compile(r"\s*")
+
+
+def distinct_paths(paths: Iterable[Path]) -> list[Path]:
+    """A file that is named twice, under any spelling, counts once."""
+    return list({path.resolve(): path for path in paths}.values())
 
 
 def read_text(path: Path) -> str:

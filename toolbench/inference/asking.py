@@ -8,9 +8,11 @@ from toolbench.core.errors import IncompleteError
 from toolbench.core.seeds import digest
 from toolbench.core.store import Run, find_run, open_run
 from toolbench.core.types import Case, Message, Reply
+from toolbench.inference.budget import charge
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import Model, folder_name
+from toolbench.models.prices import Pricing
 
 _TYPICAL_LIST = 150  # tokens in a reply that lists queries or values
 
@@ -55,8 +57,8 @@ class Asker:
             raise IncompleteError(f"a request to {self.model.name} failed ({error})")
         return [trials[case.key].replies[0] for case in cases]
 
-
-def spent(root: Path) -> float:
-    """The known cost of the replies under `root`, in US dollars."""
-    trials = (trial for manifest in root.glob("*/manifest.json") for trial in Run(manifest.parent).trials.history())
-    return sum(reply.cost_usd or 0 for trial in trials for reply in trial.replies)
+    def spent(self) -> float:
+        """What the replies under `root` count for against a cap, in US dollars."""
+        pricing, folders = Pricing(self.model.name, self.options.price), self.root.glob("*/manifest.json")
+        trials = (trial for manifest in folders for trial in Run(manifest.parent).trials.history())
+        return sum(charge(reply, self.model, pricing) for trial in trials for reply in trial.replies)

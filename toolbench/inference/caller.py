@@ -51,7 +51,7 @@ class Caller:
                     self.stop(f"the provider asks for a pause of {error.retry_after:,.0f} seconds ({error})")
                 if self.stopped:
                     raise Stopped from error
-                if error.remedy == "skip" or attempt == ATTEMPTS:
+                if _is_final(error, attempt):
                     if self._failures >= self._patience:
                         self.stop(f"{self._failures} requests in a row failed ({error})")
                     raise
@@ -89,10 +89,14 @@ def insist(send: Callable[[], T]) -> T:
         try:
             return send()
         except RequestError as error:
-            if error.remedy in ("skip", "stop") or attempt == ATTEMPTS or (error.retry_after or 0) > LONGEST_WAIT:
+            if _is_final(error, attempt):
                 raise IncompleteError(str(error)) from error
             time.sleep(_pause(error, attempt))
             attempt += 1
+
+
+def _is_final(error: RequestError, attempt: int) -> bool:
+    return error.remedy in ("skip", "stop") or attempt == ATTEMPTS or (error.retry_after or 0) > LONGEST_WAIT
 
 
 def _pause(error: RequestError, attempt: int) -> float:

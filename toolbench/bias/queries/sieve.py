@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from toolbench.catalogue.endpoint import Endpoint
-from toolbench.catalogue.vocabulary import all_brand_words
+from toolbench.catalogue.vocabulary import brand_words
 from toolbench.core.text import words
 
 NEAR = 0.8  # the share of their words that two queries have in common (Jaccard)
@@ -16,7 +16,7 @@ class Sieve:
     def __init__(self, members: Sequence[Endpoint], size: int, queries: Iterable[str] = ()) -> None:
         self.queries, self.rejected, self._size = list(queries), Counter[str](), size
         self._seen = [frozenset(words(query)) for query in self.queries]
-        self._brands = all_brand_words(members)
+        self._brands = brand_words(members)
         self._identifiers = {
             m.tool.name.casefold() for m in members if not m.tool.name.isalpha() and " " not in m.tool.name
         }
