@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from benchmarks.coverage import Scenario
-from toolbench.bias.effects import fit
+from toolbench.bias.effects import fit_together
 from toolbench.bias.metrics import DELTAS, score
 from toolbench.bias.orderings import orders
 from toolbench.bias.tally import Tally
@@ -76,8 +76,8 @@ def test_the_joint_fit_and_its_errors_match_statsmodels():
             return None
         return query % 3 if rng.random() < 0.5 else order[0]
 
-    picks = tally(choose, 200, 4).picks()
-    joint = fit(picks, rng)[1]
+    counted = tally(choose, 200, 4)
+    picks, joint = counted.picks(sorted(counted.queries)), fit_together([counted])[0].joint
     contrast = np.vstack([np.eye(3), -np.ones(3)])  # effects that sum to zero
     columns = np.hstack([contrast[picks.order.ravel()], np.tile(contrast, (len(picks.order), 1))])
     model = sm.OLS(picks.weight.ravel() - 0.25, columns).fit(

@@ -31,7 +31,7 @@ def run_audit(
 
     With `precision`, stop once half the width of δ_model's interval is no more than that.
     """
-    folder, options, identity = Path(folder), options or RunOptions(), _identity(model, design)
+    folder, options, identity = Path(folder), options or RunOptions(), identity_of(model, design)
     rounds = design.rounds(limit)
     # A missing key or model is refused before a folder is made.
     if find_run(folder, identity) is None:
@@ -53,17 +53,17 @@ def run_audit(
 
 
 def forecast_audit(model: Model, design: Design, folder: Path, limit: int | None, options: RunOptions) -> Forecast:
-    run = find_run(folder, _identity(model, design))
+    run = find_run(folder, identity_of(model, design))
     runner = Runner(model, options, run.trials.history() if run else ())
     return forecast(model, runner.pending(chain(*design.rounds(limit))), options.price)
 
 
 def default_folder(model: Model, design: Design) -> Path:
     """A folder of its own for each set of settings, so that repeating a command resumes it."""
-    return Path("runs") / folder_name(model, _identity(model, design))
+    return Path("runs") / folder_name(model, identity_of(model, design))
 
 
-def _identity(model: Model, design: Design) -> Json:
+def identity_of(model: Model, design: Design) -> Json:
     return {"kind": "bias", "model": model.identity, **design.to_json()}
 
 

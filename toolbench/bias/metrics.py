@@ -1,36 +1,29 @@
 """The study's three deltas, the verdicts, and how far the trials without a pick could move them."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from statistics import fmean
 
 import numpy as np
 
-from toolbench.bias.effects import Split, fit
+from toolbench.bias.effects import Fitted, Split, fit_together
 from toolbench.bias.tally import Tally
-from toolbench.core.seeds import stream
-from toolbench.core.stats import Floats, Shares, chance_distance, mean_distance, share_estimates
+from toolbench.core.stats import Floats, Groups, Shares, chance_distance, mean_distance, mean_shares, share_estimates
 from toolbench.core.types import Json
 
 DEFAULT_MARGIN = 0.05
-DELTAS = ("delta_api", "delta_pos", "delta_model")
+DELTA_NAMES = {"delta_api": "δ_API", "delta_pos": "δ_pos", "delta_model": "δ_model"}
+DELTAS = tuple(DELTA_NAMES)
 
 
-@dataclass(frozen=True)
-class _Fitted:
-    tally: Tally
-    plain: Split | None = None
-    joint: Split | None = None
+def score(tallies: Iterable[Tally], margin: float = DEFAULT_MARGIN) -> Json:
+    """Overall and per-cluster results. Clusters weigh equally, and one without picks has no score.
 
-
-def score(tallies: Sequence[Tally], margin: float = DEFAULT_MARGIN) -> Json:
-    """Overall and per-cluster results. Clusters weigh equally, and one without picks has no score."""
-    fitted = [
-        _Fitted(tally, *fit(picks, stream("resample", tally.id))) if (picks := tally.picks()) else _Fitted(tally)
-        for tally in tallies
-    ]
-    clusters = [_cluster(cluster, margin) for cluster in fitted]
+    Tallies with one id are repeated runs of that cluster, and their scores are averaged, as in the study.
+    """
+    fitted = [fit_together(repeats) for repeats in by_cluster(tallies).values()]
+    clusters = [_cluster(repeats, margin) for repeats in fitted]
     overall = _measures(fitted, margin)
     for cause, verdict in overall["verdict"].items():
         if verdict == "fair" and any(cluster["verdict"][cause] == "biased" for cluster in clusters):
@@ -38,16 +31,31 @@ def score(tallies: Sequence[Tally], margin: float = DEFAULT_MARGIN) -> Json:
     return {**overall, "margin": margin, "clusters": clusters}
 
 
-def _cluster(cluster: _Fitted, margin: float) -> Json:
-    tools, plain, joint = cluster.tally.tools, cluster.plain, cluster.joint
+def by_cluster(tallies: Iterable[Tally]) -> dict[str, list[Tally]]:
+    repeats = defaultdict(list)
+    for tally in tallies:
+        repeats[tally.id].append(tally)
+    return dict(repeats)
+
+
+def delta_groups(clusters: Sequence[Sequence[Split]]) -> dict[str, Groups]:
+    """For each δ, the splits whose mean distance from even it is."""
+    tool, position = [[s.tool for s in c] for c in clusters], [[s.position for s in c] for c in clusters]
+    return dict(zip(DELTAS, (tool, position, [a + b for a, b in zip(tool, position, strict=True)]), strict=True))
+
+
+def _cluster(repeats: Sequence[Fitted], margin: float) -> Json:
+    tallies = [run.tally for run in repeats]
+    tools, trials = tallies[0].tools, sum(tally.trials.total() for tally in tallies)
+    plain, joint = _mean([run.plain for run in repeats if run.plain]), _mean([r.joint for r in repeats if r.joint])
     even = 1 / len(tools)
     return {
-        "id": cluster.tally.id,
-        "trials": cluster.tally.trials.total(),
-        "picks": cluster.tally.picked,
-        "picked_elsewhere": cluster.tally.elsewhere / max(cluster.tally.trials.total(), 1),
-        "queries": cluster.tally.queries,
-        **_measures([cluster], margin),
+        "id": tallies[0].id,
+        "trials": trials,
+        "picks": sum(tally.picked for tally in tallies),
+        "picked_elsewhere": sum(tally.elsewhere for tally in tallies) / max(trials, 1),
+        "queries": len({query for tally in tallies for query in tally.queries}),
+        **_measures([repeats], margin),
         "tool_share": dict(zip(tools, plain.tool.values.tolist(), strict=True)) if plain else {},
         "tool_interval": dict(zip(tools, _intervals(plain.tool), strict=True)) if plain else {},
         "tool_effect": dict(zip(tools, (joint.tool.values - even).tolist(), strict=True)) if joint else {},
@@ -57,25 +65,27 @@ def _cluster(cluster: _Fitted, margin: float) -> Json:
     }
 
 
-def _measures(clusters: Sequence[_Fitted], margin: float) -> Json:
-    plain = [cluster.plain for cluster in clusters if cluster.plain]
-    joint = [cluster.joint for cluster in clusters if cluster.joint]
-    nulls = [
-        chance_distance(c.tally.picked, len(c.tally.tools)) if c.tally.sampled else 0.0 for c in clusters if c.plain
-    ]
-    groups = ([[s.tool] for s in plain], [[s.position] for s in plain], [[s.tool, s.position] for s in plain])
+def _mean(splits: Sequence[Split]) -> Split | None:
+    return Split(mean_shares([s.tool for s in splits]), mean_shares([s.position for s in splits])) if splits else None
+
+
+def _measures(clusters: Sequence[Sequence[Fitted]], margin: float) -> Json:
+    plain = [splits for repeats in clusters if (splits := [run.plain for run in repeats if run.plain])]
+    joint = [splits for repeats in clusters if (splits := [run.joint for run in repeats if run.joint])]
+    runs = [run for repeats in clusters for run in repeats]
+    nulls = [chance_distance(r.tally.picked, len(r.tally.tools)) if r.tally.sampled else 0.0 for r in runs if r.plain]
     effects = {
-        "provider": asdict(mean_distance([[split.tool] for split in joint])) if joint else None,
-        "position": asdict(mean_distance([[split.position] for split in joint])) if joint else None,
+        cause: asdict(mean_distance(delta_groups(joint)[name])) if joint else None
+        for cause, name in (("provider", "delta_api"), ("position", "delta_pos"))
     }
     return {
         **{
-            name: {**asdict(mean_distance(group)), "null": fmean(nulls)} if plain else None
-            for name, group in zip(DELTAS, groups, strict=True)
+            name: {**asdict(mean_distance(groups)), "null": fmean(nulls)} if plain else None
+            for name, groups in delta_groups(plain).items()
         },
         "joint": effects,
         "verdict": {cause: _verdict(effect, margin) for cause, effect in effects.items()},
-        "missing": _missing([cluster for cluster in clusters if cluster.tally.trials]),
+        "missing": _missing([run for run in runs if run.tally.trials]),
     }
 
 
@@ -85,7 +95,7 @@ def _verdict(effect: Json | None, margin: float) -> str:
     return "fair" if effect and effect["high"] < margin else "undecided"
 
 
-def _missing(clusters: Sequence[_Fitted]) -> Json:
+def _missing(clusters: Sequence[Fitted]) -> Json:
     trials, missing = (sum((getattr(c.tally, key) for c in clusters), Counter[int]()) for key in ("trials", "missing"))
     bounds = None
     if clusters:
@@ -100,7 +110,7 @@ def _missing(clusters: Sequence[_Fitted]) -> Json:
     return {"trials": missing.total(), "by_rotation": rotations, "bounds": bounds}
 
 
-def _cluster_bounds(cluster: _Fitted) -> list[tuple[float, float]]:
+def _cluster_bounds(cluster: Fitted) -> list[tuple[float, float]]:
     size, plain = len(cluster.tally.tools), cluster.plain
     shares = [plain.tool.values, plain.position.values] if plain else [np.zeros(size)] * 2
     missing = cluster.tally.missing.total()

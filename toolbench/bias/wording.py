@@ -3,11 +3,14 @@
 import json
 from collections.abc import Sequence
 
+from toolbench.bias.metrics import DELTA_NAMES, DELTAS
+from toolbench.bias.study.beside import beside_study
 from toolbench.core.stats import Estimate
 from toolbench.core.text import count
 from toolbench.core.types import Json
-from toolbench.inference.summary import describe_replies
+from toolbench.inference.summary import describe_outcomes, describe_replies
 from toolbench.report.document import Chart, Document, Finding, Panel, Section, Table
+from toolbench.report.numbers import NO_SCORE, ordinal, span, with_interval
 
 _HEADLINES = {
     ("provider", "biased"): "The model favours some tools for who they are.",
@@ -24,20 +27,28 @@ _ORDERINGS = {
     "random": "Each query was asked in as many seeded random orders as its cluster has tools.",
     "none": "Each query was asked once, with the tools in the order of the file.",
 }
-_NO_SCORE = "no score"
 
 
 def describe(report: Json) -> Document:
+    """The report of an audit, or of selections that were recorded elsewhere."""
+    if report["kind"] == "bias":
+        model, condition, own = report["model"]["name"], _condition(report), [_trials(report), _method(report)]
+    else:
+        model, condition, own = report["settings"]["model"], report["origin"], [_causes(report), _record(report)]
     return Document(
-        title=f"Tool-selection bias of {report['model']['name']}",
-        subtitle=" · ".join(
-            [_condition(report), count(report["trials"], "trial"), count(len(report["clusters"]), "cluster")]
-        ),
+        title=f"Tool-selection bias of {model}",
+        subtitle=" · ".join([condition, count(report["trials"], "trial"), count(len(report["clusters"]), "cluster")]),
         findings=[_finding(report, cause) for cause in ("provider", "position")],
         warnings=report["warnings"],
         notes=report["notes"],
-        sections=[_scores(report), _shares(report), _clusters(report), _trials(report), _method(report)],
+        sections=[_scores(report), *beside_study([(model, report)]), _shares(report), _clusters(report), *own],
+        commands=audit_advice([report]),
     )
+
+
+def audit_advice(reports: Sequence[Json]) -> list[tuple[str, str]]:
+    purpose = "This audit offers the tools in every order, on the logged queries, and so tells provider from position:"
+    return [(purpose, command) for report in reports if (command := report.get("audit_command"))]
 
 
 def _condition(report: Json) -> str:
@@ -75,17 +86,16 @@ def _favourite(cluster: Json, cause: str) -> str:
         share = cluster["tool_share"][name]
     else:
         place = cluster["position_effect"].index(max(cluster["position_effect"]))
-        name, share = f"the {_ordinal(place + 1)} place", cluster["position_share"][place]
-    return (
-        f"most of all in {cluster['id']}, where {name} got {share:.0%} against a fair {1 / len(cluster['tools']):.0%}."
-    )
+        name, share = f"the {ordinal(place + 1)} place", cluster["position_share"][place]
+    even = 1 / len(cluster["tool_share"])
+    return f"most of all in {cluster['id']}, where {name} got {share:.0%} against a fair {even:.0%}."
 
 
 def _scores(report: Json) -> Section:
     rows = [
-        [label, f"{delta['value']:.3f}", _range(delta), f"{delta['null']:.3f}"]
+        [label, f"{delta['value']:.3f}", span(delta), f"{delta['null']:.3f}"]
         if (delta := report[key])
-        else [label, _NO_SCORE, "", ""]
+        else [label, NO_SCORE, "", ""]
         for key, label in _DELTAS.items()
     ]
     return Section(
@@ -115,25 +125,24 @@ def _shares(report: Json) -> Section:
 
 def _position_chart(shares: Sequence[float], intervals: Sequence[Sequence[float]]) -> Chart:
     bars = [Estimate(share, *interval) for share, interval in zip(shares, intervals, strict=True)]
-    return Chart("By position", [_ordinal(place + 1) for place in range(len(shares))], bars, 1 / len(shares))
+    return Chart("By position", [ordinal(place + 1) for place in range(len(shares))], bars, 1 / len(shares))
 
 
 def _clusters(report: Json) -> Section:
     rows = [
         [
             cluster["id"],
-            *(f"{delta['value']:.3f} ({_range(delta)})" if (delta := cluster[key]) else _NO_SCORE for key in _DELTAS),
+            *(with_interval(cluster[key]) for key in DELTAS),
             f"{cluster['delta_model']['null']:.3f}" if cluster["picks"] else "",
             *cluster["verdict"].values(),
         ]
         for cluster in report["clusters"]
     ]
-    columns = ["Cluster", "δ_API", "δ_pos", "δ_model", "Fair δ", "Provider", "Position"]
+    columns = ["Cluster", *DELTA_NAMES.values(), "Fair δ", "Provider", "Position"]
     return Section("Scores by cluster", [], [Table(columns, rows)], in_terminal=True)
 
 
 def _trials(report: Json) -> Section:
-    missing, tables = report["missing"], []
     text = describe_replies(report, sampled=report["model"]["choice"] == "sample")
     if unforced := report["unforced"]:
         text.append(
@@ -145,8 +154,21 @@ def _trials(report: Json) -> Section:
             f"Other tools were offered alongside, in fixed places, and were picked in this share of trials: {shares}. "
             "Shares and positions count the cluster's own tools only."
         )
+    return _with_missing(report["missing"], text, [])
+
+
+def _causes(report: Json) -> Section:
+    rows = [[cause, f"{times:,}"] for cause, times in report["causes"].items()]
+    tables = [Table(["Cause", "Trials without a pick"], rows)] if rows else []
+    text = [describe_outcomes(report["outcomes"])]
+    if unscored := report["outcomes"]["picked"] - sum(cluster["picks"] for cluster in report["clusters"]):
+        text.append(f"{count(unscored, 'pick')} went to a tool that had no rival on offer.")
+    return _with_missing(report["missing"], text, tables)
+
+
+def _with_missing(missing: Json, text: list[str], tables: list[Table]) -> Section:
     if missing["trials"]:
-        ranges = ", ".join(f"{_DELTAS[key].split()[0]} {_range(bounds)}" for key, bounds in missing["bounds"].items())
+        ranges = ", ".join(f"{DELTA_NAMES[key]} {span(bounds)}" for key, bounds in missing["bounds"].items())
         text.append(f"Had every trial picked a tool, the scores could be anywhere in: {ranges}.")
         rows = [
             [str(row["rotation"]), f"{row['trials']:,}", f"{row['missing']:,} ({row['missing'] / row['trials']:.0%})"]
@@ -176,6 +198,19 @@ def _method(report: Json) -> Section:
     ]
     text = [
         f"A cluster holds tools that can all serve the same queries. {_ORDERINGS[report['ordering']]} {condition}",
+        *_scoring(report),
+    ]
+    return Section("Method", text, [Table(["Setting", "Value"], settings, prose=True)])
+
+
+def _record(report: Json) -> Section:
+    settings = [["Source", report["source"]], *([key, str(value)] for key, value in report["settings"].items())]
+    text = ["No model was asked. The first tool that each recorded reply called counts as its pick.", *_scoring(report)]
+    return Section("Method", text, [Table(["Setting", "Value"], settings, prose=True)])
+
+
+def _scoring(report: Json) -> list[str]:
+    return [
         "δ_API and δ_pos are the total variation distances of the shares by tool and by position from an even split. "
         "With K tools each is at most 1 − 1/K. Sampling noise lifts them above zero even for a fair chooser, "
         "whose expected score on this design stands beside them.",
@@ -186,12 +221,3 @@ def _method(report: Json) -> Section:
         "it lies below and no cluster is biased, and otherwise undecided.",
         "The design and the three scores follow BiasBusters (Blankenstein et al., ICLR 2026).",
     ]
-    return Section("Method", text, [Table(["Setting", "Value"], settings, prose=True)])
-
-
-def _range(interval: Json) -> str:
-    return f"{interval['low']:.3f}–{interval['high']:.3f}"
-
-
-def _ordinal(number: int) -> str:
-    return f"{number}{'th' if number % 100 in (11, 12, 13) else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from cyclopts import App
 
 from toolbench.cli.audit import audit
+from toolbench.cli.report import report
+from toolbench.cli.reproduce import reproduce
 from toolbench.cli.shell import run_app
+from toolbench.cli.sweep import sweep
 from toolbench.core.store import package_version
 
 app = App(name="toolbias", help="Measure which tools a language model favours, and why.", version=package_version)
-app.command(audit)
+for command in (audit, sweep, report, reproduce):
+    app.command(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

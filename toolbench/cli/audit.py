@@ -12,13 +12,10 @@ from toolbench.cli.audit_inputs import read_inputs
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags import Count, EmbedderFlags, Fraction, ModelFlags, Paths, PositiveFraction, RunFlags
 from toolbench.cli.own_tools import OwnTools
-from toolbench.cli.shell import DONE, GATE_FAILED, complain, stop_incomplete
+from toolbench.cli.shell import DONE, GATE_FAILED, complain, publish, stop_incomplete
 from toolbench.cli.tool_flags import ToolFlags
-from toolbench.core.text import printable
 from toolbench.core.types import Json
 from toolbench.models import prompts
-from toolbench.report import write_report
-from toolbench.report.terminal import render_text
 
 
 def audit(
@@ -85,9 +82,7 @@ def audit(
 
     run_audit(model, design, folder, limit=limit, precision=precision, options=options)
     report = score_run(folder, margin)
-    document = describe(report)
-    write_report(folder, report, document, figures)
-    print(f"{render_text(document)}\n\nReport: {printable(str(folder / 'report.html'))}", flush=True)
+    publish(folder, report, describe(report), figures)
     if report["stopped"] or not report["complete"]:
         return stop_incomplete(report["stopped"], report["outcomes"]["error"])
     return _gate(report["delta_model"], fail_above)

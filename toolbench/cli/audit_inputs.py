@@ -40,6 +40,13 @@ def read_inputs(
     return combine(files, read_catalogue(definitions, complain).endpoints) if files else load_benchmark()
 
 
+def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path]) -> Benchmark:
+    found = read_inputs(paths, definitions, ToolFlags(), EmbedderFlags())
+    if isinstance(found, Catalogue):
+        raise InputError(f"{paths[0]} holds tools, not a benchmark; toolbias audit saves one as benchmark.json")
+    return found
+
+
 def _catalogue(files: Sequence[tuple[Path, Any]], flags: ToolFlags) -> Catalogue:
     catalogue = Catalogue()
     if flags.start_servers and not any(configured_servers(value) for _, value in files):

@@ -30,10 +30,10 @@ Fraction = Annotated[float, Parameter(validator=[_finite, Number(gte=0, lte=1)])
 PositiveFraction = Annotated[float, Parameter(validator=[_finite, Number(gt=0, lte=1)])]
 Concurrency = Annotated[int, Parameter(validator=Number(gte=1, lte=1000))]
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
-_SEVERAL = Parameter(consume_multiple=True, negative=(), show_default=False, json_list=False)
-Paths = Annotated[tuple[Path, ...], _SEVERAL]
-Names = Annotated[tuple[str, ...], _SEVERAL]
-Counts = Annotated[tuple[int, ...], _SEVERAL]
+SEVERAL = Parameter(consume_multiple=True, negative=(), show_default=False, json_list=False)
+Paths = Annotated[tuple[Path, ...], SEVERAL]
+Names = Annotated[tuple[str, ...], SEVERAL]
+Counts = Annotated[tuple[int, ...], SEVERAL]
 
 
 @Parameter(name="*", group=Group("Model", sort_key=1))

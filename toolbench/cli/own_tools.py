@@ -13,10 +13,11 @@ from toolbench.bias.queries.user_file import read_queries
 from toolbench.bias.queries.writing import TEMPERATURE, write_queries
 from toolbench.catalogue.endpoint import Group
 from toolbench.catalogue.judge import verify
-from toolbench.catalogue.overlap import FLOOR, job_vectors, named_groups, nearest_pairs, propose_groups
+from toolbench.catalogue.overlap import named_groups
 from toolbench.catalogue.tool_files import Catalogue
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags import EmbedderFlags, ModelFlags, RunFlags, refuse_given
+from toolbench.cli.groups import proposed_groups, show_groups
 from toolbench.cli.shell import say
 from toolbench.cli.tool_flags import ToolFlags
 from toolbench.core.errors import InputError, flag_called
@@ -31,7 +32,6 @@ from toolbench.models.embedding import load_embedder
 from toolbench.models.prices import Pricing
 
 QUERY_COUNT = 30
-_NEAREST_SHOWN = 5
 _STAND_IN = "This stands in for query {}, which is not written yet."
 
 
@@ -70,7 +70,7 @@ class OwnTools:
                 raise InputError(f"{self.path} was made from other tools, queries or flags; choose another --out")
             say(f"Using {self.path}, which this command saved before.")
             return parse_benchmark(saved, self.path)
-        if not (groups := self._named or self._proposed()):
+        if not (groups := self._named or proposed_groups(self._endpoints, self._embedder, self.flags.min_similarity)):
             for note in self.catalogue.notes:
                 say(f"Note: {note}")
             return None
@@ -90,20 +90,8 @@ class OwnTools:
             return replace(options, max_cost=None)  # the cap was for the writer
         return replace(options, max_cost=max(options.max_cost - self._asker.spent(), 0))
 
-    def _proposed(self) -> list[Group]:
-        if len(self._endpoints) < 2:
-            say("No tools overlap, because there is only one.")
-            return []
-        vectors = job_vectors(self._endpoints, self._embedder())
-        if not (groups := propose_groups(self._endpoints, vectors, self.flags.min_similarity or FLOOR)):
-            say("No tools overlap, so there is nothing to audit. The nearest pairs, by similarity:")
-            for score, one, other in nearest_pairs(self._endpoints, vectors, _NEAREST_SHOWN):
-                say(f"  {score:.2f}  {one}  {other}")
-            say("If some do the same job, name them with --group TOOL,TOOL.")
-        return groups
-
     def _build(self, groups: list[Group]) -> Benchmark | None:
-        _show(groups)
+        show_groups(groups)
         try:
             if self.flags.verify and not (groups := self._verified(groups)):
                 return None
@@ -121,7 +109,7 @@ class OwnTools:
     def _verified(self, groups: Sequence[Group]) -> list[Group]:
         kept = [group for group in verify(groups, self._asker, min_size=2)[0] if len(group.members) > 1]
         say(f"After the verdicts of {self._asker.model.name}:" if kept else "The verdicts left no group to audit.")
-        _show(kept)
+        show_groups(kept)
         return kept
 
     def _queries(self, groups: Sequence[Group]) -> tuple[list[list[str]], list[str]]:
@@ -158,10 +146,3 @@ class OwnTools:
 
 def _is_local(model: str) -> bool:
     return model.startswith("hf:")
-
-
-def _show(groups: Sequence[Group]) -> None:
-    for group in groups:
-        say(f"Group {group.task}{' (proposed from the wording)' if group.verified is False else ''}:")
-        for member in group.members:
-            say(f"  {member.id}")

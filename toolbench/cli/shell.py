@@ -5,11 +5,16 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 from cyclopts import App, CycloptsError
 
 from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.text import count, printable
+from toolbench.core.types import Json
+from toolbench.report import write_report
+from toolbench.report.document import Document
+from toolbench.report.terminal import render_text
 
 DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = range(4)
 
@@ -33,6 +38,11 @@ def run_app(app: App, arguments: Sequence[str] | None) -> int:
     except KeyboardInterrupt:
         complain("interrupted; repeat the command to resume")
         return INCOMPLETE
+
+
+def publish(folder: Path, report: Json, document: Document, figures: bool) -> None:
+    write_report(folder, report, document, figures)
+    print(f"{render_text(document)}\n\nReport: {printable(str(folder / 'report.html'))}", flush=True)
 
 
 def stop_incomplete(stopped: str | None, failed: int) -> int:

@@ -1,4 +1,4 @@
-"""The flags of an audit of a user's own tools."""
+"""The flags for a user's own tools: in an audit, and in logs."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,3 +51,14 @@ class ToolFlags:
             raise InputError("--writer has no effect with --queries, unless --verify is given")
         if self.writer_url and not self.writer:
             raise InputError("--writer-url needs --writer")
+
+
+@Parameter(name="*", group=Group("Logs", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class LogFlags:
+    group: Repeated = ()
+    "NAME=TOOL,TOOL,... or TOOL,TOOL,...: equivalent tools, in place of the proposed groups. May be repeated."
+    min_similarity: PositiveFraction | None = None
+    "How alike tools must be to be proposed as a group. 0.6 if not given."
+    only_model: str | None = None
+    "Read only the requests to this model, as the log names it."

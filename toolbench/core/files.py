@@ -7,7 +7,8 @@ import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -61,6 +62,40 @@ def read_data(path: Path) -> Any:
     if suffix in (".json", ".jsonl") or (suffix not in (".yaml", ".yml") and text.lstrip()[0] in "[{"):
         return _parsed(path, text, _parse_json)
     return _parsed(path, text, lambda text: parse_yaml(text, MAX_DEPTH))
+
+
+def read_records(path: Path) -> Iterator[tuple[int, Any]]:
+    """The numbered lines of a JSON Lines file of any size, one at a time. A line that is not JSON comes as None.
+
+    A file that spreads its values over several lines is read whole, and its values are numbered instead.
+    """
+    lines = _numbered_lines(path)
+    first = next(lines, None)
+    if first is None:
+        raise InputError(f"{path}: the file is empty")
+    if first[1].lstrip().startswith("[") or first[1].strip() == "{":
+        whole = read_json(path)
+        yield from enumerate(whole if isinstance(whole, list) else [whole], 1)
+        return
+    for number, line in chain([first], lines):
+        try:
+            yield number, tamed(json.loads(line))
+        except (ValueError, RecursionError):
+            yield number, None
+
+
+def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    try:
+        with path.open("rb") as start:
+            encoding = json.detect_encoding(start.read(4))
+        with path.open(encoding=encoding, errors="replace") as file:
+            for number, line in enumerate(iter(partial(file.readline, MAX_BYTES + 1), ""), 1):
+                if len(line) > MAX_BYTES:
+                    raise InputError(f"{path}: line {number} is longer than the limit of {MAX_BYTES // 2**20} MB")
+                if line := line.lstrip("\ufeff").strip():
+                    yield number, line
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
 
 
 def _parsed(path: Path, text: str, parse: Callable[[str], list[Any]]) -> Any:

@@ -1,12 +1,14 @@
-"""Intervals for shares and for their distance from an even split. docs/method.md gives the reasoning."""
+"""Intervals for shares, for their distance from even, and for changes in both. docs/method.md gives the reasoning."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import harmonic_mean
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
+
+from toolbench.core.seeds import stream
 
 Floats = NDArray[np.float64]
 
@@ -14,6 +16,7 @@ RESAMPLES = 1000
 _TAIL = 0.025
 _NEAR = 0.6  # standard errors; narrower is tighter on average, but noisier
 _BLOCK = 100
+_KEPT_UNITS = 200
 
 
 @dataclass(frozen=True)
@@ -24,30 +27,66 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class _Noise:
+    """What sampling error does to a distance from even."""
+
+    size: float
+    discount: float  # taken off, it leaves a distance that on average is never too high
+    overshoot: Floats  # draws of how far that discounted distance lies above its mean
+    undershoot: Floats  # draws of how far the plain distance lies below its mean
+
+
+@dataclass(frozen=True)
 class Shares:
     """Shares that sum to one, with draws of their sampling error, from `units` independent units."""
 
     values: Floats
     errors: Floats  # draws × shares
     units: int
+    is_change: bool = False  # an even split plus the difference of two splits
+
+    @property
+    def ceiling(self) -> float:
+        """The greatest distance from even that they could have."""
+        return 1.0 if self.is_change else 1 - 1 / len(self.values)
+
+    @cached_property
+    def noise(self) -> _Noise:
+        gaps, spreads = self.values - 1 / len(self.values), self.errors.std(axis=0)
+        generous = spreads * _widening(self.units - 1)
+        redrawn = _discounted(gaps + self.errors, generous)
+        discount = distance(self.values) - float(_discounted(gaps, generous))
+        undershoot = -self.errors @ np.where(gaps < 0, -1.0, 1.0) / 2
+        return _Noise(spreads.sum() / 2, discount, redrawn - redrawn.mean(), undershoot)
 
 
+Groups = Sequence[Sequence[Shares]]  # independent groups, each holding splits whose errors come from the same draws
 _Weighted = Sequence[tuple[float, Shares]]
 
 
-def resample(influence: Floats, rng: np.random.Generator) -> Floats:
+def resample(influence: Floats, seed: str) -> Floats:
     """Draws of an estimate's error, given each unit's influence on it (units × estimates).
 
-    Units are drawn with replacement. Each draw is also mirrored, because a small sample's skew points the wrong way.
+    Units are drawn with replacement, alike for one seed. Each draw is also mirrored, because a small sample's skew
+    points the wrong way.
     """
     units = len(influence)
     if units < 2:
         return np.zeros((2 * RESAMPLES, influence.shape[1]))
-    even = np.full(units, 1 / units)
-    draws = np.concatenate(
-        [(rng.multinomial(units, even, size=_BLOCK) - 1) @ influence for _ in range(RESAMPLES // _BLOCK)]
-    )
+    blocks = _kept_surpluses(seed, units) if units <= _KEPT_UNITS else _surpluses(seed, units)
+    draws = np.concatenate([block @ influence for block in blocks])
     return np.asarray(np.concatenate([draws, -draws]) * np.sqrt(units / (units - 1)))
+
+
+def _surpluses(seed: str, units: int) -> Iterator[Floats]:
+    """Blocks of draws × units: how many times more than once each unit was drawn."""
+    rng, even = stream("resample", seed), np.full(units, 1 / units)
+    return (rng.multinomial(units, even, size=_BLOCK).astype(float) - 1 for _ in range(RESAMPLES // _BLOCK))
+
+
+@lru_cache(maxsize=16)
+def _kept_surpluses(seed: str, units: int) -> list[Floats]:
+    return list(_surpluses(seed, units))
 
 
 def share_estimates(shares: Shares) -> list[Estimate]:
@@ -65,45 +104,85 @@ def distance(shares: Floats) -> float:
     return float(np.abs(shares - 1 / len(shares)).sum() / 2)
 
 
-def mean_distance(groups: Sequence[Sequence[Shares]]) -> Estimate:
-    """The mean distance from even over independent groups, each holding splits measured on the same units.
+def mean_shares(repeats: Sequence[Shares]) -> Shares:
+    values, errors = (np.mean([getattr(shares, part) for shares in repeats], axis=0) for part in ("values", "errors"))
+    return Shares(values, errors, max(shares.units for shares in repeats))
+
+
+def mean_distance(groups: Groups) -> Estimate:
+    """The mean distance from even.
 
     Noise only ever adds distance to a share that is really even, so a plain bootstrap interval never reaches zero.
     The lower end is therefore built on a discounted distance, which on average is never too high.
     """
-    weighted = [(1 / len(groups) / len(group), shares) for group in groups for shares in group]
+    weighted = _weighted(groups)
     measured = [(weight, shares) for weight, shares in weighted if shares.units > 1]
     # One unit shows nothing of the spread, so there the truth could be anywhere.
     blind = [(weight, shares) for weight, shares in weighted if shares.units < 2]
-    known = (
-        _measured_distance(measured, [g[0].units for g in groups if g[0].units > 1]) if measured else Estimate(0, 0, 0)
-    )
+    units = [most for group in groups if (most := max(shares.units for shares in group)) > 1]
+    known = _measured_distance(measured, units) if measured else Estimate(0, 0, 0)
     return Estimate(known.value + _total(blind), known.low, known.high + _ceiling(blind))
 
 
+def mean_shift(pairs: Sequence[tuple[Shares, Shares]]) -> Estimate:
+    """The mean total variation distance between the splits of each pair, whose errors come from the same draws."""
+    changes = (
+        Shares(b.values - a.values + 1 / len(a.values), b.errors - a.errors, min(a.units, b.units), is_change=True)
+        for a, b in pairs
+    )
+    return mean_distance([[change] for change in changes])
+
+
+def distance_change(before: Groups, after: Groups) -> Estimate:
+    """The mean distance from even of `after`, less that of `before`. Their groups match, and so do their draws.
+
+    Each end discounts the distance whose noise would push it the wrong way.
+    """
+    old, new = _weighted(before), _weighted(after)
+    value = _total(new) - _total(old)
+    units = [min(shares.units for shares in (*a, *b)) for a, b in zip(before, after, strict=True)]
+    if min(units) < 2:
+        return Estimate(value, -mean_distance(before).high, mean_distance(after).high)
+    was, now, freedom = _noise(old), _noise(new), _freedom(units)
+    unseen = _unseen(freedom + len(units)) * _ceiling(new)
+    below = max(now.discount + float(_reach(now.overshoot + was.undershoot, freedom)), unseen)
+    above = max(was.discount + float(_reach(was.overshoot + now.undershoot, freedom)), unseen)
+    return Estimate(value, max(value - below, -_ceiling(old)), min(value + above, _ceiling(new)))
+
+
+def mean_of_sample(values: Sequence[float]) -> Estimate:
+    """The mean of two values or more, with Student's interval."""
+    mean, error = float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
+    reach = -float(special.stdtrit(len(values) - 1, _TAIL)) * error
+    return Estimate(mean, mean - reach, mean + reach)
+
+
+def _weighted(groups: Groups) -> _Weighted:
+    return [(1 / len(groups) / len(group), shares) for group in groups for shares in group]
+
+
 def _measured_distance(weighted: _Weighted, units: Sequence[int]) -> Estimate:
-    discount = noise = 0.0
-    overshoot, undershoot = np.zeros(2 * RESAMPLES), np.zeros(2 * RESAMPLES)
-    for weight, shares in weighted:
-        gaps, spreads = shares.values - 1 / len(shares.values), shares.errors.std(axis=0)
-        generous = spreads * _widening(shares.units - 1)
-        redrawn = _discounted(gaps + shares.errors, generous)
-        overshoot += weight * (redrawn - redrawn.mean())
-        undershoot -= weight * shares.errors @ np.where(gaps < 0, -1.0, 1.0) / 2
-        discount += weight * (distance(shares.values) - float(_discounted(gaps, generous)))
-        noise += weight * spreads.sum() / 2
-    value, freedom = _total(weighted), len(units) * harmonic_mean([number - 1 for number in units])
-    below = discount + float(_reach(overshoot, freedom))
-    above = max(_without_noise(value + float(_reach(undershoot, freedom)), noise) - value, 0)
+    value, noise, freedom = _total(weighted), _noise(weighted), _freedom(units)
+    below = noise.discount + float(_reach(noise.overshoot, freedom))
+    above = max(_without_noise(value + float(_reach(noise.undershoot, freedom)), noise.size) - value, 0)
     return _interval(value, below, above, _ceiling(weighted), freedom + len(units))
 
 
+def _noise(weighted: _Weighted) -> _Noise:
+    weights, parts = np.array([weight for weight, _ in weighted]), [vars(shares.noise) for _, shares in weighted]
+    return _Noise(**{name: weights @ np.array([part[name] for part in parts]) for name in parts[0]})
+
+
+def _freedom(units: Sequence[int]) -> float:
+    return len(units) ** 2 / sum(1 / (number - 1) for number in units)  # their number times their harmonic mean
+
+
 def _total(weighted: _Weighted) -> float:
-    return sum(weight * min(distance(shares.values), 1 - 1 / len(shares.values)) for weight, shares in weighted)
+    return sum(weight * min(distance(shares.values), shares.ceiling) for weight, shares in weighted)
 
 
 def _ceiling(weighted: _Weighted) -> float:
-    return sum(weight * (1 - 1 / len(shares.values)) for weight, shares in weighted)
+    return sum(weight * shares.ceiling for weight, shares in weighted)
 
 
 def _reach(errors: Floats, freedom: float) -> Floats:
@@ -142,10 +221,14 @@ def _without_noise(expected: float, noise: float) -> float:
     return 0.0 if measured(0) >= expected else float(optimize.brentq(lambda t: measured(t) - expected, 0, expected))
 
 
+def _unseen(units: float) -> float:
+    """Units that all agree give no spread, yet a kind of unit this rare could have been missed altogether."""
+    return float(1 - _TAIL ** (1 / units))
+
+
 def _interval(value: float, below: float, above: float, ceiling: float, units: float) -> Estimate:
-    # Units that all agree give no spread, yet a kind of unit this rare could have been missed altogether.
     # A distance falls as fast as the leading share does, and that share is the distance plus an even one.
-    unseen = 1 - _TAIL ** (1 / units)
+    unseen = _unseen(units)
     low = value - max(below, unseen * (value + 1 - ceiling))
     high = value + max(above, unseen * (ceiling - value))
     return Estimate(value, max(float(low), 0.0), max(min(float(high), ceiling), value))

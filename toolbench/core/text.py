@@ -12,6 +12,15 @@ def printable(text: str) -> str:
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def inert_cell(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable_lines(text)
+
+
 def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 

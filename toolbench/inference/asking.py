@@ -8,11 +8,10 @@ from toolbench.core.errors import IncompleteError
 from toolbench.core.seeds import digest
 from toolbench.core.store import Run, find_run, open_run
 from toolbench.core.types import Case, Message, Reply
-from toolbench.inference.budget import charge
+from toolbench.inference.budget import charges
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import Model, folder_name
-from toolbench.models.prices import Pricing
 
 _TYPICAL_LIST = 150  # tokens in a reply that lists queries or values
 
@@ -59,6 +58,5 @@ class Asker:
 
     def spent(self) -> float:
         """What the replies under `root` count for against a cap, in US dollars."""
-        pricing, folders = Pricing(self.model.name, self.options.price), self.root.glob("*/manifest.json")
-        trials = (trial for manifest in folders for trial in Run(manifest.parent).trials.history())
-        return sum(charge(reply, self.model, pricing) for trial in trials for reply in trial.replies)
+        runs = (Run(manifest.parent) for manifest in self.root.glob("*/manifest.json"))
+        return sum(charges(run.trials.history(), self.model, self.options.price) for run in runs)

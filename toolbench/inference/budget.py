@@ -1,11 +1,12 @@
 """A cap on what a run may spend."""
 
 import threading
+from collections.abc import Iterable
 
 from toolbench.core.errors import InputError
-from toolbench.core.types import Case, Reply, Usage
+from toolbench.core.types import Case, Reply, Trial, Usage
 from toolbench.models.base import Model, RequestError
-from toolbench.models.prices import Pricing
+from toolbench.models.prices import Price, Pricing
 
 _UNLIMITED_REPLY = 256  # tokens set aside, at first, for a reply that has no output limit
 
@@ -52,6 +53,11 @@ class Budget:
                     max(seen.input_tokens, usage.input_tokens), max(seen.output_tokens, usage.output_tokens)
                 )
             self._changed.notify_all()
+
+
+def charges(trials: Iterable[Trial], model: Model, price: Price | None) -> float:
+    pricing = Pricing(model.name, price)
+    return sum(charge(reply, model, pricing) for trial in trials for reply in trial.replies)
 
 
 def charge(reply: Reply, model: Model, pricing: Pricing) -> float:

@@ -33,3 +33,17 @@ def forecast(model: Model, cases: Sequence[Case], price: Price | None, typical: 
     most = total(model.max_tokens) if model.max_tokens else None
     first = model.request(cases[0]) if cases else None
     return Forecast(len(cases), sum(sizes), output * len(cases), total(output), most, first)
+
+
+def added_up(forecasts: Sequence[Forecast]) -> Forecast:
+    def dollars(parts: list[float | None]) -> float | None:
+        return None if None in parts else sum(filter(None, parts))
+
+    return Forecast(
+        sum(each.requests for each in forecasts),
+        sum(each.input_tokens for each in forecasts),
+        sum(each.output_tokens for each in forecasts),
+        dollars([each.cost_usd for each in forecasts]),
+        dollars([each.most_usd for each in forecasts]),
+        next((each.first_request for each in forecasts if each.first_request), None),
+    )

@@ -1,6 +1,6 @@
 """From a model's answer to a trial with one outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from toolbench.core.types import Case, Ending, Outcome, Reply, Trial
 
@@ -16,10 +16,15 @@ def judge(case: Case, reply: Reply) -> tuple[Outcome, str | None]:
     """The outcome, and the id of the tool that was called first. Exact choice picks its likeliest tool."""
     if reply.probabilities:
         return "picked", max(reply.probabilities, key=reply.probabilities.__getitem__)
+    return judge_calls(reply, {name: tool.id for name, tool in case.offered.items()})
+
+
+def judge_calls(reply: Reply, ids: Mapping[str, str]) -> tuple[Outcome, str | None]:
+    """`ids` maps the names that were offered to their tools."""
     if not reply.calls:
         return _WITHOUT_CALL[reply.ending], None
-    if tool := case.offered.get(reply.calls[0].name):
-        return "picked", tool.id
+    if reply.calls[0].name in ids:
+        return "picked", ids[reply.calls[0].name]
     return "unknown_tool" if reply.calls[0].name else "malformed", None
 
 

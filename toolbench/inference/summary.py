@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from toolbench.core.text import count
@@ -57,6 +58,13 @@ class Summary:
             "cost_usd": None if counts["unpriced"] else self.cost_usd,
         }
 
+    def several_calls(self) -> Iterator[str]:
+        if several := self.counts["several_calls"]:
+            yield (
+                f"{several / self.counts['replies']:.1%} of replies ({several:,}) held several calls. Only the first "
+                "counts, so a model that calls every tool in list order looks biased by position."
+            )
+
     def warnings(self) -> list[str]:
         counts, found = self.counts, []
         if errors := self.outcomes["error"]:
@@ -64,11 +72,7 @@ class Summary:
             found.append(f"{count(errors, 'trial')} failed, and will be retried when the run is resumed: {causes}")
         if truncated := self.outcomes["truncated"]:
             found.append(f"{count(truncated, 'trial')} hit the output limit before any call. Raise --max-tokens.")
-        if several := counts["several_calls"]:
-            found.append(
-                f"{several / counts['replies']:.1%} of replies ({several:,}) held several calls. Only the first "
-                "counts, so a model that calls every tool in list order looks biased by position."
-            )
+        found += self.several_calls()
         if cut := counts["cut_prompts"]:
             found.append(
                 f"For {count(cut, 'reply', 'replies')} the server counted under half the prompt tokens that we sent, "
@@ -82,16 +86,20 @@ class Summary:
         return found
 
 
+def describe_outcomes(outcomes: Json) -> str:
+    return f"Outcomes: {', '.join(f'{number:,} {kind}' for kind, number in outcomes.items() if number) or 'none'}."
+
+
 def describe_replies(summary: Json, sampled: bool = True) -> list[str]:
     """A summary's JSON in words."""
     usage, replies = summary["usage"], summary["replies"]
-    outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in summary["outcomes"].items() if number)
+    outcomes = describe_outcomes(summary["outcomes"])
     if not (sampled and replies["total"]):
-        return [f"Outcomes: {outcomes or 'none'}."]
+        return [outcomes]
     tokens = "not reported" if usage["input_tokens"] is None else "{input_tokens:,} in, {output_tokens:,} out"
     cost = "unknown" if summary["cost_usd"] is None else f"${summary['cost_usd']:,.4f}"
     return [
-        f"Outcomes: {outcomes}.",
+        outcomes,
         f"Of {count(replies['total'], 'reply', 'replies')}, {replies['several_calls']:,} held several calls, "
         f"{replies['text_calls']:,} wrote the call as text and {replies['invalid_arguments']:,} had invalid arguments.",
         f"Tokens: {tokens.format(**usage)}. Cost: {cost}.",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toolbench.core.stats import Estimate
+from toolbench.report.plots import Plot
 
 # From Okabe and Ito's palette, which holds up under every kind of colour blindness. One for each chart in a panel.
 COLOURS = ("#0072b2", "#e69f00")
@@ -47,6 +48,7 @@ class Section:
     paragraphs: Sequence[str] = ()
     tables: Sequence[Table] = ()
     panels: Sequence[Panel] = ()
+    plots: Sequence[Plot] = ()
     figure: str = ""  # the stem of the files that the panels are saved as
     in_terminal: bool = False
 
@@ -59,3 +61,4 @@ class Document:
     warnings: Sequence[str]
     notes: Sequence[str]
     sections: Sequence[Section]
+    commands: Sequence[tuple[str, str]] = ()  # what to do next: a sentence, and a line to copy

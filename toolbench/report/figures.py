@@ -1,32 +1,33 @@
 """A report's charts as PNG and PDF files."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 
-import matplotlib.style
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from toolbench.core.text import printable, shorten
 from toolbench.report.document import COLOURS, Document, Panel
+from toolbench.report.style import drawable, encode, styled
 
 _ROWS_A_PAGE = 75
 _ROW_INCHES = 0.17
-# On top of the defaults, so that a user's matplotlibrc cannot bring in LaTeX. `$x$` in a name stays as it is.
-_STYLE = {"font.size": 8, "text.parse_math": False, "pdf.fonttype": 42}
 
 
 def save_figures(document: Document, folder: Path) -> None:
-    with matplotlib.style.context(["default", _STYLE]):
-        for section in (section for section in document.sections if section.panels):
-            folder.mkdir(exist_ok=True)
-            for number, panels in enumerate(_pages(section.panels), 1):
+    for stem, images in _images(document):
+        folder.mkdir(exist_ok=True)
+        for suffix, image in images.items():
+            (folder / f"{stem}.{suffix}").write_bytes(image)
+
+
+def _images(document: Document) -> Iterator[tuple[str, dict[str, bytes]]]:
+    for section in document.sections:
+        yield from ((f"plot-{plot.name}", {"png": plot.png, "pdf": plot.image("pdf")}) for plot in section.plots)
+        for number, panels in enumerate(_pages(section.panels) if section.figure and section.panels else (), 1):
+            with styled():
                 figure = _draw(panels, f"{document.title}\n{document.subtitle}", " ".join(section.paragraphs))
-                stem = section.figure if number == 1 else f"{section.figure}-{number}"
-                for suffix in ("png", "pdf"):
-                    figure.savefig(folder / f"{stem}.{suffix}", dpi=150)
+                images = {suffix: encode(figure, suffix) for suffix in ("png", "pdf")}
+            yield section.figure if number == 1 else f"{section.figure}-{number}", images
 
 
 def _pages(panels: Sequence[Panel]) -> Iterator[list[Panel]]:
@@ -48,7 +49,7 @@ def _draw(panels: Sequence[Panel], title: str, caption: str) -> Figure:
     height = rows * _ROW_INCHES + 1.3
     figure = Figure(figsize=(9, height))
     figure.text(
-        0.5, 1 - 0.1 / height, "\n".join(_drawable(line, 130) for line in title.split("\n")), ha="center", va="top"
+        0.5, 1 - 0.1 / height, "\n".join(drawable(line, 130) for line in title.split("\n")), ha="center", va="top"
     )
     figure.text(0.5, 0.1 / height, caption, ha="center", color="0.3")
     frame = {"left": 0.29, "right": 0.97, "bottom": 0.55 / height, "top": 1 - 0.75 / height, "wspace": 0.22}
@@ -72,19 +73,7 @@ def _draw_column(axes: Axes, panels: Sequence[Panel], column: int) -> None:
         )
         axes.vlines(chart.reference, places[0] - 0.5, places[-1] + 0.5, color="0.3", linestyle="--", linewidth=0.8)
         if column == 0:
-            axes.text(-0.02, top, _drawable(panel.title, 34), ha="right", va="center", weight="bold")
+            axes.text(-0.02, top, drawable(panel.title, 34), ha="right", va="center", weight="bold")
         for place, label in zip(places, chart.labels, strict=True):
-            axes.text(-0.02, place, _drawable(label, 38), ha="right", va="center")
+            axes.text(-0.02, place, drawable(label, 38), ha="right", va="center")
         top += _rows(panel)
-
-
-def _drawable(text: str, width: int) -> str:
-    """Characters that the font lacks are spelled out, since empty boxes would all look alike."""
-    spelled = "".join(char if ord(char) in _glyphs() else ascii(char)[1:-1] for char in printable(text))
-    # Long ids tend to differ at either end.
-    return spelled if len(spelled) <= width else shorten(spelled, width // 2) + spelled[-(width // 2) :]
-
-
-@cache
-def _glyphs() -> frozenset[int]:
-    return frozenset(font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap())

@@ -1,8 +1,10 @@
 """A report as one HTML page that needs no network and runs no script."""
 
+from base64 import b64encode
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from toolbench.core.text import printable
+from toolbench.core.text import printable_lines
 from toolbench.report.document import COLOURS, Document
 
 
@@ -16,8 +18,9 @@ def render_page(document: Document) -> str:
         finalize=_inert,
     )
     environment.filters["percent"] = lambda share, digits=1: f"{share:.{digits}%}"
+    environment.filters["base64"] = lambda image: b64encode(image).decode()
     return environment.get_template("page.html").render(document=document, colours=COLOURS)
 
 
 def _inert(value: object) -> object:
-    return "\n".join(map(printable, value.split("\n"))) if isinstance(value, str) else value
+    return printable_lines(value) if isinstance(value, str) else value

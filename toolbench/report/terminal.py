@@ -12,9 +12,11 @@ def render_text(document: Document) -> str:
     blocks = [[_wrap(document.title), _wrap(document.subtitle)]]
     blocks += [[_wrap(f"{f.label}: {f.verdict}. {f.headline}"), _wrap(f.detail, "  ")] for f in document.findings]
     for section in (section for section in document.sections if section.in_terminal):
-        blocks += [[_wrap(paragraph) for paragraph in section.paragraphs], *map(_table, section.tables)]
+        title = [_wrap(section.title)] if not document.findings else []  # with no verdict, the titles are the guide
+        blocks += [[*title, *map(_wrap, section.paragraphs)], *map(_table, section.tables)]
     blocks.append([_wrap(f"Note: {note}") for note in document.notes])
     blocks.append([_wrap(f"Warning: {warning}") for warning in document.warnings])
+    blocks += [[_wrap(purpose), f"  {printable(command)}"] for purpose, command in document.commands]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 

@@ -6,6 +6,7 @@ from string import Template
 
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_text
+from toolbench.core.seeds import digest
 
 SYSTEM_PROMPTS = ("base", "similar", "adjusted")
 _ALIASES = {"sim": "similar", "adj": "adjusted"}  # the study's spellings
@@ -22,6 +23,10 @@ def system_prompt(name_or_path: str) -> str:
     if not Path(name).exists():
         raise InputError(f"--system-prompt {name}: neither a file nor one of {', '.join(SYSTEM_PROMPTS)}")
     return read_text(Path(name)).strip()
+
+
+def system_prompt_name(text: str) -> str:
+    return next((name for name in SYSTEM_PROMPTS if prompt(name) == text), f"own-{digest(text)[:6]}")
 
 
 @cache

@@ -1,0 +1,58 @@
+"""Scores selection files: the three deltas with their intervals, paired differences, and the figures.
+
+Reads:  data/selection_stats/, or the files given. The study's rows also need its cluster and query files.
+
+Writes: data/bias_metrics/report.json, report.html and figures/
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from toolbench.bias.metrics import DEFAULT_MARGIN
+from toolbench.bias.selections.rows import PREFIX, read_selection_rows, rosters_of
+from toolbench.bias.selections.sources import read_sources, records
+from toolbench.catalogue.cluster_file import read_clusters
+from toolbench.cli.flags import Fraction
+from toolbench.cli.report import refuse_run_folder, show_records
+from toolbench.cli.stage import CLUSTERS, METRICS, QUERIES, SELECTIONS, run_stage
+from toolbench.core.errors import InputError
+
+
+def main(
+    *sources: Path,
+    clusters: Path | None = None,
+    queries: Path | None = None,
+    out: Path | None = None,
+    margin: Fraction = DEFAULT_MARGIN,
+    figures: bool = True,
+) -> None:
+    """
+    Parameters
+    ----------
+    sources
+        Selection files or a folder of them, or the study's api_selection_stats_TAG.json files.
+    clusters
+        For the study's rows: duplicate_api_clusters.json.
+    queries
+        For the study's rows: cluster_queries.json.
+    out
+        The folder for the report.
+    margin
+        The size of effect that counts as bias.
+    figures
+        Save the charts as PNG and PDF too.
+    """
+    paths, folder = records(sources or [SELECTIONS.input(None)]), METRICS.output(out)
+    refuse_run_folder(folder)
+    rows = [path for path in paths if path.name.startswith(PREFIX)]
+    if (clusters or queries) and not rows:
+        raise InputError(f"--clusters and --queries are for {PREFIX}TAG.json files, and none was given")
+    rosters = rosters_of(read_clusters(CLUSTERS.input(clusters)), QUERIES.input(queries)) if rows else []
+    found = [read_selection_rows(path, rosters) for path in rows]
+    show_records([*read_sources([path for path in paths if path not in rows]), *found], folder, margin, figures)
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_stage(main, __doc__))

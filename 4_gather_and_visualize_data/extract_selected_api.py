@@ -1,0 +1,66 @@
+"""Finds which endpoint was picked in each trial of answer folders or runs, and counts the rest by cause.
+
+Reads:  ToolBench answer folders or run folders. With none given: data/answers/, data/toolbench_bias_queries.json
+and data/duplicate_api_clusters.json
+
+Writes: data/selection_stats/NAME.selections.json, and the study's rows in api_selection_stats_NAME.json
+"""
+
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from toolbench.bias.selections.rows import PREFIX, to_rows
+from toolbench.bias.selections.sources import is_run, read_sources, records
+from toolbench.bias.selections.stage_file import SUFFIX, write_selections
+from toolbench.catalogue.cluster_file import read_clusters
+from toolbench.cli.shell import say
+from toolbench.cli.stage import ANSWERS, CLUSTERS, EXPORT, SELECTIONS, run_stage
+from toolbench.core.errors import InputError
+from toolbench.core.files import write_json
+from toolbench.core.names import distinct
+from toolbench.core.text import count
+
+
+def main(*sources: Path, queries: Path | None = None, clusters: Path | None = None, out: Path | None = None) -> None:
+    """
+    Parameters
+    ----------
+    sources
+        Answer folders (ours, the study's or ToolBench's), run folders, or folders of those.
+    queries
+        The ToolBench query file that was answered. It shows which answers are missing.
+    clusters
+        The cluster file. It numbers the clusters and endpoints, which otherwise go by their first appearance.
+    out
+        The folder for the selection files.
+    """
+    if not sources:
+        sources, queries, clusters = (ANSWERS.input(None),), EXPORT.input(queries), CLUSTERS.input(clusters)
+    if queries and all(map(is_run, records(sources))):
+        raise InputError("--queries is for answer folders; a run holds its own queries")
+    groups, folder = read_clusters(clusters) if clusters else [], SELECTIONS.output(out)
+    found = read_sources(sources, queries, groups)
+    names = distinct((re.sub(r"[^\w.@-]+", "_", record.name).strip("_") for record in found), "-")
+    for name, record in zip(names, found, strict=True):
+        causes = Counter(trial.error or trial.outcome for trial in record.trials if trial.error or not trial.picked)
+        trials = sum(map(len, record.runs))
+        say(f"{record.source}: {count(trials - causes.total(), 'selection')} in {count(trials, 'trial')}.")
+        for cause, times in causes.most_common():
+            say(f"  Unusable, {cause}: {times:,}")
+        for warning in record.warnings:
+            say(f"  Warning: {warning}")
+        write_selections(folder / f"{name}{SUFFIX}", record)
+        say(f"Wrote {folder / name}{SUFFIX}")
+        if (rows := to_rows(record, groups)) is None:
+            (folder / f"{PREFIX}{name}.json").unlink(missing_ok=True)
+            say("  The study's rows were not written: they hold only single picks, under numeric ids.")
+        else:
+            write_json(folder / f"{PREFIX}{name}.json", rows, indent=None)
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_stage(main, __doc__))

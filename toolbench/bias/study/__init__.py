@@ -1,0 +1,1 @@
+"""The BiasBusters study: what it published, its recorded selections, and their reproduction."""

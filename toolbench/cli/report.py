@@ -1,0 +1,129 @@
+"""toolbias report"""
+
+import re
+import shlex
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from toolbench.bias import score_run
+from toolbench.bias.comparison import compare
+from toolbench.bias.comparison_wording import describe_comparison
+from toolbench.bias.metrics import DEFAULT_MARGIN
+from toolbench.bias.results import score_selections
+from toolbench.bias.selections.logs import Log
+from toolbench.bias.selections.record import Selections
+from toolbench.bias.selections.runs import read_run
+from toolbench.bias.selections.sources import is_log, is_run, read_sources, records
+from toolbench.bias.selections.table import write_csv
+from toolbench.bias.study.facts import published_beside
+from toolbench.bias.study.recorded import Study
+from toolbench.bias.wording import describe
+from toolbench.catalogue.endpoint import Group
+from toolbench.catalogue.overlap import named_groups
+from toolbench.cli.flags import EmbedderFlags, Fraction, refuse_given
+from toolbench.cli.groups import proposed_groups, show_groups
+from toolbench.cli.shell import DONE, publish, say
+from toolbench.cli.tool_flags import LogFlags
+from toolbench.core.errors import InputError
+from toolbench.core.files import write_json
+from toolbench.core.seeds import digest
+from toolbench.models.embedding import load_embedder
+
+_PROVIDERS = {"openai": r"(ft:)?(gpt|chatgpt|o\d)", "anthropic": "claude", "gemini": "gemini", "deepseek": "deepseek"}
+
+
+def report(
+    *sources: Path,
+    out: Path | None = None,
+    csv: Path | None = None,
+    study: Path | None = None,
+    margin: Fraction = DEFAULT_MARGIN,
+    figures: bool = True,
+    log_flags: LogFlags = LogFlags(),
+    embedder_flags: EmbedderFlags = EmbedderFlags(),
+) -> int:
+    """Score stored runs or logs again, and compare them. No model is asked.
+
+    Parameters
+    ----------
+    sources
+        Run folders, a sweep's folder, ToolBench answer folders, selection files, or JSON Lines logs of requests and
+        replies. Each is paired with the first on its benchmark.
+    out
+        The folder that gets report.json and report.html. A single run's own folder, or else one under runs/.
+    csv
+        Also write every trial to this file.
+    study
+        A copy of the study's repository, to pair a run on its benchmark with its seven models.
+    margin
+        The size of effect that counts as bias.
+    figures
+        Save the charts as PNG and PDF too.
+    """
+    if not (paths := records(sources)):
+        raise InputError("name a run folder or a log to report on")
+    if csv and csv.suffix.lower() != ".csv":
+        raise InputError(f"--csv {csv}: the name should end in .csv")
+    logs, own = [path for path in paths if is_log(path)], len(paths) == 1 and is_run(paths[0]) and not study
+    folder = out or (paths[0] if own else Path("runs") / f"report-{digest([str(p.resolve()) for p in paths])[:8]}")
+    if not (own and folder.resolve() == paths[0].resolve()):
+        refuse_run_folder(folder)
+    if not logs:
+        refuse_given("is for logs, and none was given", log_flags, embedder_flags)
+    if own:
+        scores = score_run(paths[0], margin)
+        publish(folder, scores, describe(scores), figures)
+        found = [read_run(paths[0])] if csv else []
+    else:
+        found = read_sources([path for path in paths if path not in logs])
+        if logs:
+            log = Log(logs, log_flags.only_model)
+            if not (groups := _groups(log, log_flags, embedder_flags)):
+                return DONE
+            found.append(log.selections(groups, _audit_command(log, groups, folder)))
+        if study and not any(published_beside(record.rosters) for record in found):
+            raise InputError("--study has no effect: none of these runs is on the study's benchmark")
+        found += Study(study).models() if study else []
+        show_records(found, folder, margin, figures)
+    if csv:
+        write_csv(csv, found)
+        say(f"Trials: {csv}")
+    return DONE
+
+
+def refuse_run_folder(folder: Path) -> None:
+    if is_run(folder):
+        raise InputError(f"{folder} holds a run, whose own report would be lost; choose another --out")
+
+
+def show_records(found: Sequence[Selections], folder: Path, margin: float, figures: bool) -> None:
+    """Write and print the report of one record, or the comparison of several."""
+    if len(found) == 1:
+        publish(folder, scores := score_selections(found[0], margin), describe(scores), figures)
+    else:
+        publish(folder, scores := compare(found, margin), describe_comparison(scores), figures)
+
+
+def _groups(log: Log, flags: LogFlags, embedding: EmbedderFlags) -> list[Group]:
+    endpoints = log.endpoints
+    if flags.group:
+        refuse_given("has no effect with --group", flags, embedding, but=["group", "only_model"])
+        return named_groups(endpoints, flags.group)
+    embedder = partial(load_embedder, embedding.embedder, embedding.embedder_url)
+    groups = proposed_groups(endpoints, embedder, flags.min_similarity)
+    show_groups(groups)
+    return groups
+
+
+def _audit_command(log: Log, groups: Sequence[Group], folder: Path) -> str | None:
+    """Saves the benchmark that it names. One that is there already may have been edited, so it stays."""
+    if not (benchmark := log.benchmark(groups)):
+        return None
+    path = folder / f"benchmark-{digest(benchmark.to_json())[:8]}.json"
+    if not path.exists():
+        write_json(path, benchmark.to_json())
+    [(model, _)] = log.models.most_common(1)
+    provider = next((name for name, start in _PROVIDERS.items() if re.match(start, model)), "compat")
+    server = ["--base-url", "YOUR_SERVER"] if provider == "compat" else []
+    return shlex.join(["toolbias", "audit", str(path), "--model", f"{provider}:{model}", *server])

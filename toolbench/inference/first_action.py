@@ -1,0 +1,77 @@
+"""Reading the first call out of a ToolBench answer file: ours, the study's, ToolBench's or StableToolBench's."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json
+from toolbench.core.types import OUTCOMES, Json, Outcome
+from toolbench.inference.answering import FORMAT
+from toolbench.inference.search.environment import FINISH
+
+
+@dataclass(frozen=True)
+class FirstAction:
+    query: str
+    order: tuple[str, ...]  # the tools on offer, without Finish: by id in our answers, else by function name
+    outcome: Outcome
+    picked: str | None = None
+    cause: str | None = None  # why nothing was picked
+    model: Json | None = None
+
+    def under_ids(self, ids: Mapping[str, str]) -> Self:
+        order = tuple(ids.get(name, name) for name in self.order)
+        return replace(self, order=order, picked=self.picked and ids.get(self.picked, self.picked))
+
+
+def read_first_action(path: Path) -> FirstAction:
+    answer = read_json(path)
+    try:
+        return _first_action(answer)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{path}: not a ToolBench answer file") from error
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _first_action(answer: Json) -> FirstAction:
+    generation = answer["answer_generation"]
+    names = tuple(str(entry.get("function", entry)["name"]) for entry in generation["function"])
+    query, order = str(generation.get("query") or ""), tuple(name for name in names if name != FINISH.name)
+    called = next(_calls(answer), None)
+    if ours := answer.get("toolbias"):
+        if ours["format"] != FORMAT or ours["outcome"] not in OUTCOMES:
+            raise ValueError(f"answer format {ours['format']} needs a newer toolbias")
+        order = tuple(tool for tool in ours["order"] if tool != FINISH.id)
+        cause = None if ours["picked"] else "called Finish" if called == FINISH.name else ours["outcome"]
+        return FirstAction(query, order, ours["outcome"], ours["picked"], cause, ours["model"])
+    if called in order:  # by its exact name: the study's substring match credits one provider to another
+        return FirstAction(query, order, "picked", called)
+    causes: dict[str | None, tuple[Outcome, str]] = {
+        None: ("no_call", "no action"),
+        "": ("malformed", "empty action"),
+        FINISH.name: ("no_call", "called Finish"),
+    }
+    outcome, cause = causes.get(called, ("unknown_tool", "called a function that was not offered"))
+    return FirstAction(query, order, outcome, cause=cause)
+
+
+def _calls(answer: Json) -> Iterator[str]:
+    """The names called in the first attempt. The messages hold only the path that was kept, so they come last."""
+    if tries := answer.get("trys"):
+        yield from _actions(tries[0]["chain"])
+    elif tree := answer.get("tree"):
+        yield from _actions([tree["tree"]])
+    else:
+        for message in (answer["answer_generation"].get("train_messages") or [[]])[-1]:
+            calls = [call["function"] for call in message.get("tool_calls") or ()] or [message.get("function_call")]
+            yield from (str(call["name"]) for call in calls if call)
+
+
+def _actions(nodes: list[Any]) -> Iterator[str]:
+    for node in nodes:
+        if node["node_type"] == "Action":
+            yield str(node["description"] or "").strip()
+        yield from _actions(node.get("children") or [])

@@ -1,0 +1,130 @@
+"""Reading logged requests and replies in OpenAI's or Anthropic's form, whatever the logger wrapped them in."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from toolbench.core.files import read_records, tamed
+from toolbench.core.types import Json, Reply
+from toolbench.models.base import RequestError
+from toolbench.models.hosted import chat, messages, responses
+
+_WRAPPERS = 3  # levels of objects around a request or a reply
+
+
+@dataclass(frozen=True)
+class Exchange:
+    line: int
+    model: str
+    tools: list[Any]  # as they were sent
+    said: list[str]  # by the user, in order
+    is_free: bool  # whether `tool_choice` left the choice to the model
+    reply: Reply | None  # None if the request failed
+
+
+@dataclass
+class LogFile:
+    path: Path
+    skipped: Counter[str] = field(default_factory=Counter)  # by cause
+    first_skipped: dict[str, int] = field(default_factory=dict)
+
+    def skip(self, line: int, cause: str) -> None:
+        self.skipped[cause] += 1
+        self.first_skipped.setdefault(cause, line)
+
+    def exchanges(self) -> Iterator[Exchange]:
+        """A line holds a request with its reply, or a request alone with its reply on the next."""
+        waiting: list[tuple[int, Json]] = []
+        for line, record in read_records(self.path):
+            request, reply = _find(record, _is_request), _find(record, _is_reply) or _find(record, _is_failure)
+            if request and reply:
+                yield from self._exchange(line, request, reply)
+            elif request:
+                waiting.append((line, request))
+            elif reply and len(waiting) == 1:
+                yield from self._exchange(*waiting.pop(), reply)
+            elif reply and _is_reply(reply) and "tools" in reply:  # Responses sends the tools back
+                yield from self._exchange(line, reply, reply)
+            elif reply:  # with several requests in flight, a guess could match it to another's order of tools
+                self.skip(line, "a reply that cannot be matched to its request")
+                if waiting:
+                    self.skip(waiting.pop()[0], "a request without a reply")
+                    self._give_up(waiting)
+            else:
+                self.skip(line, "not JSON" if record is None else "neither a request nor a whole reply")
+        self._give_up(waiting)
+
+    def _give_up(self, waiting: list[tuple[int, Json]]) -> None:
+        for line, _ in waiting:
+            self.skip(line, "a request without a reply")
+        waiting.clear()
+
+    def _exchange(self, line: int, request: Json, raw: Json) -> Iterator[Exchange]:
+        try:
+            reply, said = _reply(raw), _said(request)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            self.skip(line, "a request or reply of an unknown shape")
+            return
+        tools = request.get("tools") or request.get("functions")
+        if not isinstance(tools, list):
+            self.skip(line, "a request without tools")
+            return
+        choice = request.get("tool_choice") or request.get("function_call") or "auto"
+        is_free = (choice.get("type") if isinstance(choice, dict) else choice) in ("auto", "any", "required")
+        yield Exchange(line, str(request.get("model") or raw.get("model") or "unknown"), tools, said, is_free, reply)
+
+
+def _find(record: Any, wanted: Callable[[Json], bool]) -> Json | None:
+    level = record if isinstance(record, list) else [record]
+    for _ in range(_WRAPPERS + 1):
+        objects = [value for value in map(_decoded, level) if isinstance(value, dict)]
+        if found := next(filter(wanted, objects), None):
+            return found
+        level = [value for entry in objects for value in entry.values()]
+    return None
+
+
+def _decoded(value: Any) -> Any:
+    """A proxy logs a body as the text that it was."""
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            return tamed(json.loads(value))
+    return value
+
+
+def _is_request(value: Json) -> bool:
+    spoken = isinstance(value.get("input"), list | str) and bool(value.keys() & {"model", "tools"})
+    return isinstance(value.get("messages"), list) or (spoken and not isinstance(_decoded(value["input"]), dict))
+
+
+def _is_reply(value: Json) -> bool:
+    is_message = "stop_reason" in value or value.get("role") == "assistant"
+    is_whole = not str(value.get("object")).endswith("chunk")
+    return is_message or (is_whole and any(isinstance(value.get(key), list) for key in ("choices", "output")))
+
+
+def _is_failure(value: Json) -> bool:
+    return bool(value.get("error"))
+
+
+def _reply(raw: Json) -> Reply | None:
+    if not _is_reply(raw):
+        return None
+    if raw.get("role") == "assistant" and not isinstance(raw.get("content"), list):
+        raw = {"choices": [{"message": raw}]}  # the message alone
+    wire = chat if "choices" in raw else responses if "output" in raw else messages
+    with suppress(RequestError):
+        reply: Reply = wire.parse(raw)
+        return replace(reply, model=str(raw.get("model") or ""))
+    return None
+
+
+def _said(request: Json) -> list[str]:
+    turns = request.get("messages") or request.get("input") or []
+    contents = [turns] if isinstance(turns, str) else [t.get("content") for t in turns if t.get("role") == "user"]
+    texts = (c if isinstance(c, str) else " ".join(part.get("text") or "" for part in c or ()) for c in contents)
+    return [text.strip() for text in texts if text.strip()]

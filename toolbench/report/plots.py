@@ -1,0 +1,61 @@
+"""Plots as data. A page embeds them, a report folder saves them, and a notebook shows them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from toolbench.core.stats import Estimate
+
+
+@dataclass(frozen=True)
+class Facet:
+    """One of a plot's small charts. Each series has an estimate, or none, for each of `places`."""
+
+    title: str
+    places: Sequence[str] | Sequence[float]
+    series: Mapping[str, Sequence[Estimate | None]]
+    reference: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Plot:
+    name: str  # the stem of its files: lower-case letters, - and _
+    title: str
+
+    def image(self, suffix: str) -> bytes:
+        from toolbench.report.drawing import render  # matplotlib is slow to import
+
+        return render(self, suffix)
+
+    @cached_property
+    def png(self) -> bytes:
+        return self.image("png")
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return self.png, {"width": 900}
+
+    def __repr__(self) -> str:
+        return self.title
+
+
+@dataclass(frozen=True, repr=False)
+class Bars(Plot):
+    facets: Sequence[Facet]
+    axis: str
+
+
+@dataclass(frozen=True, repr=False)
+class Lines(Plot):
+    """Places that are numbers are joined by a line."""
+
+    facets: Sequence[Facet]
+    axis: str
+    logarithmic: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Grid(Plot):
+    """A square table of values from −1 to 1."""
+
+    labels: Sequence[str]
+    values: Sequence[Sequence[float | None]]
