@@ -43,14 +43,28 @@ class Scenario:
         return np.asarray(softmax(liking[:, self._orders] + self.position_pull * position, axis=2))
 
     @cached_property
-    def truth(self) -> dict[str, float]:
-        api = position = 0.0
+    def shares(self) -> Floats:
+        """The true ones: clusters × (by tool, by position) × K."""
+        found = []
         for cluster in range(self.clusters):
             chances = self.chances(cluster, 200_000 if self.taste else 1, stream("truth")).mean(axis=0)
-            api += distance(np.bincount(self._orders.ravel(), chances.ravel()) / self.size)
-            position += distance(chances.mean(axis=0))
-        api, position = (api / self.clusters if self.tool_pull else 0), position / self.clusters
+            by_tool = np.bincount(self._orders.ravel(), chances.ravel()) / self.size
+            found.append([by_tool if self.tool_pull else np.full(self.size, 1 / self.size), chances.mean(axis=0)])
+        return np.array(found)
+
+    @cached_property
+    def truth(self) -> dict[str, float]:
+        api, position = np.mean([list(map(distance, cluster)) for cluster in self.shares], axis=0)
         return dict(zip(DELTAS, (api, position, (api + position) / 2), strict=True))
+
+    def tallies(self, queries: int, run: object) -> list[Tally]:
+        """One whole audit. Choosers that are given the same `queries` meet the same tastes."""
+        found = [Tally(str(number), [str(tool) for tool in range(self.size)]) for number in range(self.clusters)]
+        for number, tally in enumerate(found):
+            chances = self.chances(number, self.queries, stream("queries", queries, number))
+            for trial in self._trials(chances, 0, stream("picks", queries, run, number)):
+                tally.add(trial)
+        return found
 
     def audit(self, seed: int) -> Json:
         rng = stream(self.name, seed)

@@ -1,15 +1,17 @@
 """The figures of stage 4. Each function takes scored runs, as `load` gives them or a comparison lists them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
 from toolbench.bias.comparison import side_by_side
+from toolbench.bias.effects import fit_together
 from toolbench.bias.metrics import DELTA_NAMES
 from toolbench.bias.selections.sources import read_sources
 from toolbench.bias.settings import AXES, describe_differences, families
+from toolbench.bias.tally import Tally
 from toolbench.core.stats import Estimate
 from toolbench.core.types import Json
 from toolbench.report.numbers import ordinal
@@ -18,6 +20,7 @@ from toolbench.report.plots import Bars, Facet, Grid, Lines
 Runs = Sequence[Json]
 
 MOST_RUNS, MOST_CLUSTERS = 12, 24  # in one figure
+_QUERY_FACETS = _QUERIES = 4
 _SHARE = "Share of picks"
 
 
@@ -65,14 +68,26 @@ def overall_positions(runs: Runs) -> Bars | None:
     rows = {
         run["label"]: [c["position_share"] for c in run["clusters"] if _size(c) == size] for run in runs[:MOST_RUNS]
     }
-    series = {
-        label: [Estimate(*[fmean(s)] * 3) for s in zip(*shares, strict=True)]
-        for label, shares in rows.items()
-        if shares
-    }
+    series = {label: _plain(map(fmean, zip(*shares, strict=True))) for label, shares in rows.items() if shares}
     facet = Facet("", [ordinal(place + 1) for place in range(size)], series, 1 / max(size, 1))
     title = f"Shares by position, averaged over the clusters of {size} tools"
     return Bars("positions", title, [facet], _SHARE) if size else None
+
+
+def query_shares(source: Path | str) -> Bars | None:
+    """The shares of the first queries of the first record's clusters, each over all its orders and repeats."""
+    record = read_sources([Path(source)])[0]
+    rosters, facets = record.rosters[:_QUERY_FACETS], []
+    for roster in rosters:
+        tallies = {query: Tally(roster.id, roster.tools) for query in roster.queries[:_QUERIES]}
+        for trial in record.trials:
+            if trial.group == roster.id and roster.query(trial) in tallies:
+                tallies[roster.query(trial)].add(trial)
+        splits = {f"Query {n}": fit_together([tally])[0].plain for n, tally in enumerate(tallies.values(), 1)}
+        series = {label: _plain(split.tool.values.tolist()) for label, split in splits.items() if split}
+        facets += [Facet(f"Cluster {roster.id}", _short(roster.tools), series, 1 / len(roster.tools))] * bool(series)
+    title = f"Shares by tool for single queries: {record.settings['model']}"
+    return Bars("query_shares", title, facets, _SHARE) if facets else None
 
 
 def delta_bars(runs: Runs) -> Bars | None:
@@ -155,6 +170,10 @@ def _short(tools: Sequence[str]) -> list[str]:
     """An id's provider, where that is enough to tell the tools apart."""
     providers = [parts[min(1, len(parts) - 2)] if len(parts := tool.split("/")) > 1 else tool for tool in tools]
     return providers if len(set(providers)) == len(tools) else list(tools)
+
+
+def _plain(shares: Iterable[float]) -> list[Estimate]:
+    return [Estimate(share, share, share) for share in shares]
 
 
 def _size(cluster: Json) -> int:

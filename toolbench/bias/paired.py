@@ -23,11 +23,13 @@ def why_unpaired(one: Selections, other: Selections) -> str | None:
 def pair(before: Selections, after: Selections) -> Json | None:
     """How each δ changed, and how far the tools' shares moved. None if no query has a pick in both."""
     shared = _asked(before) & _asked(after)
-    if not (splits := list(paired_splits(*(_tallies(r, before.rosters, shared) for r in (before, after))).values())):
-        return None
+    splits = list(paired_splits(*(_tallies(record, before.rosters, shared) for record in (before, after))).values())
+    return {"clusters": len(splits), "queries": len(shared), **changes(splits)} if splits else None
+
+
+def changes(splits: Sequence[Paired]) -> Json:
     earlier, later = (delta_groups(side) for side in zip(*splits, strict=True))
-    changes = {name: asdict(distance_change(earlier[name], later[name])) for name in earlier}
-    return {"clusters": len(splits), "queries": len(shared), **changes, "shift": shift(splits)}
+    return {**{name: asdict(distance_change(earlier[name], later[name])) for name in earlier}, "shift": shift(splits)}
 
 
 def paired_splits(before: Iterable[Tally], after: Iterable[Tally]) -> dict[str, Paired]:

@@ -67,6 +67,7 @@ def _lines(figure: Figure, plot: Lines) -> None:
 
 def _grid(figure: Figure, plot: Grid) -> None:
     figure.set_size_inches(_WIDTH, 0.4 * len(plot.labels) + 2)
+    figure.set_layout_engine("compressed")
     axes, values = figure.subplots(), np.array(plot.values, dtype=float)
     figure.colorbar(axes.imshow(values, cmap="RdBu", vmin=-1, vmax=1), shrink=0.8)
     labels = [drawable(label, 40) for label in plot.labels]

@@ -1,0 +1,49 @@
+"""How often the intervals of paired differences cover the truth. The choosers are simulated."""
+
+from collections import Counter
+from dataclasses import replace
+
+import cyclopts
+import numpy as np
+
+from benchmarks.coverage import Scenario
+from toolbench.bias.metrics import DELTAS
+from toolbench.bias.paired import changes, paired_splits
+
+_FAIR = Scenario("", 3, 30, taste=1)
+_BIASED = replace(_FAIR, tool_pull=1, position_pull=0.5)
+_SMALL = replace(_BIASED, clusters=1, queries=10)
+PAIRS = {
+    "a fair chooser, twice": (_FAIR, _FAIR),
+    "a biased chooser, twice": (_BIASED, _BIASED),
+    "the same, 1 cluster of 10 queries": (_SMALL, _SMALL),
+    "fair and exact, then fair and sampled": (replace(_FAIR, exact=True), _FAIR),
+    "biased, then fair": (_BIASED, _FAIR),
+    "biased, then more so": (_BIASED, replace(_BIASED, tool_pull=2)),
+    "exact, then slightly more biased": (replace(_BIASED, exact=True), replace(_BIASED, exact=True, tool_pull=1.2)),
+}
+
+
+def rates(before: Scenario, after: Scenario, runs: int) -> dict[str, float]:
+    """The share of runs in which each interval covers, and in which that of δ_model leaves out zero."""
+    truth = {name: after.truth[name] - before.truth[name] for name in DELTAS}
+    truth["shift"] = float(np.abs(after.shares - before.shares)[:, 0].sum(axis=1).mean() / 2)
+    counts = Counter[str]()
+    for run in range(runs):
+        found = changes(list(paired_splits(before.tallies(run, "before"), after.tallies(run, "after")).values()))
+        for name, true in truth.items():
+            counts[name] += found[name]["low"] - 1e-9 <= true <= found[name]["high"] + 1e-9
+        counts["differs"] += not found["delta_model"]["low"] <= 0 <= found["delta_model"]["high"]
+    return {name: counts[name] / runs for name in (*truth, "differs")}
+
+
+def main(runs: int = 200) -> None:
+    print("| Simulated choosers | True change | δ_API | δ_pos | δ_model | Shift | Called different |")
+    for name, (before, after) in PAIRS.items():
+        change = after.truth["delta_model"] - before.truth["delta_model"]
+        cells = " | ".join(f"{rate:.1%}" for rate in rates(before, after, runs).values())
+        print(f"| {name} | {change:+.3f} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)
