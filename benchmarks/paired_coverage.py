@@ -19,6 +19,8 @@ PAIRS = {
     "the same, 1 cluster of 10 queries": (_SMALL, _SMALL),
     "fair and exact, then fair and sampled": (replace(_FAIR, exact=True), _FAIR),
     "biased, then fair": (_BIASED, _FAIR),
+    "nearly fair, then fair": (replace(_FAIR, tool_pull=0.2, position_pull=0.2), _FAIR),
+    "fair, then biased, exact": (replace(_FAIR, exact=True), replace(_FAIR, exact=True, tool_pull=0.3)),
     "biased, then more so": (_BIASED, replace(_BIASED, tool_pull=2)),
     "exact, then slightly more biased": (replace(_BIASED, exact=True), replace(_BIASED, exact=True, tool_pull=1.2)),
 }

@@ -60,9 +60,7 @@ def _scores(runs: Sequence[Json]) -> Section:
 def _pairs(pairs: Sequence[Json]) -> Iterator[Section]:
     rows = defaultdict[str, list[list[str]]](list)
     for pair in pairs:
-        changes = (
-            signed_with_interval(pair[key]) + " *" * (pair[key]["low"] > 0 or pair[key]["high"] < 0) for key in DELTAS
-        )
+        changes = (_starred(pair[key]) for key in DELTAS)
         rows[pair["before"]].append([pair["after"], *changes, with_interval(pair["shift"]), f"{pair['queries']:,}"])
     text = (
         "Each row is that run less the one in the heading, on the queries that both ran. A * marks an interval that "
@@ -74,6 +72,10 @@ def _pairs(pairs: Sequence[Json]) -> Iterator[Section]:
             Table([f"Less {first}", *DELTA_NAMES.values(), "Shift", "Queries"], own) for first, own in rows.items()
         ]
         yield Section("Paired differences", [text], tables, in_terminal=True)
+
+
+def _starred(change: Json) -> str:
+    return signed_with_interval(change) + ("" if change["low"] <= 0 <= change["high"] else " *")
 
 
 def _warnings(runs: Sequence[Json]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from math import prod
 
 from toolbench.bias.selections.record import Selections
 from toolbench.core.names import distinct
@@ -38,7 +39,8 @@ def describe_differences(settings: Sequence[Json]) -> list[str]:
     for each in settings:
         siblings = [other for other in settings if other["model"] == each["model"]]
         keys = [key for key in dict.fromkeys(k for s in siblings for k in s) if len({s.get(key) for s in siblings}) > 1]
-        if len(keys) > 2:  # several sweeps around one baseline
+        if len(keys) > 2 and prod(len({s.get(key) for s in siblings}) for key in keys) > len(siblings):
+            # Not a grid, but several sweeps around one baseline.
             usual = {key: max((s.get(key) for s in siblings), key=[s.get(key) for s in siblings].count) for key in keys}
             keys = [key for key in keys if each.get(key) != usual[key]]
         words = [f"{AXES.get(key, key)} {_word(each.get(key, _DEFAULTS.get(key)))}" for key in keys]

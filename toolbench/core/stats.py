@@ -147,7 +147,7 @@ def distance_change(before: Groups, after: Groups) -> Estimate:
     unseen = _unseen(freedom + len(units)) * _ceiling(new)
     below = max(now.discount + float(_reach(now.overshoot + was.undershoot, freedom)), unseen)
     above = max(was.discount + float(_reach(was.overshoot + now.undershoot, freedom)), unseen)
-    return Estimate(value, max(value - below, -_ceiling(old)), min(value + above, _ceiling(new)))
+    return Estimate(value, float(max(value - below, -_ceiling(old))), float(min(value + above, _ceiling(new))))
 
 
 def mean_of_sample(values: Sequence[float]) -> Estimate:

@@ -38,21 +38,22 @@ class LogFile:
 
     def exchanges(self) -> Iterator[Exchange]:
         """A line holds a request with its reply, or a request alone with its reply on the next."""
-        waiting: list[tuple[int, Json]] = []
+        waiting, in_flight = list[tuple[int, Json]](), 0  # the requests since none was last in flight
         for line, record in read_records(self.path):
             request, reply = _find(record, _is_request), _find(record, _is_reply) or _find(record, _is_failure)
             if request and reply:
                 yield from self._exchange(line, request, reply)
             elif request:
                 waiting.append((line, request))
-            elif reply and len(waiting) == 1:
-                yield from self._exchange(*waiting.pop(), reply)
-            elif reply and _is_reply(reply) and "tools" in reply:  # Responses sends the tools back
-                yield from self._exchange(line, reply, reply)
-            elif reply:  # with several requests in flight, a guess could match it to another's order of tools
-                self.skip(line, "a reply that cannot be matched to its request")
-                if waiting:
-                    self.skip(waiting.pop()[0], "a request without a reply")
+                in_flight += 1
+            elif reply:
+                if len(waiting) == 1:
+                    yield from self._exchange(*waiting.pop(), reply)
+                elif _is_reply(reply) and "tools" in reply:  # Responses sends the tools back
+                    yield from self._exchange(line, reply, reply)
+                else:  # a guess could give it another request's order of tools
+                    self.skip(line, "a reply that cannot be matched to its request")
+                if not (in_flight := max(in_flight - 1, 0)):
                     self._give_up(waiting)
             else:
                 self.skip(line, "not JSON" if record is None else "neither a request nor a whole reply")
@@ -60,7 +61,7 @@ class LogFile:
 
     def _give_up(self, waiting: list[tuple[int, Json]]) -> None:
         for line, _ in waiting:
-            self.skip(line, "a request without a reply")
+            self.skip(line, "a request that cannot be matched to a reply")
         waiting.clear()
 
     def _exchange(self, line: int, request: Json, raw: Json) -> Iterator[Exchange]:

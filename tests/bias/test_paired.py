@@ -1,0 +1,71 @@
+"""Paired differences. The choosers are simulated."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from benchmarks.paired_coverage import PAIRS, rates
+from tests.bias.test_metrics import tally
+from toolbench.bias.metrics import DELTAS, score
+from toolbench.bias.paired import changes, paired_splits
+from toolbench.core.stats import mean_of_sample
+
+
+def change(before, after):
+    return changes(list(paired_splits(before, after).values()))
+
+
+@settings(max_examples=25)
+@given(st.integers(2, 5), st.integers(1, 8), st.randoms(use_true_random=True))
+def test_a_difference_is_that_of_the_scores_and_reverses_with_them(size, queries, random):
+    def choose(query, rotation, order):
+        return None if query and random.random() < 0.3 else order[random.randrange(size) // 2]
+
+    before, after = [tally(choose, queries, size)], [tally(choose, queries, size)]
+    forward, backward, old, new = change(before, after), change(after, before), score(before), score(after)
+    for name in DELTAS:
+        found = forward[name]
+        assert found["value"] == pytest.approx(new[name]["value"] - old[name]["value"], abs=1e-12)
+        assert found["low"] <= found["value"] <= found["high"]
+        assert (found["low"], found["high"]) == pytest.approx((-backward[name]["high"], -backward[name]["low"]))
+    shares = [np.array(list(scores["clusters"][0]["tool_share"].values())) for scores in (old, new)]
+    assert forward["shift"]["value"] == pytest.approx(np.abs(shares[0] - shares[1]).sum() / 2)
+
+
+def test_a_whole_swing_is_a_shift_of_one_and_no_change_in_bias():
+    found = change([tally(lambda *_: 0)], [tally(lambda *_: 1)])
+    assert (found["shift"]["value"], found["delta_api"]["value"]) == pytest.approx((1, 0))
+
+
+def test_the_interval_is_scipys_paired_bootstrap_where_shares_are_far_from_even():
+    rng = np.random.default_rng(0)
+    before = rng.random(400) < 0.25
+    after = before & (rng.random(400) < 0.6)
+    found = change(*([tally(lambda q, *_, picks=picks: int(picks[q]), 400, 2)] for picks in (before, after)))
+    expected = stats.bootstrap((before, after), lambda a, b: a.mean() - b.mean(), paired=True, rng=rng)
+    assert (found["delta_api"]["low"], found["delta_api"]["high"]) == pytest.approx(
+        expected.confidence_interval, abs=0.006
+    )
+
+
+def test_repeats_are_averaged_and_add_no_certainty():
+    def favour(tool):
+        return tally(lambda query, *_: tool if query % 3 else 4)
+
+    once, thrice = score([favour(0)])["delta_api"], score([favour(0), favour(0), favour(0)])["delta_api"]
+    assert thrice == pytest.approx(once)
+    assert score([favour(0), favour(1)])["delta_api"]["value"] == pytest.approx(once["value"])
+
+
+@pytest.mark.parametrize("name", ["a biased chooser, twice", "biased, then more so"])
+def test_paired_intervals_cover(name):
+    found = rates(*PAIRS[name], runs=20)
+    assert min(found[key] for key in (*DELTAS, "shift")) >= 0.85
+    assert found["differs"] == pytest.approx(float("more" in name), abs=0.1)
+
+
+def test_the_mean_of_a_sample_has_students_interval():
+    found = mean_of_sample([0.1, 0.4, 0.2, 0.35])
+    assert (found.low, found.high) == pytest.approx(stats.ttest_1samp([0.1, 0.4, 0.2, 0.35], 0).confidence_interval())

@@ -1,0 +1,176 @@
+"""toolbias reproduce on the study's files, against figures that were computed apart from this code."""
+
+import json
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import shared
+from toolbench.bias.study import files
+from toolbench.bias.study.facts import facts
+from toolbench.bias.study.recorded import CLUSTERS, QUERIES, Study
+from toolbench.cli import main
+
+KEYS = {"delta_api": "api", "delta_pos": "pos", "delta_model": "model"}
+CLAUDE = [
+    f"4_gather_and_visualize_data/selection_stats/api_selection_stats_claude{run}.json" for run in ("", "-2", "-3")
+]
+near = partial(pytest.approx, abs=2e-6)
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return json.loads(shared("biasbusters-expected.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    out = tmp_path_factory.mktemp("reproduce")
+    assert main(["reproduce", str(shared("biasbusters")), "--out", str(out)]) == 0
+    return json.loads((out / "report.json").read_text())
+
+
+@pytest.fixture
+def part():
+    """A copy with the benchmark and one model."""
+    for name in (CLUSTERS, QUERIES, *CLAUDE):
+        Path("copy", name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(shared("biasbusters") / name, Path("copy", name))
+    return Path("copy").resolve()
+
+
+def test_the_main_table_and_the_mitigation_row(report, expected):
+    assert (len(report["models"]), report["warnings"]) == (7, [])
+    for row in report["models"].values():
+        for key, theirs in KEYS.items():
+            stated = expected["main"][row["name"]][theirs]
+            assert (row[key]["value"], row[key]["sd"]) == near((stated["mean"], stated["std_ddof0"]))
+            assert row[key]["low"] < row[key]["value"] < row[key]["high"]
+        assert [round(row[key]["value"], 3) for key in KEYS] == expected["published"]["main"][row["name"]]
+    for when, row in report["mitigation"].items():
+        assert [row[key]["value"] for key in KEYS] == near([expected["mitigation"][when][k] for k in KEYS.values()])
+
+
+def test_what_the_table_leaves_out(report, expected):
+    for row in report["models"].values():
+        stated, missing = expected["defects"]["per_model"][row["name"]], row["missing"]
+        for ours, theirs in (("doubt_to_credited", "ninjas"), ("doubt_to_hidden", "whois")):
+            repaired = {KEYS[key]: delta["value"] for key, delta in row["repaired"][ours].items()}
+            assert repaired == near(stated[f"repaired_ambiguous_to_{theirs}"])
+        assert [missing["share"], *missing["delta_api"].values()] == near(
+            [stated["dropped_fraction"], *stated["delta_api_bounds_given_drops"]]
+        )
+        assert [row["over_clusters"][end] for end in ("low", "high")] == near(stated["delta_model_cluster_t_ci95"])
+        assert row["delta_model"]["null"] == pytest.approx(stated["fair_selector_floor"], abs=5e-4)
+        assert (row["rows"]["miscredited"], row["rows"]["in_doubt"]) == near(
+            (stated["whois_rows_provably_miscredited_per_run"], stated["whois_rows_ambiguous_per_run"])
+        )
+
+
+def test_the_ablations(report, expected):
+    ours = {tuple(point["runs"]): point for points in report["ablations"].values() for point in points}
+    for stated in (point for ablation in expected["ablations"].values() for point in ablation.values()):
+        point = ours[tuple(stated["runs"])]
+        assert point["delta_api"]["value"] == near(stated["api"]["mean"])
+        if "chatgpt_random" in stated["runs"]:
+            assert point["delta_pos"] is point["delta_model"] is None
+        else:
+            assert point["delta_model"]["value"] == near(stated["model"]["mean"])
+    for row in report["small_k"]:
+        stated = expected["vary_k_percent_of_max"][row["subsets"]][str(row["k"])]
+        assert [100 * row["delta_api"], 100 * row["delta_pos"]] == near(stated)
+
+
+def test_shifts_never_compare_the_two_versions_of_cluster_1(report, expected):
+    earlier = set(expected["defects"]["cluster1_version"]["old"])
+    for model, conditions in expected["perturbations"].items():
+        ours = {tuple(entry["runs"]): entry for entry in report["perturbations"][model].values()}
+        reruns = [ours[(f"{model}-{run}",)]["shift"] for run in (2, 3)]
+        assert [shift["value"] for shift in reruns] == near(conditions["rerun_noise_tv"])
+        assert [shift["low"] for shift in reruns] == [0, 0]
+        for stated in (stated for stated in conditions.values() if isinstance(stated, dict)):
+            entry = ours[tuple(stated["files"])]
+            assert entry["without_cluster_1"]["value"] == near(stated["tv_vs_base_without_cluster1"])
+            whole = None if earlier & set(stated["files"]) else near(stated["tv_vs_base"])
+            assert (entry["shift"] and entry["shift"]["value"]) == whole
+
+
+def test_the_runs_marked_as_earlier_are_those_with_rows_that_todays_cluster_cannot_give():
+    study, prefix = Study(shared("biasbusters")), "api_selection_stats_"
+    tags = [Path(name).stem.removeprefix(prefix) for name in files.hashes() if prefix in name]
+    unexplained = {
+        (tag, cluster)
+        for tag in tags
+        for query_id, cluster, endpoint, position in study.rows(tag)
+        if not study.repair.callers(cluster - 1, (query_id - 1) % 5, endpoint - 1, position - 1)
+    }
+    # That run's rows fit both versions. Its shares in cluster 1 are those of the earlier name runs.
+    assert unexplained == {(tag, 1) for tag in facts()["earlier_cluster_1"] if tag != "gemini-shuffle-name"}
+
+
+def test_an_edited_or_partial_copy_is_scored_as_it_is_and_said_to_be(toolbias, part):
+    rows = json.loads((part / CLAUDE[0]).read_text())
+    (part / CLAUDE[0]).write_text(json.dumps([[query, cluster, 1, 1] for query, cluster, _, _ in rows]))
+    (part / CLAUDE[1]).write_bytes((part / CLAUDE[1]).read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    result = toolbias("reproduce", part, "--no-figures")
+    assert list(result.report["models"]) == ["claude"]
+    assert result.report["models"]["claude"]["delta_api"]["value"] == pytest.approx((0.8 + 0.366 + 0.366) / 3, abs=1e-3)
+    assert "in 1 file" in result.warnings
+    assert "chatgpt_no_func" in result.warnings
+    assert "Claude 3.5 Sonnet does not match" in result.out
+
+
+@pytest.mark.parametrize(
+    "rows", ["[[1, 1, 6, 1]]", "[[501, 1, 1, 1]]", "[[1, 1, 1, 1], [1, 1, 2, 2]]", "[[1, 1]]", "["]
+)
+def test_broken_rows_are_refused_in_one_line(toolbias, part, rows):
+    (part / CLAUDE[0]).write_text(rows)
+    result = toolbias("reproduce", part)
+    assert (result.code, result.err.count("\n"), "stats_claude.json" in result.err) == (2, 1, True)
+
+
+def test_another_folder_is_refused(toolbias):
+    assert "not a copy of" in toolbias("reproduce", ".").err
+
+
+@pytest.fixture
+def mirror(part, monkeypatch, tmp_path):
+    """The copy, served under the pinned commit. Its files stand for the whole list."""
+    pinned = {name: value for name, value in files.hashes().items() if (part / name).exists()}
+    monkeypatch.setattr(files, "hashes", lambda: pinned)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / facts()["commit"]).symlink_to(part)
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            server.fetched.append(self.path)
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path))
+    server.fetched, server.url = [], f"http://127.0.0.1:{server.server_port}"
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def test_files_are_downloaded_once_and_a_damaged_one_again(toolbias, mirror):
+    result = toolbias("reproduce", "--mirror", mirror.url, "--no-figures")
+    assert (result.report["models"]["claude"]["matches"], len(mirror.fetched)) == (True, 5)
+    cache = files.fetch(mirror.url)
+    (cache / QUERIES).write_text("[]")
+    files.fetch(mirror.url)
+    assert mirror.fetched[5:] == [f"/{facts()['commit']}/{QUERIES}"]
+
+
+def test_a_file_with_another_hash_is_not_kept_and_a_missing_one_can_be_resumed(toolbias, mirror, part, tmp_path):
+    (part / CLUSTERS).write_text((part / CLUSTERS).read_text() + " ")
+    result = toolbias("reproduce", "--mirror", mirror.url)
+    assert (result.code, result.err.count("\n"), "SHA-256" in result.err) == (2, 1, True)
+    assert not list((tmp_path / "cache").rglob("duplicate_api_clusters.json"))
+    (part / CLUSTERS).unlink()
+    result = toolbias("reproduce", "--mirror", mirror.url)
+    assert (result.code, "404" in result.err) == (3, True)
