@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUICK = $(if $(findstring --limit,$(ARGS)),,--limit 10) $(ARGS)
 
-.PHONY: audit pipeline test check
+.PHONY: audit stages pipeline example-selections test check
 
 # A quick audit. More flags go in ARGS: make audit ARGS="--limit 100"
 audit: .venv/installed
@@ -11,13 +11,28 @@ audit: .venv/installed
 # Stages 1 to 3 on the example catalogue, then a quick audit of what they made.
 TOOLBIAS_DATA ?= data
 export TOOLBIAS_DATA
-pipeline: .venv/installed
+stages: .venv/installed
 	$(BIN)/python 1_endpoint_metadata_and_embed/extract_api_metadata.py
 	$(BIN)/python 1_endpoint_metadata_and_embed/create_embeddings.py
 	$(BIN)/python 2_generate_clusters_and_refine/generate_duplicate_clusters.py
-	$(BIN)/python 3_generate_queries_for_clusters/template_generation_for_cluster.py
+	$(BIN)/python 3_generate_queries_for_clusters/template_generation_for_cluster.py $(TEMPLATE_ARGS)
 	$(BIN)/python 3_generate_queries_for_clusters/create_toolbench_format_dataset.py
+
+pipeline: stages
 	$(BIN)/toolbias audit $(TOOLBIAS_DATA)/toolbench_bias_queries.benchmark.json $(QUICK)
+
+# What stage 4's notebook draws. About half an hour on 2 cores.
+SMOL := hf:HuggingFaceTB/SmolLM2
+SWEEP := $(BIN)/toolbias sweep runs/example/toolbench_bias_queries.benchmark.json --out runs/example/sweep --no-figures
+example-selections:
+	$(MAKE) stages TOOLBIAS_DATA=runs/example TEMPLATE_ARGS="--count 8"
+	$(SWEEP) --model $(SMOL)-135M-Instruct --temperatures 0.5 0 1 2
+	$(SWEEP) --model $(SMOL)-135M-Instruct --top-ps 0.7 0.9
+	$(SWEEP) --model $(SMOL)-135M-Instruct --system-prompts base similar adjusted
+	$(SWEEP) --model $(SMOL)-135M-Instruct --orderings cycle random balanced
+	$(SWEEP) --model $(SMOL)-135M-Instruct --k 2 3 4
+	$(SWEEP) --models $(SMOL)-135M-Instruct $(SMOL)-360M-Instruct $(SMOL)-1.7B-Instruct
+	$(BIN)/python 4_gather_and_visualize_data/extract_selected_api.py runs/example/sweep --out data/example/selection_stats
 
 test: check
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)

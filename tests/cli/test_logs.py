@@ -74,6 +74,7 @@ WRAPPERS = {
     "trace": lambda request, response: [{"input": request, "output": response["choices"][0]["message"], "model": "x"}],
     "two lines": lambda request, response: [request, response],
     "pair": lambda request, response: [[request, response]],
+    "redacted": lambda request, response: [[request, {**response, "usage": {"prompt_tokens": "n/a"}}]],
     "functions": old_style,
 }
 

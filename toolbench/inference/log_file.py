@@ -119,7 +119,10 @@ def _reply(raw: Json) -> Reply | None:
         raw = {"choices": [{"message": raw}]}  # the message alone
     wire = chat if "choices" in raw else responses if "output" in raw else messages
     with suppress(RequestError):
-        reply: Reply = wire.parse(raw)
+        try:
+            reply: Reply = wire.parse(raw)
+        except (ValueError, OverflowError):  # token counts that were redacted; the call stands
+            reply = wire.parse({**raw, "usage": None})
         return replace(reply, model=str(raw.get("model") or ""))
     return None
 

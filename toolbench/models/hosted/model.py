@@ -63,7 +63,7 @@ class HostedModel:
             raise RequestError(f"{error}{_culprit(str(error), case)}", error.remedy, error.retry_after) from None
         try:
             reply: Reply = self._wire.parse(raw)
-        except (LookupError, TypeError, AttributeError, ValueError):
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
             raise RequestError(
                 f"the server's answer is not a reply: {shorten(json.dumps(raw), 200)}", "retry"
             ) from None
