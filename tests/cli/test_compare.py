@@ -156,6 +156,7 @@ def test_exact_choice_derives_every_temperature_from_one_pass(toolbias, monkeypa
     monkeypatch.setattr(LocalModel, "replies", lambda *given: passes.append(1) or replies(*given))
     file = write_benchmark(Path("b.json"), cluster(tools=("tide_a", "tide_ab", "sea"), queries=1))
     common = [file, "--model", f"hf:{SMALL_MODEL}", "--no-figures"]
+    assert toolbias("sweep", *common, "--temperatures", 0.1, 0.2).code == 0
     result = toolbias("sweep", *common, "--temperatures", 0, 2, "--top-ps", 1, 0.8)
     assert (result.code, len(passes)) == (0, 1)
     direct = toolbias("audit", *common, "--temperature", 2, "--top-p", 0.8, out="direct")

@@ -33,12 +33,23 @@ class Point:
 
     @property
     def logits_key(self) -> str | None:
-        """Equal for exact audits that differ only in temperature and top-p, which therefore read the same logits."""
-        is_exact = self.model.identity["choice"] == "exact"
-        return digest({**self.identity, "model": {**self.model.identity, "sent": None}}) if is_exact else None
+        return _logits_key(self.identity)
 
     def stored(self) -> Run | None:
         return find_run(self.folder, self.identity)
+
+
+def _logits_key(identity: Json) -> str | None:
+    """Equal for exact audits that differ only in temperature and top-p, which therefore read the same logits."""
+    is_exact = identity["model"]["choice"] == "exact"
+    return digest({**identity, "model": {**identity["model"], "sent": None}}) if is_exact else None
+
+
+def earlier_pass(point: Point) -> Path | None:
+    """The largest run beside a point's folder that has read its logits already."""
+    logs = sorted(point.folder.parent.glob("*/trials.jsonl"), key=lambda log: -log.stat().st_size)
+    others = (log.parent for log in logs if point.logits_key and log.parent != point.folder)
+    return next((folder for folder in others if _logits_key(Run(folder).identity) == point.logits_key), None)
 
 
 def cut_to(benchmark: Benchmark, size: int, seed: int) -> Benchmark:

@@ -14,7 +14,7 @@ from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
 from toolbench.bias.selections.runs import model_settings, read_run
 from toolbench.bias.settings import describe_differences
-from toolbench.bias.sweep import Point, cut_to, derive
+from toolbench.bias.sweep import Point, cut_to, derive, earlier_pass
 from toolbench.bias.wording import describe
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
@@ -139,6 +139,8 @@ def _run_all(points: list[Point], limit: int | None, margin: float, options: Run
         if point.logits_key and (source := sources.setdefault(point.logits_key, point.folder)) != point.folder:
             derive(source, point)
         else:
+            if not point.stored() and (earlier := earlier_pass(point)):
+                derive(earlier, point)
             others = sum(spent.values()) - spent[point.folder]
             cap = None if options.max_cost is None else max(options.max_cost - others, 0)
             run_audit(point.model, point.design, point.folder, limit=limit, options=replace(options, max_cost=cap))
