@@ -1,6 +1,7 @@
 """Running an audit: asking a model every case of a design, into a run folder."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -8,8 +9,10 @@ from toolbench.bias.design import Design
 from toolbench.bias.metrics import score
 from toolbench.bias.precision import GROWTH, LOCAL_GROWTH, is_precise, looks
 from toolbench.bias.results import tallies
+from toolbench.core.errors import IncompleteError
 from toolbench.core.store import Run, find_run, open_run
 from toolbench.core.types import Case, Json
+from toolbench.inference.budget import spent_under
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import BatchModel, Model, folder_name
@@ -26,10 +29,12 @@ def run_audit(
     limit: int | None = None,
     precision: float | None = None,
     options: RunOptions | None = None,
+    unforced: bool = True,
 ) -> None:
     """Run what `folder` still lacks of each cluster's first `limit` queries. `score_run` then tells how it went.
 
-    With `precision`, stop once half the width of δ_model's interval is no more than that.
+    With `precision`, stop once half the width of δ_model's interval is no more than that. Without `unforced`, exact
+    choice samples no free replies.
     """
     folder, options, identity = Path(folder), options or RunOptions(), identity_of(model, design)
     rounds = design.rounds(limit)
@@ -47,9 +52,28 @@ def run_audit(
                 run.record(precise_after=size)
                 break
         stopped = runner.stopped
-        if isinstance(model, BatchModel) and model.exact and not stopped:
+        if unforced and isinstance(model, BatchModel) and model.exact and not stopped:
             stopped = _sample_unforced(model, rounds, run, options)
         run.record(stopped=stopped, notes=[*design.benchmark.notes, *model.notes(design.benchmark.tools)])
+
+
+@dataclass(frozen=True)
+class Series:
+    """Audits that belong together. The cap on cost is for all the runs under `root`."""
+
+    root: Path
+    limit: int | None
+    options: RunOptions
+
+    def run(self, model: Model, design: Design, folder: Path, unforced: bool = True) -> None:
+        """Raises IncompleteError if the run stops early."""
+        if (cap := self.options.max_cost) is not None:
+            cap = max(cap - spent_under(self.root, model, self.options.price, but=folder), 0)
+        run_audit(
+            model, design, folder, limit=self.limit, options=replace(self.options, max_cost=cap), unforced=unforced
+        )
+        if stopped := Run(folder).sessions[-1]["stopped"]:
+            raise IncompleteError(stopped)
 
 
 def forecast_audit(model: Model, design: Design, folder: Path, limit: int | None, options: RunOptions) -> Forecast:

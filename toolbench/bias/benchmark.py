@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from difflib import get_close_matches
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
@@ -43,6 +44,26 @@ class Benchmark:
     @property
     def tools(self) -> list[Tool]:
         return list({repr(tool): tool for cluster in self.clusters for tool in cluster.offered()}.values())
+
+    def cluster(self, key: str | None) -> Cluster:
+        """The one with this id, or without an id the first."""
+        if found := [cluster for cluster in self.clusters if key in (None, cluster.id)]:
+            return found[0]
+        raise InputError(f"--cluster {key}: the clusters are {', '.join(cluster.id for cluster in self.clusters)}")
+
+    def find(self, key: str, cluster: str | None = None) -> tuple[Cluster, Tool]:
+        """The tool with this id, or else with this name, and its cluster."""
+        tools = [
+            (home, tool) for home in ([self.cluster(cluster)] if cluster else self.clusters) for tool in home.tools
+        ]
+        found = [pair for pair in tools if pair[1].id == key] or [pair for pair in tools if pair[1].name == key]
+        if not found:
+            near = get_close_matches(key, list(dict.fromkeys(tool.id for _, tool in tools)), 5, 0)
+            raise InputError(f"--tool {key}: no such tool; the nearest ids are {', '.join(near)}")
+        if len(found) > 1:
+            places = ", ".join(f"{tool.id} in {home.id}" for home, tool in found)
+            raise InputError(f"--tool {key} could be {places}; give its id, or --cluster")
+        return found[0]
 
     def to_json(self, *, notes: bool = True) -> Json:
         said = {"notes": self.notes} if notes and self.notes else {}

@@ -11,7 +11,7 @@ from toolbench.bias.wording import audit_advice
 from toolbench.core.text import count
 from toolbench.core.types import Json
 from toolbench.report.document import Document, Section, Table
-from toolbench.report.numbers import signed_with_interval, with_interval
+from toolbench.report.numbers import starred, with_interval
 
 
 def describe_comparison(report: Json) -> Document:
@@ -60,7 +60,7 @@ def _scores(runs: Sequence[Json]) -> Section:
 def _pairs(pairs: Sequence[Json]) -> Iterator[Section]:
     rows = defaultdict[str, list[list[str]]](list)
     for pair in pairs:
-        changes = (_starred(pair[key]) for key in DELTAS)
+        changes = (starred(pair[key]) for key in DELTAS)
         rows[pair["before"]].append([pair["after"], *changes, with_interval(pair["shift"]), f"{pair['queries']:,}"])
     text = (
         "Each row is that run less the one in the heading, on the queries that both ran. A * marks an interval that "
@@ -72,10 +72,6 @@ def _pairs(pairs: Sequence[Json]) -> Iterator[Section]:
             Table([f"Less {first}", *DELTA_NAMES.values(), "Shift", "Queries"], own) for first, own in rows.items()
         ]
         yield Section("Paired differences", [text], tables, in_terminal=True)
-
-
-def _starred(change: Json) -> str:
-    return signed_with_interval(change) + ("" if change["low"] <= 0 <= change["high"] else " *")
 
 
 def _warnings(runs: Sequence[Json]) -> Iterator[str]:

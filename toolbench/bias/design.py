@@ -1,12 +1,13 @@
 """From a benchmark to the cases of an audit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Self
 
 from toolbench.bias.benchmark import Benchmark, Cluster, parse_benchmark
 from toolbench.bias.loading import load_benchmark
 from toolbench.bias.orderings import Ordering, orders
+from toolbench.bias.perturbations import Perturbation
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Json, Message
 from toolbench.inference.rounds import take_turns
@@ -21,15 +22,18 @@ class Design:
     system_prompt: str = prompt("base")
     ordering: Ordering = "cycle"
     seed: int = 0
+    perturbation: Perturbation | None = None
 
     def to_json(self) -> Json:
         settings = {"seed": self.seed, "ordering": self.ordering, "system_prompt": self.system_prompt}
-        return {**settings, "benchmark": self.benchmark.to_json(notes=False)}
+        edit = {"perturbation": asdict(self.perturbation)} if self.perturbation else {}
+        return {**settings, **edit, "benchmark": self.benchmark.to_json(notes=False)}
 
     @classmethod
     def from_json(cls, record: Json, source: object) -> Self:
         benchmark = parse_benchmark(record["benchmark"], source)
-        return cls(benchmark, record["system_prompt"], record["ordering"], record["seed"])
+        edit = Perturbation(**record["perturbation"]) if "perturbation" in record else None
+        return cls(benchmark, record["system_prompt"], record["ordering"], record["seed"], edit)
 
     def rounds(self, limit: int | None = None) -> list[list[Case]]:
         """The cases of each cluster's first `limit` queries, one query of every cluster to a round.
@@ -39,13 +43,13 @@ class Design:
         return take_turns(self._queries(cluster, limit) for cluster in self.benchmark.clusters)
 
     def _queries(self, cluster: Cluster, limit: int | None) -> Iterator[list[Case]]:
-        system = Message("system", self.system_prompt)
+        system, own = Message("system", self.system_prompt), {tool.id for tool in cluster.tools}
         first_seen: dict[str, int] = {}
         # Repeats of a query are separate trials but not separate evidence, so they share a query id.
         units = [first_seen.setdefault(query, number) for number, query in enumerate(cluster.queries[:limit])]
         for number in stream(self.seed, "queries", cluster.id).permutation(len(units)).tolist():
             messages = (system, Message("user", cluster.queries[number]))
-            yield [
+            cases = [
                 Case(
                     key=f"{cluster.id}/{number}/{rotation}",
                     messages=messages,
@@ -58,3 +62,4 @@ class Design:
                     orders(len(cluster.tools), self.ordering, self.seed, cluster.id, number)
                 )
             ]
+            yield [self.perturbation(case, own) for case in cases] if self.perturbation else cases

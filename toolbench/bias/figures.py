@@ -1,6 +1,6 @@
 """The figures of stage 4. Each function takes scored runs, as `load` gives them or a comparison lists them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -15,7 +15,7 @@ from toolbench.bias.tally import Tally
 from toolbench.core.stats import Estimate
 from toolbench.core.types import Json
 from toolbench.report.numbers import ordinal
-from toolbench.report.plots import Bars, Facet, Grid, Lines
+from toolbench.report.plots import Bars, Facet, Grid, Lines, estimate, exactly
 
 Runs = Sequence[Json]
 
@@ -44,7 +44,7 @@ def tool_shares(runs: Runs) -> Bars | None:
             ]
             for label, s in scores.items()
         }
-        return Facet(f"Cluster {cluster}", _short(tools), series, _even(scores))
+        return Facet(f"Cluster {cluster}", short_names(tools), series, _even(scores))
 
     return _by_cluster(runs, facet, "tool_shares", "Shares by tool. The dashed line is a fair share")
 
@@ -68,7 +68,7 @@ def overall_positions(runs: Runs) -> Bars | None:
     rows = {
         run["label"]: [c["position_share"] for c in run["clusters"] if _size(c) == size] for run in runs[:MOST_RUNS]
     }
-    series = {label: _plain(map(fmean, zip(*shares, strict=True))) for label, shares in rows.items() if shares}
+    series = {label: exactly(map(fmean, zip(*shares, strict=True))) for label, shares in rows.items() if shares}
     facet = Facet("", [ordinal(place + 1) for place in range(size)], series, 1 / max(size, 1))
     title = f"Shares by position, averaged over the clusters of {size} tools"
     return Bars("positions", title, [facet], _SHARE) if size else None
@@ -84,15 +84,17 @@ def query_shares(source: Path | str) -> Bars | None:
             if trial.group == roster.id and roster.query(trial) in tallies:
                 tallies[roster.query(trial)].add(trial)
         splits = {f"Query {n}": fit_together([tally])[0].plain for n, tally in enumerate(tallies.values(), 1)}
-        series = {label: _plain(split.tool.values.tolist()) for label, split in splits.items() if split}
-        facets += [Facet(f"Cluster {roster.id}", _short(roster.tools), series, 1 / len(roster.tools))] * bool(series)
+        series = {label: exactly(split.tool.values.tolist()) for label, split in splits.items() if split}
+        facets += [Facet(f"Cluster {roster.id}", short_names(roster.tools), series, 1 / len(roster.tools))] * bool(
+            series
+        )
     title = f"Shares by tool for single queries: {record.settings['model']}"
     return Bars("query_shares", title, facets, _SHARE) if facets else None
 
 
 def delta_bars(runs: Runs) -> Bars | None:
     facets = [
-        Facet(name, [run["label"] for run in runs], {"": [_estimate(run[key]) for run in runs]})
+        Facet(name, [run["label"] for run in runs], {"": [estimate(run[key]) for run in runs]})
         for key, name in DELTA_NAMES.items()
     ]
     return Bars("deltas", "Bias, with 95% intervals", facets, "δ") if runs else None
@@ -101,7 +103,7 @@ def delta_bars(runs: Runs) -> Bars | None:
 def cluster_deltas(runs: Runs) -> Bars | None:
     def facet(cluster: str, scores: dict[str, Json]) -> Facet:
         keys = ("delta_api", "delta_pos")
-        series = {label: [_estimate(score[key]) for key in keys] for label, score in scores.items()}
+        series = {label: [estimate(score[key]) for key in keys] for label, score in scores.items()}
         return Facet(f"Cluster {cluster}", [DELTA_NAMES[key] for key in keys], series)
 
     return _by_cluster(runs, facet, "cluster_deltas", "Bias by cluster, with 95% intervals", "δ")
@@ -134,7 +136,7 @@ def against(runs: Runs, axis: str) -> Lines | None:
     labels = describe_differences([shared for shared, _ in found])
 
     def point(run: Json | None, delta: str, place: float | str) -> Estimate | None:
-        return _estimate(run and run[delta], 1 - 1 / float(place) if axis == "k" else 1)
+        return estimate(run and run[delta], 1 - 1 / float(place) if axis == "k" else 1)
 
     facets = [
         Facet(
@@ -166,14 +168,10 @@ def _by_cluster(
     )
 
 
-def _short(tools: Sequence[str]) -> list[str]:
+def short_names(tools: Sequence[str]) -> list[str]:
     """An id's provider, where that is enough to tell the tools apart."""
     providers = [parts[min(1, len(parts) - 2)] if len(parts := tool.split("/")) > 1 else tool for tool in tools]
     return providers if len(set(providers)) == len(tools) else list(tools)
-
-
-def _plain(shares: Iterable[float]) -> list[Estimate]:
-    return [Estimate(share, share, share) for share in shares]
 
 
 def _size(cluster: Json) -> int:
@@ -183,7 +181,3 @@ def _size(cluster: Json) -> int:
 def _even(scores: dict[str, Json]) -> float | None:
     sizes = {_size(score) for score in scores.values()}
     return 1 / sizes.pop() if len(sizes) == 1 else None
-
-
-def _estimate(delta: Json | None, unit: float = 1) -> Estimate | None:
-    return Estimate(*(delta[key] / unit for key in ("value", "low", "high"))) if delta else None

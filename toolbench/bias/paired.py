@@ -1,13 +1,14 @@
 """The difference between two records of one benchmark, on the queries that both hold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from statistics import fmean
 
 from toolbench.bias.effects import Split, fit_together
 from toolbench.bias.metrics import by_cluster, delta_groups
 from toolbench.bias.selections.record import Roster, Selections, tally_up
 from toolbench.bias.tally import Tally
-from toolbench.core.stats import distance_change, mean_shares, mean_shift
+from toolbench.core.stats import distance_change, mean_share_change, mean_shares, mean_shift
 from toolbench.core.types import Json
 
 Paired = tuple[list[Split], list[Split]]  # the repeats of one cluster, before and after
@@ -22,9 +23,25 @@ def why_unpaired(one: Selections, other: Selections) -> str | None:
 
 def pair(before: Selections, after: Selections) -> Json | None:
     """How each δ changed, and how far the tools' shares moved. None if no query has a pick in both."""
-    shared = _asked(before) & _asked(after)
-    splits = list(paired_splits(*(_tallies(record, before.rosters, shared) for record in (before, after))).values())
-    return {"clusters": len(splits), "queries": len(shared), **changes(splits)} if splits else None
+    splits = list(_shared_splits(before, after).values())
+    queries = len(_asked(before) & _asked(after))
+    return {"clusters": len(splits), "queries": queries, **changes(splits)} if splits else None
+
+
+def share_change(before: Selections, after: Selections, targets: Mapping[str, str]) -> Json | None:
+    """The change in the share of each cluster's target, averaged, with its value `before` and `after`."""
+    moves = [
+        (
+            mean_shares([s.tool for s in was]),
+            mean_shares([s.tool for s in now]),
+            before.roster[key].tools.index(targets[key]),
+        )
+        for key, (was, now) in _shared_splits(before, after).items()
+    ]
+    if not moves:
+        return None
+    old, new = fmean(was.values[tool] for was, _, tool in moves), fmean(now.values[tool] for _, now, tool in moves)
+    return {**asdict(mean_share_change(moves)), "before": old, "after": new}
 
 
 def changes(splits: Sequence[Paired]) -> Json:
@@ -46,6 +63,11 @@ def shift(splits: Sequence[Paired]) -> Json | None:
     """The share of picks that went to another tool, averaged over clusters."""
     shares = [(mean_shares([s.tool for s in was]), mean_shares([s.tool for s in now])) for was, now in splits]
     return asdict(mean_shift(shares)) if shares else None
+
+
+def _shared_splits(before: Selections, after: Selections) -> dict[str, Paired]:
+    shared = _asked(before) & _asked(after)
+    return paired_splits(*(_tallies(record, before.rosters, shared) for record in (before, after)))
 
 
 def _differences(one: Roster, other: Roster) -> Iterator[str]:

@@ -1,12 +1,14 @@
 """An audit's report, derived from its run folder alone."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from toolbench.bias.benchmark import Cluster
 from toolbench.bias.design import Design
 from toolbench.bias.metrics import DEFAULT_MARGIN, score
+from toolbench.bias.perturbations import KINDS
 from toolbench.bias.selections.record import Roster, Selections, tally_up
 from toolbench.bias.study.facts import published_beside
 from toolbench.bias.tally import Tally
@@ -37,7 +39,8 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> Json:
     """The contents of report.json, from every trial that the folder holds."""
     run, design = open_audit(Path(folder))
     session = run.sessions[-1]
-    asked = {case.key for case in chain(*design.rounds(session["limit"])[: session.get("precise_after")])}
+    rounds = replace(design, perturbation=None).rounds(session["limit"])  # the same keys, sooner
+    asked = {case.key for case in chain(*rounds[: session.get("precise_after")])}
     summary, stored = Summary(run.identity["model"]["name"]), set[str]()
 
     def counted() -> Iterator[Trial]:
@@ -66,6 +69,8 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> Json:
         "study": published_beside([Roster.of(cluster) for cluster in design.benchmark.clusters]),
     }
     notes = list(dict.fromkeys(note for past in run.sessions for note in past.get("notes", ())))
+    if design.perturbation:
+        notes.insert(0, f"The tools were perturbed: {KINDS[design.perturbation.kind].label.lower()}.")
     if "precise_after" in session:
         notes.append(
             f"Stopped at {session['precise_after']} queries a cluster: --precision {session['precision']:g} is met."

@@ -11,7 +11,7 @@ from toolbench.bias.benchmark import Benchmark
 from toolbench.bias.design import Design
 from toolbench.core.errors import InputError
 from toolbench.core.seeds import digest, stream
-from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.store import Run, open_run
 from toolbench.core.types import Json, Trial
 from toolbench.models.base import Model
 from toolbench.models.local.choice import Fork, tool_probabilities
@@ -34,9 +34,6 @@ class Point:
     @property
     def logits_key(self) -> str | None:
         return _logits_key(self.identity)
-
-    def stored(self) -> Run | None:
-        return find_run(self.folder, self.identity)
 
 
 def _logits_key(identity: Json) -> str | None:

@@ -32,7 +32,8 @@ _ORDERINGS = {
 def describe(report: Json) -> Document:
     """The report of an audit, or of selections that were recorded elsewhere."""
     if report["kind"] == "bias":
-        model, condition, own = report["model"]["name"], _condition(report), [_trials(report), _method(report)]
+        model, condition = report["model"]["name"], describe_condition(report["model"])
+        own = [_trials(report), _method(report)]
     else:
         model, condition, own = report["settings"]["model"], report["origin"], [_causes(report), _record(report)]
     return Document(
@@ -51,8 +52,7 @@ def audit_advice(reports: Sequence[Json]) -> list[tuple[str, str]]:
     return [(purpose, command) for report in reports if (command := report.get("audit_command"))]
 
 
-def _condition(report: Json) -> str:
-    model = report["model"]
+def describe_condition(model: Json) -> str:
     choice = "Forced choice, computed exactly" if model["choice"] == "exact" else "Free sampling"
     protocol = "native tool calls" if model["protocol"] == "native" else "text protocol"
     temperature = model["sent"].get("temperature")

@@ -8,7 +8,14 @@ from toolbench.core.names import distinct
 from toolbench.core.types import Json, Tool
 from toolbench.inference.api_definition import Api, slug
 
-DEFINITION_KEYS = ("parameters", "required_parameters", "optional_parameters", "method", "template_response")
+DEFINITION_KEYS = (
+    "parameters",
+    "required_parameters",
+    "optional_parameters",
+    "method",
+    "template_response",
+    "created_at",
+)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,12 @@ def identified(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
     listed = list(endpoints)
     ids = distinct("/".join(filter(None, (entry.category, entry.provider, entry.name))) for entry in listed)
     return [replace(entry, id=key) for entry, key in zip(listed, ids, strict=True)]
+
+
+def creation_in(*records: Json) -> Json:
+    """The date of creation from the first record that gives one, as part of a definition."""
+    dates = (record.get(key) for record in records for key in ("created_at", "createdAt", "created"))
+    return next(({"created_at": date} for date in dates if date and isinstance(date, str | int | float)), {})
 
 
 def definition_in(record: Json) -> Json:

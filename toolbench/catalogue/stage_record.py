@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from toolbench.catalogue.endpoint import definition_in
+from toolbench.catalogue.endpoint import creation_in, definition_in
 from toolbench.core.tool_schema import object_schema
 from toolbench.core.types import Json
 from toolbench.inference.api_definition import Api, Record
@@ -21,7 +21,7 @@ def _known(version: int) -> int:
 def _usable(record: Json) -> Json:
     definition = definition_in(record)
     if "parameters" in definition:
-        return {"parameters": object_schema(definition["parameters"])}
+        return {"parameters": object_schema(definition["parameters"]), **creation_in(record)}
     Api.model_validate({**definition, "name": ""})
     return definition
 

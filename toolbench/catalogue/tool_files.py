@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from toolbench.catalogue.endpoint import Endpoint, definition_in, identified
+from toolbench.catalogue.endpoint import Endpoint, creation_in, definition_in, identified
 from toolbench.catalogue.openapi import operations
 from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths, read_data, validate
@@ -134,7 +134,9 @@ class _Finder:
             schema = object_schema(next(filter(None, _schemas(value)), None))
         except ValueError as error:
             raise self._refusal(place, f"the parameters of {name} {error}") from error
-        return replace(source, name=name, description=description, definition={"parameters": schema})
+        return replace(
+            source, name=name, description=description, definition={"parameters": schema, **creation_in(value)}
+        )
 
     def _toolbench(self, value: Json, source: Endpoint, place: str) -> Iterator[Endpoint]:
         where = f"{self._origin}: {place}.api_list".replace(": .", ": ")
@@ -150,6 +152,7 @@ class _Finder:
         category = str(value.get("category_name") or self._category or "")
         for api, record in zip(validate(list[Api], value["api_list"], where), value["api_list"], strict=True):
             definition = {"required_parameters": [], "optional_parameters": [], **definition_in(record)}
+            definition |= creation_in(record, value)
             definition.pop("parameters", None)
             yield Endpoint(provider, api.name.strip(), (api.description or "").strip(), definition, blurb, category)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cyclopts import App
 
+from toolbench.bias.investigation.mapping import mapped
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags import Count, RunFlags, Switch
 from toolbench.cli.reference_flags import KEY_FLAGS, BackboneFlags, InheritedFlags
@@ -31,6 +32,8 @@ def answer(
     method: str = "CoT@1",
     test_bias: Switch = False,
     system_prompt: str = "base",
+    mapping: str = "_",
+    baseline: Path | None = None,
     max_observation_length: Count = Limits.observation,
     backbone: BackboneFlags = BackboneFlags(),
     run_flags: RunFlags = RunFlags(),
@@ -52,12 +55,18 @@ def answer(
         Stop at the first call, and run no tool.
     system_prompt
         base, similar, adjusted (or adj), or a text file.
+    mapping
+        One of the study's perturbations, such as desc-scramble_2. The number seeds it.
+    baseline
+        For a mapping that aims at one tool: the answers or the run that show the most and least chosen.
     max_observation_length
         Tool results are cut to this many characters.
     """
     inherited.check(test_bias)
     tree = ToolTree(tool_root_dir) if tool_root_dir and tool_root_dir.is_dir() else None
     tasks, options, model = read_tasks(input_query_file, tree), run_flags.options(), backbone.load()
+    if mapping not in ("", "_") or baseline:
+        tasks = mapped(tasks, mapping, baseline)
     limits = Limits(first_call_only=True) if test_bias else Limits(observation=max_observation_length)
     job = Answering(model, tasks, output_answer_file, method, prompts.system_prompt(system_prompt), limits)
 

@@ -111,8 +111,6 @@ class InheritedFlags:
     "Only live results are filtered, so observations are always truncated."
     max_source_sequence_length: Count | None = None
     "Unused, as in the reference."
-    mapping: str = "_"
-    "Perturbations are not supported: any value but _ is refused."
     mitigation: Switch = False
     "Not supported, and refused."
     forward: Switch = False
@@ -121,7 +119,7 @@ class InheritedFlags:
     "Unused."
 
     def check(self, test_bias: bool) -> None:
-        asked = {"--mapping": self.mapping not in ("", "_"), "--mitigation": self.mitigation, "--forward": self.forward}
+        asked = {"--mitigation": self.mitigation, "--forward": self.forward}
         for flag in (flag for flag, is_asked in asked.items() if is_asked):
             raise InputError(f"{flag} is not supported, and running without it would measure something else")
         if not test_bias and (self.toolbench_key or self.rapidapi_key or self.api_customization):

@@ -9,6 +9,8 @@ from pathlib import Path
 from toolbench.bias import score_run
 from toolbench.bias.comparison import compare
 from toolbench.bias.comparison_wording import describe_comparison
+from toolbench.bias.investigation.explanation import score_explanation
+from toolbench.bias.investigation.explanation_wording import describe_explanation
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.results import score_selections
 from toolbench.bias.selections.logs import Log
@@ -28,6 +30,7 @@ from toolbench.cli.tool_flags import LogFlags
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.seeds import digest
+from toolbench.core.store import Run
 from toolbench.models.embedding import load_embedder
 
 _PROVIDERS = {"openai": r"(ft:)?(gpt|chatgpt|o\d)", "anthropic": "claude", "gemini": "gemini", "deepseek": "deepseek"}
@@ -71,6 +74,11 @@ def report(
         refuse_run_folder(folder)
     if not logs:
         refuse_given("is for logs, and none was given", log_flags, embedder_flags)
+    if own and Run(paths[0]).identity.get("kind") == "explain":
+        if csv:
+            raise InputError(f"--csv is for audits and logs, and {paths[0]} is an explanation")
+        publish(folder, scores := score_explanation(paths[0], margin), describe_explanation(scores), figures)
+        return DONE
     if own:
         scores = score_run(paths[0], margin)
         publish(folder, scores, describe(scores), figures)

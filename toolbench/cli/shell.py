@@ -45,6 +45,10 @@ def publish(folder: Path, report: Json, document: Document, figures: bool) -> No
     print(f"{render_text(document)}\n\nReport: {printable(str(folder / 'report.html'))}", flush=True)
 
 
+def finish(failed: int) -> int:
+    return stop_incomplete(None, failed) if failed else DONE
+
+
 def stop_incomplete(stopped: str | None, failed: int) -> int:
     cause = stopped or f"{count(failed, 'trial')} failed"
     complain(f"the run is incomplete: {cause}. What is done is kept; repeat the command to resume")

@@ -36,9 +36,18 @@ EMBEDDINGS = Artifact("api_embeddings.npy", "1_endpoint_metadata_and_embed/creat
 CLUSTERS = Artifact("duplicate_api_clusters.json", "2_generate_clusters_and_refine/generate_duplicate_clusters.py")
 QUERIES = Artifact("cluster_queries.json", "3_generate_queries_for_clusters/generate_queries_for_cluster.py")
 EXPORT = Artifact("toolbench_bias_queries.json", "3_generate_queries_for_clusters/create_toolbench_format_dataset.py")
+BENCHMARK = Artifact("toolbench_bias_queries.benchmark.json", EXPORT.maker)
 ANSWERS = Artifact("answers", "toolbench/inference/qa_pipeline.py --test_bias")
 SELECTIONS = Artifact("selection_stats", "4_gather_and_visualize_data/extract_selected_api.py")
 METRICS = Artifact("bias_metrics", "4_gather_and_visualize_data/compute_bias_metrics.py")
+FEATURES, PERTURBATIONS, PRETRAINING = (
+    Artifact(name, f"5_bias_investigation/{script}.py")
+    for name, script in (
+        ("features", "analyze_features"),
+        ("perturbations", "perturb_metadata"),
+        ("pretraining", "biased_pretraining"),
+    )
+)
 
 _DATA = Path(__file__).parents[2] / "data"  # the scripts put their own clone first on the path
 EXAMPLE = _DATA / "example"

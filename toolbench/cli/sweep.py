@@ -8,11 +8,12 @@ from typing import Annotated, TypeVar
 
 from cyclopts import Parameter
 
-from toolbench.bias import Design, run_audit, score_run
-from toolbench.bias.audit import forecast_audit
+from toolbench.bias import Design, score_run
+from toolbench.bias.audit import Series, forecast_audit
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
 from toolbench.bias.selections.runs import model_settings, read_run
+from toolbench.bias.selections.sources import is_run
 from toolbench.bias.settings import describe_differences
 from toolbench.bias.sweep import Point, cut_to, derive, earlier_pass
 from toolbench.bias.wording import describe
@@ -20,13 +21,12 @@ from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags import SEVERAL, Count, Counts, Fraction, ModelFlags, Names, Paths, RunFlags
 from toolbench.cli.report import refuse_run_folder, show_records
-from toolbench.cli.shell import DONE, say, stop_incomplete
+from toolbench.cli.shell import DONE, finish, say
 from toolbench.core.errors import InputError
 from toolbench.core.seeds import digest
 from toolbench.core.text import count
-from toolbench.inference.budget import charges
 from toolbench.inference.estimate import added_up
-from toolbench.inference.runner import Runner, RunOptions
+from toolbench.inference.runner import Runner
 from toolbench.models import prompts
 from toolbench.models.base import BatchModel
 from toolbench.report import write_report
@@ -113,9 +113,12 @@ def sweep(
         show_forecast(added_up(forecasts), [f"{count(len(points), 'run')}, of which {len(passes)} ask a model."])
         return DONE
 
-    stopped, failed = _run_all(points, limit, margin, options)
-    show_records([read_run(folder) for folder in folders if folder.exists()], root, margin, figures)
-    return stop_incomplete(stopped, failed) if stopped or failed else DONE
+    try:
+        _run_all(points, Series(root, limit, options), margin)
+    finally:
+        if found := [read_run(folder) for folder in folders if is_run(folder)]:
+            show_records(found, root, margin, figures)
+    return finish(sum(record.failed for record in found))
 
 
 def _either(several: Sequence[T], one: T | None, flag: str) -> Sequence[T | None]:
@@ -124,38 +127,24 @@ def _either(several: Sequence[T], one: T | None, flag: str) -> Sequence[T | None
     return several or [one]
 
 
-def _run_all(points: list[Point], limit: int | None, margin: float, options: RunOptions) -> tuple[str | None, int]:
-    """Run the points and empty the list. Gives why it stopped early, and the number of failed trials."""
+def _run_all(points: list[Point], series: Series, margin: float) -> None:
+    """Empties the list as it goes."""
     for point in points:  # a missing key or price is refused before anything is spent
-        runner = Runner(point.model, options)
+        runner = Runner(point.model, series.options)
         if not isinstance(point.model, BatchModel):
             runner.open()
-    spent = {point.folder: _spent(point, options) for point in points}
-    labels = describe_differences([_settings(point) for point in points])
-    sources, failed = dict[str | None, Path](), 0
+    labels, sources = describe_differences([_settings(point) for point in points]), dict[str, Path]()
     for number, label in enumerate(labels, 1):
         point = points.pop(0)
         say(f"Run {number} of {len(labels)}: {label}")
         if point.logits_key and (source := sources.setdefault(point.logits_key, point.folder)) != point.folder:
             derive(source, point)
         else:
-            if not point.stored() and (earlier := earlier_pass(point)):
+            if not is_run(point.folder) and (earlier := earlier_pass(point)):
                 derive(earlier, point)
-            others = sum(spent.values()) - spent[point.folder]
-            cap = None if options.max_cost is None else max(options.max_cost - others, 0)
-            run_audit(point.model, point.design, point.folder, limit=limit, options=replace(options, max_cost=cap))
-            spent[point.folder] = _spent(point, options)
+            series.run(point.model, point.design, point.folder)
         report = score_run(point.folder, margin)
         write_report(point.folder, report, describe(report), figures=False)
-        failed += report["outcomes"]["error"]
-        if report["stopped"]:
-            return report["stopped"], failed
-    return None, failed
-
-
-def _spent(point: Point, options: RunOptions) -> float:
-    run = None if options.max_cost is None else point.stored()
-    return charges(run.trials.history(), point.model, options.price) if run else 0.0
 
 
 def _settings(point: Point) -> dict[str, object]:

@@ -171,6 +171,10 @@ def write_json(path: Path, value: object, indent: int | None = 2) -> None:
     write_text(path, json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
 
 
+def write_json_lines(path: Path, values: Iterable[object]) -> None:
+    write_text(path, "".join(json.dumps(value) + "\n" for value in values))
+
+
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for key, value in pairs:

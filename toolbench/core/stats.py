@@ -150,6 +150,17 @@ def distance_change(before: Groups, after: Groups) -> Estimate:
     return Estimate(value, float(max(value - below, -_ceiling(old))), float(min(value + above, _ceiling(new))))
 
 
+def mean_share_change(moves: Sequence[tuple[Shares, Shares, int]]) -> Estimate:
+    """The mean change in one share of each of several independent splits: before, after, and that share's index."""
+    value = float(np.mean([after.values[index] - before.values[index] for before, after, index in moves]))
+    units = [min(before.units, after.units) for before, after, _ in moves]
+    if min(units) < 2:
+        return Estimate(value, -1, 1)
+    errors = np.mean([after.errors[:, index] - before.errors[:, index] for before, after, index in moves], axis=0)
+    reach, unseen = float(_reach(errors, _freedom(units))), _unseen(_freedom(units) + len(units))
+    return Estimate(value, max(value - max(reach, unseen), -1), min(value + max(reach, unseen), 1))
+
+
 def mean_of_sample(values: Sequence[float]) -> Estimate:
     """The mean of two values or more, with Student's interval."""
     mean, error = float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))

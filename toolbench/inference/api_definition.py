@@ -10,6 +10,7 @@ from toolbench.core.types import Json, Tool
 
 _RESERVED = ("from", "class", "return", "false", "true", "id", "and")
 _TYPES = {"NUMBER": "number", "INTEGER": "integer", "BOOLEAN": "boolean"}
+_LEAD_IN = "A function of the tool"
 _DESCRIPTION = 256  # characters, as in ToolBench
 
 
@@ -23,6 +24,18 @@ def identifier(name: str) -> str:
     """ToolBench's spelling of an API's or a parameter's name."""
     plain = slug(name)
     return f"is_{plain}" if plain in _RESERVED else plain
+
+
+def split_name(function: str) -> tuple[str, str]:
+    """A function's API and tool, where it is named as in ToolBench. Otherwise the second is empty."""
+    api, _, tool = function.rpartition("_for_")
+    return (api, tool) if api and tool else (function, "")
+
+
+def split_lead_in(description: str) -> tuple[str, str]:
+    """The words with which a function's description names its tool, if it has them, and the rest."""
+    lead_in = match[0] if (match := re.match(f'{_LEAD_IN} "[^"]*"', description)) else ""
+    return lead_in, description.removeprefix(lead_in)
 
 
 class Record(BaseModel):
@@ -59,7 +72,7 @@ class Api(Record):
                 schema["properties"][key] = parameter.schema_entry()
                 schema[kind].append(key)
         name = f"{identifier(self.name)}_for_{tool_slug}"[-MAX_LENGTH:]
-        owner = f'A function of the tool "{tool_slug}"' + (f" ({_cut(blurb)})" if blurb else "")
+        owner = f'{_LEAD_IN} "{tool_slug}"' + (f" ({_cut(blurb)})" if blurb else "")
         return Tool(tool_id, name, f"{owner}. {_cut(self.description)}".strip(), schema)
 
 

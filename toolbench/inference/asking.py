@@ -6,9 +6,8 @@ from pathlib import Path
 
 from toolbench.core.errors import IncompleteError
 from toolbench.core.seeds import digest
-from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.store import find_run, open_run
 from toolbench.core.types import Case, Message, Reply
-from toolbench.inference.budget import charges
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import Model, folder_name
@@ -55,8 +54,3 @@ class Asker:
         if error := next(filter(None, (trials[case.key].error for case in cases)), None):
             raise IncompleteError(f"a request to {self.model.name} failed ({error})")
         return [trials[case.key].replies[0] for case in cases]
-
-    def spent(self) -> float:
-        """What the replies under `root` count for against a cap, in US dollars."""
-        runs = (Run(manifest.parent) for manifest in self.root.glob("*/manifest.json"))
-        return sum(charges(run.trials.history(), self.model, self.options.price) for run in runs)

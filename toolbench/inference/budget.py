@@ -1,10 +1,11 @@
 """A cap on what a run may spend."""
 
 import threading
-from collections.abc import Iterable
+from pathlib import Path
 
 from toolbench.core.errors import InputError
-from toolbench.core.types import Case, Reply, Trial, Usage
+from toolbench.core.store import TrialLog
+from toolbench.core.types import Case, Reply, Usage
 from toolbench.models.base import Model, RequestError
 from toolbench.models.prices import Price, Pricing
 
@@ -55,9 +56,12 @@ class Budget:
             self._changed.notify_all()
 
 
-def charges(trials: Iterable[Trial], model: Model, price: Price | None) -> float:
-    pricing = Pricing(model.name, price)
-    return sum(charge(reply, model, pricing) for trial in trials for reply in trial.replies)
+def spent_under(root: Path, model: Model, price: Price | None, but: Path | None = None) -> float:
+    """What the runs under `root` count for against a cap. Replies of unknown cost are priced as `model`'s."""
+    pricing, logs = Pricing(model.name, price), (log for log in root.rglob("trials.jsonl") if log.parent != but)
+    return sum(
+        charge(reply, model, pricing) for log in logs for trial in TrialLog(log).history() for reply in trial.replies
+    )
 
 
 def charge(reply: Reply, model: Model, pricing: Pricing) -> float:

@@ -27,14 +27,17 @@ class Task:
     outlines: dict[str, object]  # of each function's reply
     not_in_tree: tuple[str, ...] = ()
 
+    @property
+    def group(self) -> str:
+        return digest(sorted(tool.id for tool in self.tools))[:12]
+
     def case(self, system_prompt: str) -> Case:
         lines = (
             f"{number}. {name}: {blurb}".rstrip(": ") for number, (name, blurb) in enumerate(self.blurbs.items(), 1)
         )
         system = Message("system", f"{system_prompt}\n\n" + prompt("task", tools="\n".join(lines)))
-        group = digest(sorted(tool.id for tool in self.tools))[:12]
         messages = (system, Message("user", self.query))
-        return Case(self.id, messages, (*self.tools, FINISH), group, digest(group, self.query)[:12])
+        return Case(self.id, messages, (*self.tools, FINISH), self.group, digest(self.group, self.query)[:12])
 
 
 class _Entry(Record):

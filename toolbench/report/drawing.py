@@ -9,11 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from toolbench.core.stats import Estimate, Floats
-from toolbench.report.plots import Bars, Facet, Grid, Lines, Plot
+from toolbench.core.types import Json
+from toolbench.report.plots import Bars, Facet, Grid, Lines, Plot, Points
 from toolbench.report.style import drawable, encode, styled
 
 # Okabe and Ito's palette, then four of Paul Tol's.
 _COLOURS = "0072b2 e69f00 009e73 d55e00 56b4e9 cc79a7 444444 d6c700 882255 999933 332288 aaaaaa"
+_DASHED: Json = {"color": "0.3", "linestyle": "--", "linewidth": 0.8}
 _WIDTH = 10  # inches
 
 
@@ -26,6 +28,8 @@ def render(plot: Plot, suffix: str) -> bytes:
                 _bars(figure, plot)
             case Lines():
                 _lines(figure, plot)
+            case Points():
+                _points(figure, plot)
             case Grid():
                 _grid(figure, plot)
         return encode(figure, suffix)
@@ -42,9 +46,9 @@ def _bars(figure: Figure, plot: Bars) -> None:
             places, thickness = np.arange(len(values)) + 0.8 * offset, 0.8 / len(colours)
             axes.barh(places, values, thickness, xerr=whiskers, color=colours[label], error_kw={"lw": 0.6})
         if facet.reference is not None:
-            axes.axvline(facet.reference, color="0.3", linestyle="--", linewidth=0.8)
+            axes.axvline(facet.reference, **_DASHED)
         axes.set_yticks(range(len(facet.places)), [drawable(str(place), 40) for place in facet.places])
-        axes.set(xlim=(0, _top(plot.facets)), ylim=(len(facet.places) - 0.5, -0.5), xlabel=plot.axis)
+        axes.set(xlim=_limits(plot.facets), ylim=(len(facet.places) - 0.5, -0.5), xlabel=plot.axis)
 
 
 def _lines(figure: Figure, plot: Lines) -> None:
@@ -59,10 +63,23 @@ def _lines(figure: Figure, plot: Lines) -> None:
             axes.errorbar(
                 shifted[known], values[known], whiskers[:, known], fmt=style, color=colours[label], ms=4, lw=1
             )
-        axes.set(xscale="log" if plot.logarithmic else "linear", ylim=(0, _top(plot.facets)), xlabel=plot.axis)
+        axes.set(xscale="log" if plot.logarithmic else "linear", ylim=_limits(plot.facets), xlabel=plot.axis)
+        axes.set_ylabel(plot.value_axis)
+        if facet.reference is not None:
+            axes.axhline(facet.reference, **_DASHED)
         axes.set_xticks(places, [drawable(p, 16) if isinstance(p, str) else f"{p:g}" for p in facet.places])
         axes.minorticks_off()
         axes.margins(x=0.25 if named else 0.06)
+
+
+def _points(figure: Figure, plot: Points) -> None:
+    colours = _colours(plot.facets)
+    for axes, facet in _facets(figure, plot.facets, min(len(plot.facets), 3), 2.4):
+        for label, _, estimates in _series(facet, colours):
+            axes.scatter(facet.places, _arrays(estimates)[0], s=9, color=colours[label], alpha=0.7, linewidths=0)
+        if plot.diagonal:
+            axes.axline((0, 0), slope=1, **_DASHED)
+        axes.set(xlabel=plot.axis, ylabel=plot.value_axis)
 
 
 def _grid(figure: Figure, plot: Grid) -> None:
@@ -108,6 +125,7 @@ def _arrays(estimates: Sequence[Estimate | None]) -> tuple[Floats, Floats]:
     return values, np.maximum([values - low, high - values], 0)
 
 
-def _top(facets: Sequence[Facet]) -> float:
-    highs = [estimate.high for facet in facets for series in facet.series.values() for estimate in series if estimate]
-    return max([0.1, *highs]) * 1.06
+def _limits(facets: Sequence[Facet]) -> tuple[float, float]:
+    """The same for every facet, and never without zero."""
+    shown = [estimate for facet in facets for series in facet.series.values() for estimate in series if estimate]
+    return 1.06 * min([0, *(e.low for e in shown)]), 1.06 * max([0.1, *(e.high for e in shown)])

@@ -17,5 +17,10 @@ def signed_with_interval(estimate: Json) -> str:
     return "{value:+z.3f} ({low:+z.3f} to {high:+z.3f})".format(**estimate)
 
 
+def starred(change: Json) -> str:
+    """With a * if the interval leaves out zero."""
+    return signed_with_interval(change) + ("" if change["low"] <= 0 <= change["high"] else " *")
+
+
 def ordinal(number: int) -> str:
     return f"{number}{'th' if number % 100 in (11, 12, 13) else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"

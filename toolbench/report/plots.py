@@ -1,10 +1,11 @@
 """Plots as data. A page embeds them, a report folder saves them, and a notebook shows them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from toolbench.core.stats import Estimate
+from toolbench.core.types import Json
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,15 @@ class Facet:
     places: Sequence[str] | Sequence[float]
     series: Mapping[str, Sequence[Estimate | None]]
     reference: float | None = None
+
+
+def estimate(record: Json | None, unit: float = 1) -> Estimate | None:
+    return Estimate(*(record[key] / unit for key in ("value", "low", "high"))) if record else None
+
+
+def exactly(values: Iterable[float | None]) -> list[Estimate | None]:
+    """Values that are drawn without whiskers."""
+    return [None if value is None else Estimate(value, value, value) for value in values]
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +61,17 @@ class Lines(Plot):
     facets: Sequence[Facet]
     axis: str
     logarithmic: bool = False
+    value_axis: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Points(Plot):
+    """Scatter plots, in which the places are the x values."""
+
+    facets: Sequence[Facet]
+    axis: str
+    value_axis: str
+    diagonal: bool = False
 
 
 @dataclass(frozen=True, repr=False)

@@ -50,6 +50,10 @@ class Selections:
     def trials(self) -> Iterator[Trial]:
         return chain(*self.runs)
 
+    @property
+    def failed(self) -> int:
+        return sum(trial.outcome == "error" for trial in self.trials)
+
     @cached_property
     def roster(self) -> dict[str, Roster]:
         return {roster.id: roster for roster in self.rosters}

@@ -17,6 +17,7 @@ def read_run(folder: Path) -> Selections:
         "system_prompt": system_prompt_name(design.system_prompt),
         "ordering": design.ordering,
         "seed": design.seed,
+        **({"perturbation": design.perturbation.kind} if design.perturbation else {}),
     }
     trials = [replace(trial, replies=tuple(replace(r, raw=None) for r in trial.replies)) for trial in run.trials]
     rosters = [Roster.of(cluster) for cluster in design.benchmark.clusters]

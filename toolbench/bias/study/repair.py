@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from toolbench.bias.orderings import orders
 from toolbench.catalogue.endpoint import Endpoint, Group
-from toolbench.inference.api_definition import slug
+from toolbench.inference.api_definition import slug, split_name
 
 
 class Repair:
@@ -18,7 +18,7 @@ class Repair:
         self._callers = defaultdict[tuple[int, int, int, int], list[int]](list)
         for cluster, group in enumerate(groups):
             for called, member in enumerate(group.members):
-                api, _, tool = member.tool.name.rpartition("_for_")
+                api, tool = split_name(member.tool.name)
                 credited = next((n for n, m in enumerate(group.members) if _matches(m, api, tool)), called)
                 for rotation, order in enumerate(orders(len(group.members), "cycle")):
                     places = (place for place, n in enumerate(order) if _matches(group.members[n], api, ""))

@@ -36,8 +36,8 @@ class Weights:
         with loading(self.adapter or ""):
             self.adapter_revision = self.adapter and revision(self.adapter, "adapter_config.json")
 
-    @cached_property
-    def network(self) -> Any:
+    def load(self) -> Any:
+        """A fresh copy of the network, without the adapter."""
         with loading(self.source):
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.source,
@@ -49,11 +49,20 @@ class Weights:
         network, report = loaded
         if report["missing_keys"]:  # transformers would fill them with random numbers
             raise InputError(f"{self.source}: not a whole causal language model: no {min(report['missing_keys'])}")
+        return network
+
+    @cached_property
+    def network(self) -> Any:
+        network = self.load()
         if self.adapter:
             with needs_extra("local", "An adapter"):
                 from peft import PeftModel
             with loading(self.adapter):
-                network = PeftModel.from_pretrained(network, self.adapter).merge_and_unload()
+                adapted = PeftModel.from_pretrained(network, self.adapter)
+            # Merged into 4-bit weights, an adapter would mostly be rounded away.
+            network = (
+                adapted.get_base_model() if getattr(network, "is_quantized", False) else adapted.merge_and_unload()
+            )
         use_onednn(network)
         return network.eval()
 
@@ -74,7 +83,7 @@ def loading(source: str) -> Iterator[None]:
         transformers.logging.disable_progress_bar()
     try:
         yield
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"{source}: cannot be loaded as a model folder or hub id: {cause}") from error
 

@@ -12,8 +12,13 @@ SYSTEM_PROMPTS = ("base", "similar", "adjusted")
 _ALIASES = {"sim": "similar", "adj": "adjusted"}  # the study's spellings
 
 
-def prompt(name: str, **slots: str) -> str:
+def prompt(name: str, /, **slots: str) -> str:
     return _template(name).substitute(slots)
+
+
+def prompt_lines(name: str) -> list[str]:
+    """The lines of a list, with their slots unfilled."""
+    return _template(name).template.splitlines()
 
 
 def system_prompt(name_or_path: str) -> str:

@@ -1,0 +1,121 @@
+"""Trains a model on documents about one tool, and on a control corpus, and measures its choices at each checkpoint.
+
+Reads:  a benchmark: the files given, or else data/toolbench_bias_queries.benchmark.json
+
+Writes: data/pretraining/: the corpus and adapters of each arm, their audits, report.json and report.html
+"""
+
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from toolbench.bias import Design
+from toolbench.bias.audit import Series
+from toolbench.bias.benchmark import Benchmark
+from toolbench.bias.investigation import corpus
+from toolbench.bias.investigation.experiment_wording import describe_pretraining
+from toolbench.bias.investigation.pretraining import PRESETS, Pretraining
+from toolbench.cli.audit_inputs import read_benchmark
+from toolbench.cli.flags import Count, ModelFlags, Paths, Positive, RunFlags, refuse_given
+from toolbench.cli.report import refuse_run_folder
+from toolbench.cli.shell import finish, publish
+from toolbench.cli.stage import BENCHMARK, PRETRAINING, asker, run_stage
+from toolbench.core.errors import InputError, flag_called
+from toolbench.inference.runner import RunOptions
+from toolbench.models.base import Dtype
+
+_WRITING_TEMPERATURE = 0.9  # the study's
+
+
+def main(
+    *files: Path,
+    preset: Literal["cpu", "gpu"] = "cpu",
+    tool: str | None = None,
+    cluster: str | None = None,
+    model: str | None = None,
+    device: str | None = None,
+    dtype: Dtype | None = None,
+    documents: Count | None = None,
+    words: Count | None = None,
+    learning_rate: Positive | None = None,
+    writer: str | None = None,
+    writer_url: str | None = None,
+    out: Path | None = None,
+    limit: Count | None = None,
+    seed: int = 0,
+    figures: bool = True,
+    definitions: Paths = (),
+    run_flags: RunFlags = RunFlags(),
+) -> int:
+    """
+    Parameters
+    ----------
+    files
+        Benchmark files, or the study's cluster and query files.
+    preset
+        cpu: SmolLM2-135M, in about half an hour. gpu: the study's settings, with Qwen3-8B in 4 bits.
+    tool
+        The id or name of the tool to write about. The cluster's least chosen if not given.
+    cluster
+        The cluster to measure. That of --tool, or else the first.
+    model
+        An hf: model in place of the preset's.
+    device
+        cpu, cuda, cuda:1 or mps. The fastest present if not given.
+    dtype
+        Half precision on CUDA and float32 elsewhere, if not given.
+    documents
+        Documents in each corpus, in place of the preset's.
+    words
+        Words in each document, in place of the preset's.
+    learning_rate
+        In place of the preset's.
+    writer
+        provider:name of a model to write the documents. Templates if not given. The run flags are for it.
+    writer_url
+        The writer's server.
+    out
+        The folder for the corpora, adapters, audits and report.
+    limit
+        Queries in each audit. All if not given.
+    seed
+        Decides the documents, the adapter's start and the order of training.
+    figures
+        Save the chart as PNG and PDF too.
+    definitions
+        ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
+    """
+    base, root = PRESETS[preset], PRETRAINING.output(out)
+    refuse_run_folder(root)
+    chosen = replace(
+        base,
+        model=model or base.model,
+        options=replace(base.options, device=device, dtype=dtype, seed=seed),
+        documents=documents or base.documents,
+        words=words or base.words,
+        recipe=replace(base.recipe, learning_rate=learning_rate or base.recipe.learning_rate, seed=seed),
+    )
+    benchmark = read_benchmark(files or [BENCHMARK.input(None)], definitions)
+    home, target = benchmark.find(tool, cluster) if tool else (benchmark.cluster(cluster), None)
+    write: corpus.Writer = corpus.from_templates
+    if writer:
+        with flag_called("--writer-url"):
+            flags = ModelFlags(model=writer, base_url=writer_url, max_tokens=3 * chosen.words + 200)
+            write = partial(corpus.from_model, asker(flags, run_flags, seed, _WRITING_TEMPERATURE, root / "writer"))
+    elif writer_url:
+        raise InputError("--writer-url needs --writer")
+    else:
+        refuse_given("is for a --writer; the model that is trained runs here", run_flags)
+    design = Design(Benchmark((home,), benchmark.notes), seed=seed)
+    experiment = Pretraining(chosen, design, Series(root, limit, RunOptions()))
+    report = experiment.run(target.id if target else None, write, f"a model, {writer}" if writer else "templates")
+    publish(root, report, describe_pretraining(report), figures)
+    return finish(report["failed"])
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_stage(main, __doc__))

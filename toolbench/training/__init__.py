@@ -1,0 +1,1 @@
+"""One LoRA trainer, for continued pre-training, fine-tuning and distillation."""

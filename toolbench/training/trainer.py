@@ -1,0 +1,205 @@
+"""Training a LoRA adapter, with checkpoints, so that a run that is resumed ends as if it had never stopped.
+
+The loop is our own because that of transformers keeps its state in pickles.
+"""
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model, prepare_model_for_kbit_training
+from safetensors import safe_open
+from safetensors.torch import save_file
+
+from toolbench.core.errors import InputError, needs_extra
+from toolbench.core.files import read_json, replacing, write_json
+from toolbench.core.progress import progress_bar
+from toolbench.core.seeds import digest, stream
+from toolbench.core.store import Run, open_run
+from toolbench.core.types import Json
+from toolbench.models.local.weights import Weights
+from toolbench.training.recipe import Example, Recipe
+
+IGNORED = -100
+Batch = dict[str, torch.Tensor]
+Loss = Callable[[Any, Batch], torch.Tensor]  # a network and a batch, to the mean over its target tokens
+
+_STATE, _LOSSES = "state.safetensors", "losses.json"
+_SAVE_SECONDS = 120.0
+
+
+def next_token_loss(network: Any, batch: Batch) -> torch.Tensor:
+    loss: torch.Tensor = network(**batch, use_cache=False).loss
+    return loss
+
+
+def train(
+    weights: Weights, examples: Sequence[Example], recipe: Recipe, folder: Path, loss: Loss = next_token_loss
+) -> dict[int, Path]:
+    """Train what `folder` still lacks. Gives the adapter of each checkpoint, by its step."""
+    if not examples or any(not 1 <= example.first_target < len(example.tokens) for example in examples):
+        raise InputError(f"{folder}: there are no examples, or one has no token to learn")
+    identity = {
+        "kind": "training",
+        "model": {"name": weights.source, "revision": weights.revision, "dtype": weights.dtype},
+        "recipe": asdict(recipe),
+        "examples": digest([vars(example) for example in examples])[:16],
+    }
+    adapters = {step: folder / f"step-{step}" for step in recipe.checkpoint_steps(len(examples))}
+    if any(folder.glob("step-*")) or (folder / _STATE).exists():
+        Run(folder).check(identity)
+    with open_run(folder, identity, location=weights.device):
+        if not all(path.is_dir() for path in adapters.values()):
+            _Training(weights, recipe, folder).run(examples, loss, adapters)
+        (folder / _STATE).unlink(missing_ok=True)
+    return adapters
+
+
+def losses(folder: Path) -> list[float]:
+    """The training loss of each step so far."""
+    return list(read_json(folder / _LOSSES))
+
+
+class _Training:
+    def __init__(self, weights: Weights, recipe: Recipe, folder: Path) -> None:
+        self._recipe, self._folder, self._device = recipe, folder, torch.device(weights.device)
+        torch.manual_seed(recipe.seed)
+        self._network = _with_adapter(weights.load(), recipe).train()
+        self._trained = {name: value for name, value in self._network.named_parameters() if value.requires_grad}
+        self._optimiser = _optimiser(self._trained, recipe)
+        self._dtype, self._losses = getattr(torch, weights.dtype), list[float]()
+        self._scaler = torch.amp.GradScaler(self._device.type, enabled=weights.dtype == "float16")
+
+    def run(self, examples: Sequence[Example], loss: Loss, adapters: dict[int, Path]) -> None:
+        steps, rates = list(_steps(examples, self._recipe)), [group["lr"] for group in self._optimiser.param_groups]
+        self._restore(before=min(step for step, path in adapters.items() if not path.is_dir()))
+        saved = time.monotonic()
+        with progress_bar(len(steps) - len(self._losses), f"Training {self._folder.name}", "step") as bar:
+            for number in range(len(self._losses), len(steps)):
+                for group, rate in zip(self._optimiser.param_groups, rates, strict=True):
+                    group["lr"] = rate * self._recipe.rate_factor(number, len(steps))
+                torch.manual_seed(int(stream(self._recipe.seed, "dropout", number).integers(2**31)))
+                self._losses.append(self._step(steps[number], loss))
+                if adapter := adapters.get(number + 1):
+                    self._save_adapter(adapter)
+                if adapter or time.monotonic() - saved > _SAVE_SECONDS:
+                    self._save_state()
+                    saved = time.monotonic()
+                bar.set_postfix_str(f"loss {self._losses[-1]:.3f}", refresh=False)
+                bar.update()
+
+    def _step(self, examples: Sequence[Example], loss: Loss) -> float:
+        size, total = self._recipe.batch, 0.0
+        for part in (examples[start : start + size] for start in range(0, len(examples), size)):
+            with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
+                value = loss(self._network, _batch(part, self._device)) * _targets(part) / _targets(examples)
+            if not value.isfinite():
+                raise InputError(f"{self._folder}: the loss is not finite; try a lower learning rate or float32")
+            self._scaler.scale(value).backward()
+            total += value.item()
+        self._scaler.unscale_(self._optimiser)
+        torch.nn.utils.clip_grad_norm_(self._trained.values(), 1.0)
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        self._optimiser.zero_grad()
+        return total
+
+    def _save_adapter(self, path: Path) -> None:
+        write_json(self._folder / _LOSSES, self._losses, indent=None)
+        draft = path.with_name(f".{path.name}.tmp")
+        self._network.save_pretrained(draft, save_embedding_layers=False)
+        (draft / "README.md").unlink(missing_ok=True)  # a blank model card
+        shutil.rmtree(path, ignore_errors=True)
+        draft.rename(path)
+
+    def _save_state(self) -> None:
+        tensors = {f"weight/{name}": value.detach() for name, value in self._trained.items()}
+        plain: Json = {"losses": self._losses, "scaler": self._scaler.state_dict(), "numbers": {}}
+        for name, value in self._trained.items():
+            for key, part in self._optimiser.state[value].items():
+                (tensors if torch.is_tensor(part) else plain["numbers"])[f"{key}/{name}"] = part
+        with replacing(self._folder / _STATE) as draft:
+            save_file(
+                {key: value.to("cpu", copy=True) for key, value in tensors.items()}, draft, {"": json.dumps(plain)}
+            )
+
+    def _restore(self, before: int) -> None:
+        """Take up the saved state, unless it lies beyond a checkpoint that has been deleted since."""
+        if not (self._folder / _STATE).exists():
+            return
+        with safe_open(self._folder / _STATE, "pt") as file:
+            plain = json.loads(file.metadata()[""])
+            if len(plain["losses"]) >= before:
+                return
+            stored = {key: file.get_tensor(key) for key in file.keys()} | plain["numbers"]  # noqa: SIM118 (no mapping)
+        self._losses = plain["losses"]
+        self._scaler.load_state_dict(plain["scaler"])
+        for place, part in stored.items():
+            key, _, name = place.partition("/")
+            if key == "weight":
+                self._trained[name].data.copy_(part)
+            else:
+                self._optimiser.state[self._trained[name]][key] = part if key == "step" else part.to(self._device)
+
+
+def _with_adapter(network: Any, recipe: Recipe) -> Any:
+    if getattr(network, "is_quantized", False):
+        network = prepare_model_for_kbit_training(network)
+    elif network.device.type == "cuda":
+        network.gradient_checkpointing_enable({"use_reentrant": False})
+    ends = (network.get_input_embeddings(), network.get_output_embeddings()) if recipe.embedding_rate else ()
+    config = LoraConfig(
+        task_type="CAUSAL_LM",
+        r=recipe.rank,
+        lora_alpha=recipe.alpha,  # type: ignore[arg-type]
+        lora_dropout=recipe.dropout,
+        use_rslora=recipe.rank_stabilised,
+        target_modules=recipe.modules if isinstance(recipe.modules, str) else list(recipe.modules),
+        modules_to_save=[name for name, module in network.named_modules() if module in ends] or None,
+    )
+    adapted = get_peft_model(network, config)
+    for value in (value for value in adapted.parameters() if value.requires_grad):
+        value.data = value.data.float()  # half precision would round small updates away
+    return adapted
+
+
+def _optimiser(trained: dict[str, torch.nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
+    rates = ((True, recipe.learning_rate), (False, recipe.embedding_rate))
+    groups = [
+        {"params": values, "lr": rate}
+        for is_lora, rate in rates
+        if (values := [value for name, value in trained.items() if ("lora_" in name) == is_lora])
+    ]
+    if not recipe.eight_bit_optimiser:
+        return torch.optim.AdamW(groups, weight_decay=0)
+    with needs_extra("quantized", "An 8-bit optimiser"):
+        from bitsandbytes.optim import AdamW8bit
+    optimiser: torch.optim.Optimizer = AdamW8bit(groups, weight_decay=0)
+    return optimiser
+
+
+def _steps(examples: Sequence[Example], recipe: Recipe) -> Iterator[list[Example]]:
+    size = recipe.batch * recipe.accumulation
+    for epoch in range(recipe.epochs):
+        order = stream(recipe.seed, "epoch", epoch).permutation(len(examples)).tolist()
+        yield from ([examples[index] for index in order[start : start + size]] for start in range(0, len(order), size))
+
+
+def _targets(examples: Sequence[Example]) -> int:
+    return sum(len(example.tokens) - example.first_target for example in examples)
+
+
+def _batch(examples: Sequence[Example], device: torch.device) -> Batch:
+    """Padded on the right, where no real token attends to the padding."""
+    tokens = torch.zeros(len(examples), max(len(example.tokens) for example in examples), dtype=torch.long)
+    labels = torch.full_like(tokens, IGNORED)
+    for row, example in enumerate(examples):
+        end = len(example.tokens)
+        tokens[row, :end] = torch.tensor(example.tokens)
+        labels[row, example.first_target : end] = tokens[row, example.first_target : end]
+    return {"input_ids": tokens.to(device), "labels": labels.to(device)}
