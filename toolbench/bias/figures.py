@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, mode
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def position_shares(runs: Runs) -> Bars | None:
 
 
 def overall_positions(runs: Runs) -> Bars | None:
-    size = max((_size(cluster) for run in runs for cluster in run["clusters"]), default=0)
+    size = mode([_size(cluster) for run in runs for cluster in run["clusters"] if cluster["picks"]] or [0])
     rows = {
         run["label"]: [c["position_share"] for c in run["clusters"] if _size(c) == size] for run in runs[:MOST_RUNS]
     }

@@ -38,7 +38,7 @@ def render(plot: Plot, suffix: str) -> bytes:
 def _bars(figure: Figure, plot: Bars) -> None:
     colours = _colours(plot.facets)
     longest = max(len(str(place)) for facet in plot.facets for place in facet.places)
-    columns = min(len(plot.facets), 2 if longest > 24 else 3)
+    columns = min(len(plot.facets), 2 if longest > 24 or len(plot.facets) == 4 else 3)
     height = max(len(facet.places) for facet in plot.facets) * max(0.2, 0.06 * len(colours) + 0.07) + 0.6
     for axes, facet in _facets(figure, plot.facets, columns, height):
         for label, offset, estimates in _series(facet, colours):
