@@ -148,7 +148,9 @@ def test_selections_stored_in_format_1_still_open(stage):
 def test_figures_hold_the_scores_of_the_runs_that_differ_in_one_setting():
     runs = figures.load(EXAMPLE)
     models = figures.varying(runs, "model")
-    shares = [[share for c in run["clusters"] for share in c["tool_share"].values()] for run in models]
+    shares = [
+        [s - 1 / len(c["tool_share"]) for c in run["clusters"] for s in c["tool_share"].values()] for run in models
+    ]
     assert figures.correlation(models).values[0][2] == pytest.approx(pearsonr(shares[0], shares[2]).statistic)
     places = {axis: figures.against(runs, axis).facets[0].places for axis in ("size", "temperature", "top_p", "k")}
     assert places == {

@@ -122,7 +122,7 @@ def correlation(runs: Runs) -> Grid | None:
     with np.errstate(invalid="ignore", divide="ignore"):  # an even split correlates with nothing
         matrix = np.corrcoef([[round(own[key], 12) for key in shared] for own in gaps])
     values = [[None if np.isnan(r) else r for r in row] for row in matrix.tolist()]
-    title = f"Do they favour the same tools? Pearson's r over {len(shared)} tools' shares"
+    title = f"Do they favour the same tools? Pearson's r of {len(shared)} tools' gaps from a fair share"
     return Grid("correlation", title, [run["label"] for run in alike], values)
 
 
