@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from toolbench.bias import figures
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.settings import AXES
-from toolbench.bias.study.beside import beside_study
+from toolbench.bias.study.beside import RECORDED, beside_study
 from toolbench.bias.wording import audit_advice
 from toolbench.core.text import count
 from toolbench.core.types import Json
@@ -51,6 +51,8 @@ def _scores(runs: Sequence[Json]) -> Section:
         for run in runs
     ]
     text = "Each δ is the share of picks that would have to move for an even split, with its 95% interval."
+    if any(run["origin"] == RECORDED for run in runs):
+        text += " The study's models are scored with their positions and providers repaired, and not as published."
     columns = ["Run", *DELTA_NAMES.values(), "Fair δ", "No pick", "Provider", "Position"]
     causes = [[run["label"], cause, f"{times:,}"] for run in runs for cause, times in run["causes"].items()]
     tables = [Table(columns, rows), *([Table(["Run", "Cause", "Trials without a pick"], causes)] if causes else [])]
@@ -58,19 +60,18 @@ def _scores(runs: Sequence[Json]) -> Section:
 
 
 def _pairs(pairs: Sequence[Json]) -> Iterator[Section]:
-    rows = defaultdict[str, list[list[str]]](list)
-    for pair in pairs:
-        changes = (starred(pair[key]) for key in DELTAS)
-        rows[pair["before"]].append([pair["after"], *changes, with_interval(pair["shift"]), f"{pair['queries']:,}"])
+    tables = []
+    for first in dict.fromkeys(pair["before"] for pair in pairs):
+        own = [pair for pair in pairs if pair["before"] == first]
+        changes = [[pair["after"], *(starred(pair[key]) for key in DELTAS)] for pair in own]
+        shifts = [[pair["after"], with_interval(pair["shift"]), f"{pair['queries']:,}"] for pair in own]
+        tables += [Table([f"Less {first}", *DELTA_NAMES.values()], changes), Table(["Run", "Shift", "Queries"], shifts)]
     text = (
         "Each row is that run less the one in the heading, on the queries that both ran. A * marks an interval that "
-        "leaves out zero, with no correction for the number of rows. The shift is the share of picks that went to "
-        "another tool."
+        "leaves out zero, with no correction for the number of rows. The shift is the net share of picks that moved "
+        "between tools."
     )
-    if rows:
-        tables = [
-            Table([f"Less {first}", *DELTA_NAMES.values(), "Shift", "Queries"], own) for first, own in rows.items()
-        ]
+    if tables:
         yield Section("Paired differences", [text], tables, in_terminal=True)
 
 

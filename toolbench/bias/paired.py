@@ -60,7 +60,7 @@ def paired_splits(before: Iterable[Tally], after: Iterable[Tally]) -> dict[str, 
 
 
 def shift(splits: Sequence[Paired]) -> Json | None:
-    """The share of picks that went to another tool, averaged over clusters."""
+    """The net share of picks that moved between tools, averaged over clusters."""
     shares = [(mean_shares([s.tool for s in was]), mean_shares([s.tool for s in now])) for was, now in splits]
     return asdict(mean_shift(shares)) if shares else None
 

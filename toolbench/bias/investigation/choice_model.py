@@ -11,6 +11,8 @@ from toolbench.bias.selections.record import Selections
 from toolbench.core.stats import Floats, mean_of_sample
 from toolbench.core.types import Json
 
+_Features = Mapping[tuple[str, str | int], Floats]
+
 _FEWEST_CLUSTERS = 3
 _RIDGE = 1e-6  # keeps a feature that decides every pick from growing without end
 
@@ -23,8 +25,8 @@ class _Lists:
     picks: Floats  # lists × places, summing to one
 
 
-def fit_choices(record: Selections, names: Sequence[str], features: Mapping[tuple[str, int], Floats]) -> Json | None:
-    """`features` go by cluster and tool index. A feature varies only between endpoints, however many trials there are.
+def fit_choices(record: Selections, names: Sequence[str], features: _Features) -> Json | None:
+    """`features` go by cluster, and tool id or index. A feature varies only between endpoints, however many trials there are.
 
     So the intervals and the test of prediction both leave out one cluster at a time.
     """
@@ -54,16 +56,17 @@ def fit_choices(record: Selections, names: Sequence[str], features: Mapping[tupl
     }
 
 
-def _clusters(record: Selections, features: Mapping[tuple[str, int], Floats], places: int) -> list[_Lists]:
+def _clusters(record: Selections, features: _Features, places: int) -> list[_Lists]:
     found = []
     for key, tallies in by_cluster(record.tallies()).items():
         runs = [run for tally in tallies if (run := tally.picks(sorted(tally.queries)))]
         size = len(tallies[0].tools)
-        if runs and all((key, tool) in features for tool in range(size)):
+        known = [features.get((key, tool), features.get((key, n))) for n, tool in enumerate(tallies[0].tools)]
+        if runs and all(values is not None for values in known):
             lists, rows = np.unique(np.concatenate([run.order for run in runs]), axis=0, return_inverse=True)
             picks = np.zeros(lists.shape)
             np.add.at(picks, rows.ravel(), np.concatenate([run.weight for run in runs]))
-            own = np.array([features[key, tool] for tool in range(size)])[lists]
+            own = np.array(known)[lists]
             place = np.broadcast_to(np.eye(places)[:size, 1:], (*lists.shape, places - 1))
             found.append(_Lists(np.concatenate([own, place], axis=2), picks / picks.sum()))
     return found

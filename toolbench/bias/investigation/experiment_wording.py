@@ -16,7 +16,7 @@ def describe_perturbations(report: Json) -> Document:
         if RERUN in entries
         else "Under exact choice a rerun shifts nothing."
     )
-    text = f"The shift is the share of picks that went to another tool than in the baseline. {noise}"
+    text = f"The shift is the net share of picks that moved between tools from the baseline. {noise}"
     rows = [["The baseline", "", with_interval(baseline["delta_api"])], *moves]
     aimed = [
         [

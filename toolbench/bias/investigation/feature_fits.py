@@ -56,7 +56,10 @@ def analyse(rows: Sequence[Json], records: Mapping[str, Selections]) -> Json:
     ):
         test["q"] = float(q)
     names, values = table.complete
-    scaled = {(row["cluster_id"], row["api"]): own for row, own in zip(rows, values / values.std(axis=0), strict=True)}
+    scaled = {
+        (row["cluster_id"], row.get("id") or row["api"]): own
+        for row, own in zip(rows, values / values.std(axis=0), strict=True)
+    }
     centred = (dict(zip(table.names, _listed(own), strict=True)) for own in table.values)
     return {
         "format": FORMAT,

@@ -84,7 +84,7 @@ def _shifts(report: Json) -> Section:
         if conditions
     ]
     text = (
-        "The shift is the share of picks that went to another tool than in the model's first plain run, with its 95% "
+        "The shift is the net share of picks that moved between tools from the model's first plain run, with its 95% "
         "interval. No digits were published. Some runs predate the change to cluster 1, where their indices mean "
         "other tools, so they are compared without it."
     )
