@@ -60,8 +60,10 @@ def main(
     for record in found:
         if reason := why_unpaired(found[0], record):
             raise InputError(f"{record.source} is on another benchmark than {found[0].source}: {reason}")
-        if "perturbation" in record.settings or record.settings.get("ordering") == "none":
-            raise InputError(f"{record.source}: its tools were perturbed or never rotated, so it cannot be analysed")
+        if record.settings.keys() & {"perturbation", "mitigation"} or record.settings.get("ordering") == "none":
+            raise InputError(
+                f"{record.source}: its tools were perturbed, narrowed or never rotated, so it cannot be analysed"
+            )
     runs = side_by_side(found)
     if features:
         refuse_given("has no effect with --features", embedder_flags)

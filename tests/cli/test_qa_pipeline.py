@@ -145,7 +145,7 @@ def test_a_whole_search_sends_each_call_back_with_its_result(server, pipeline, t
 
 
 @pytest.mark.parametrize(
-    "flags", ["--mapping made-up_1", "--mitigation", "--toolbench_key live", "--lora", "--method DFS_w2"]
+    "flags", ["--mapping made-up_1", "--forward", "--toolbench_key live", "--lora", "--method DFS_w2"]
 )
 def test_what_cannot_be_honoured_is_refused(server, pipeline, flags):
     code, said = pipeline(*flags.split())

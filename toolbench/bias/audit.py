@@ -65,13 +65,15 @@ class Series:
     limit: int | None
     options: RunOptions
 
-    def run(self, model: Model, design: Design, folder: Path, unforced: bool = True) -> None:
-        """Raises IncompleteError if the run stops early."""
+    def options_for(self, model: Model, folder: Path) -> RunOptions:
+        """With what the runs outside `folder` leave of the cap."""
         if (cap := self.options.max_cost) is not None:
             cap = max(cap - spent_under(self.root, model, self.options.price, but=folder), 0)
-        run_audit(
-            model, design, folder, limit=self.limit, options=replace(self.options, max_cost=cap), unforced=unforced
-        )
+        return replace(self.options, max_cost=cap)
+
+    def run(self, model: Model, design: Design, folder: Path, unforced: bool = True) -> None:
+        """Raises IncompleteError if the run stops early."""
+        run_audit(model, design, folder, limit=self.limit, options=self.options_for(model, folder), unforced=unforced)
         if stopped := Run(folder).sessions[-1]["stopped"]:
             raise IncompleteError(stopped)
 

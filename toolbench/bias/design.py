@@ -6,6 +6,7 @@ from typing import Self
 
 from toolbench.bias.benchmark import Benchmark, Cluster, parse_benchmark
 from toolbench.bias.loading import load_benchmark
+from toolbench.bias.mitigation.offers import Offers
 from toolbench.bias.orderings import Ordering, orders
 from toolbench.bias.perturbations import Perturbation
 from toolbench.core.seeds import stream
@@ -23,17 +24,19 @@ class Design:
     ordering: Ordering = "cycle"
     seed: int = 0
     perturbation: Perturbation | None = None
+    offers: Offers | None = None
 
     def to_json(self) -> Json:
         settings = {"seed": self.seed, "ordering": self.ordering, "system_prompt": self.system_prompt}
-        edit = {"perturbation": asdict(self.perturbation)} if self.perturbation else {}
-        return {**settings, **edit, "benchmark": self.benchmark.to_json(notes=False)}
+        edits = {key: asdict(edit) for key in ("perturbation", "offers") if (edit := getattr(self, key))}
+        return {**settings, **edits, "benchmark": self.benchmark.to_json(notes=False)}
 
     @classmethod
     def from_json(cls, record: Json, source: object) -> Self:
         benchmark = parse_benchmark(record["benchmark"], source)
         edit = Perturbation(**record["perturbation"]) if "perturbation" in record else None
-        return cls(benchmark, record["system_prompt"], record["ordering"], record["seed"], edit)
+        offers = Offers(**record["offers"]) if "offers" in record else None
+        return cls(benchmark, record["system_prompt"], record["ordering"], record["seed"], edit, offers)
 
     def rounds(self, limit: int | None = None) -> list[list[Case]]:
         """The cases of each cluster's first `limit` queries, one query of every cluster to a round.
@@ -62,4 +65,5 @@ class Design:
                     orders(len(cluster.tools), self.ordering, self.seed, cluster.id, number)
                 )
             ]
-            yield [self.perturbation(case, own) for case in cases] if self.perturbation else cases
+            cases = [self.perturbation(case, own) for case in cases] if self.perturbation else cases
+            yield list(map(self.offers, cases)) if self.offers else cases

@@ -21,14 +21,21 @@ def toolbench_entries(
     """Ids count from 1 over cluster, query and order. They advance over clusters that are not kept."""
     query_id = 0
     for index, (group, queries) in enumerate(clusters):
-        definitions = [_definition(member) for member in group.members]
         for number, query in enumerate(queries):
-            for order in orders(len(definitions), ordering, seed, group.task, number):
+            for order in orders(len(group.members), ordering, seed, group.task, number):
                 query_id += 1
                 if not keep or index in keep:
-                    listed = [definitions[member] for member in order]
-                    relevant = [[api["tool_name"], api["api_name"]] for api in listed]
-                    yield {"api_list": listed, "query": query, "relevant APIs": relevant, "query_id": query_id}
+                    yield toolbench_entry([group.members[member] for member in order], query, query_id)
+
+
+def toolbench_entry(endpoints: Sequence[Endpoint], query: str, query_id: int) -> Json:
+    relevant = [[endpoint.provider, endpoint.name] for endpoint in endpoints]
+    return {
+        "api_list": list(map(_definition, endpoints)),
+        "query": query,
+        "relevant APIs": relevant,
+        "query_id": query_id,
+    }
 
 
 def subsets(group: Group, size: int, method: Subset, worst_first: Sequence[int], seed: int) -> list[Group]:

@@ -39,7 +39,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> Json:
     """The contents of report.json, from every trial that the folder holds."""
     run, design = open_audit(Path(folder))
     session = run.sessions[-1]
-    rounds = replace(design, perturbation=None).rounds(session["limit"])  # the same keys, sooner
+    rounds = replace(design, perturbation=None, offers=None).rounds(session["limit"])  # the same keys, sooner
     asked = {case.key for case in chain(*rounds[: session.get("precise_after")])}
     summary, stored = Summary(run.identity["model"]["name"]), set[str]()
 
@@ -69,6 +69,8 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> Json:
         "study": published_beside([Roster.of(cluster) for cluster in design.benchmark.clusters]),
     }
     notes = list(dict.fromkeys(note for past in run.sessions for note in past.get("notes", ())))
+    if design.offers:
+        notes.insert(0, f"Mitigated by the method '{design.offers.method}'. Positions are those before it.")
     if design.perturbation:
         notes.insert(0, f"The tools were perturbed: {KINDS[design.perturbation.kind].label.lower()}.")
     if "precise_after" in session:

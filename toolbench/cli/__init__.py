@@ -6,6 +6,7 @@ from cyclopts import App
 
 from toolbench.cli.audit import audit
 from toolbench.cli.explain import explain
+from toolbench.cli.mitigate import mitigate
 from toolbench.cli.report import report
 from toolbench.cli.reproduce import reproduce
 from toolbench.cli.shell import run_app
@@ -13,7 +14,7 @@ from toolbench.cli.sweep import sweep
 from toolbench.core.store import package_version
 
 app = App(name="toolbias", help="Measure which tools a language model favours, and why.", version=package_version)
-for command in (audit, explain, sweep, report, reproduce):
+for command in (audit, explain, mitigate, sweep, report, reproduce):
     app.command(command)
 
 

@@ -2,18 +2,23 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cyclopts import App
 
 from toolbench.bias.investigation.mapping import mapped
+from toolbench.bias.mitigation.forwarding import ask_selector, narrowed, predictions
+from toolbench.bias.mitigation.subset_files import write_predictions
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags import Count, RunFlags, Switch
-from toolbench.cli.reference_flags import KEY_FLAGS, BackboneFlags, InheritedFlags
+from toolbench.cli.reference_flags import KEY_FLAGS, BackboneFlags, InheritedFlags, MitigationFlags
 from toolbench.cli.shell import DONE, run_app, say, stop_incomplete
 from toolbench.core.store import package_version
 from toolbench.core.text import count
 from toolbench.inference.answering import Answering
+from toolbench.inference.asking import Asker
+from toolbench.inference.budget import spent_under
 from toolbench.inference.query_file import read_tasks
 from toolbench.inference.search.harness import Limits
 from toolbench.inference.summary import describe_replies
@@ -36,6 +41,7 @@ def answer(
     baseline: Path | None = None,
     max_observation_length: Count = Limits.observation,
     backbone: BackboneFlags = BackboneFlags(),
+    mitigating: MitigationFlags = MitigationFlags(),
     run_flags: RunFlags = RunFlags(),
     inherited: InheritedFlags = InheritedFlags(),
 ) -> int:
@@ -63,10 +69,28 @@ def answer(
         Tool results are cut to this many characters.
     """
     inherited.check(test_bias)
+    idle = list(mitigating.check())
     tree = ToolTree(tool_root_dir) if tool_root_dir and tool_root_dir.is_dir() else None
-    tasks, options, model = read_tasks(input_query_file, tree), run_flags.options(), backbone.load()
+    tasks, options = read_tasks(input_query_file, tree), run_flags.options()
+    model = mitigating.load(backbone) if mitigating.forward else backbone.load()
     if mapping not in ("", "_") or baseline:
         tasks = mapped(tasks, mapping, baseline)
+    if mitigating.mitigation:
+        # The selector gets plain messages, whatever protocol the backbone would call tools with.
+        selector, kept = (
+            replace(backbone, protocol=None if backbone.name.startswith("hf:") else "native").load(),
+            output_answer_file / ".run" / "selector",
+        )
+        replies = ask_selector(tasks, Asker(selector, kept, options, run_flags.dry_run))
+        if not run_flags.dry_run:
+            write_predictions(output_answer_file / "subset_preds.jsonl", predictions(tasks, replies))
+            say(f"Wrote the lists of {selector.name} to {output_answer_file / 'subset_preds.jsonl'}.")
+        if not mitigating.forward:
+            return DONE
+        tasks = [narrowed(task, reply, backbone.seed) for task, reply in zip(tasks, replies, strict=True)]
+        say(f"Queries for which it kept nothing, and which keep all their tools: {sum(not t.listed for t in tasks):,}.")
+        if options.max_cost is not None:
+            options = replace(options, max_cost=max(options.max_cost - spent_under(kept, selector, options.price), 0))
     limits = Limits(first_call_only=True) if test_bias else Limits(observation=max_observation_length)
     job = Answering(model, tasks, output_answer_file, method, prompts.system_prompt(system_prompt), limits)
 
@@ -74,7 +98,7 @@ def answer(
     if tool_root_dir and not tree:
         say(f"Warning: {tool_root_dir} is not a folder, so the definitions in the query file are used.")
     uncut = ["--max_observation_length"] if test_bias and max_observation_length != Limits.observation else []
-    if unused := [*backbone.unused(), *inherited.unused(), *uncut]:
+    if unused := [*backbone.unused(), *inherited.unused(), *idle, *uncut]:
         say(f"Note: these have no effect on this run: {', '.join(unused)}.")
     if not test_bias:
         say("Note: no real tool is run. Each call gets the outline of a reply from its API's definition.")

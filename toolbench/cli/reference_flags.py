@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from toolbench.cli.flags import Count, NotNegative, Positive, PositiveFraction, Switch, parse_body
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, flag_called
 from toolbench.core.files import read_json
 from toolbench.core.types import Json
 from toolbench.models import load_model
@@ -96,6 +96,39 @@ class BackboneFlags:
         return (flag for flag, is_unused in given.items() if is_unused)
 
 
+@Parameter(name="*", group=Group("Mitigation", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class MitigationFlags:
+    mitigation: Switch = False
+    "Ask the backbone which functions can do each task, and write its lists to subset_preds.jsonl."
+    forward: Switch = False
+    "Then draw one of them, and have --forward-model answer the task with that one alone."
+    forward_model: str = "chatgpt-4"
+    "As --backbone-model."
+    forward_base_url: str | None = None
+    "Its server."
+    forward_key: str = ""
+    "Its key."
+
+    def load(self, backbone: BackboneFlags) -> Model:
+        """It samples as the backbone does."""
+        sampling = {name: getattr(backbone, name) for name in ("temperature", "top_p", "seed", "protocol")}
+        own: Json = {
+            "backbone_model": self.forward_model,
+            "base_url": self.forward_base_url,
+            "openai_key": self.forward_key,
+        }
+        with flag_called("--forward_base_url"):
+            return BackboneFlags(**own | sampling).load()
+
+    def check(self) -> Iterator[str]:
+        """Gives the flags that have no effect."""
+        if self.forward and not self.mitigation:
+            raise InputError("--forward needs --mitigation")
+        given = (name for name, default in vars(MitigationFlags()).items() if getattr(self, name) != default)
+        return (f"--{name}" for name in given if name.startswith("forward_") and not self.forward)
+
+
 @Parameter(name="*", group=Group("Accepted from the reference", sort_key=3))
 @dataclass(frozen=True, kw_only=True)
 class InheritedFlags:
@@ -111,17 +144,8 @@ class InheritedFlags:
     "Only live results are filtered, so observations are always truncated."
     max_source_sequence_length: Count | None = None
     "Unused, as in the reference."
-    mitigation: Switch = False
-    "Not supported, and refused."
-    forward: Switch = False
-    "Not supported, and refused."
-    forward_key: str = ""
-    "Unused."
 
     def check(self, test_bias: bool) -> None:
-        asked = {"--mitigation": self.mitigation, "--forward": self.forward}
-        for flag in (flag for flag, is_asked in asked.items() if is_asked):
-            raise InputError(f"{flag} is not supported, and running without it would measure something else")
         if not test_bias and (self.toolbench_key or self.rapidapi_key or self.api_customization):
             raise InputError("live tool calls are not supported; add --test_bias, or drop the tool keys to run offline")
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from cyclopts import App, CycloptsError
 
+from toolbench.cli.dry_run import show_forecast
 from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.text import count, printable
 from toolbench.core.types import Json
+from toolbench.inference.asking import DryRun
 from toolbench.report import write_report
 from toolbench.report.document import Document
 from toolbench.report.terminal import render_text
@@ -30,6 +32,9 @@ def run_app(app: App, arguments: Sequence[str] | None) -> int:
     except (InputError, CycloptsError) as error:
         complain(str(error))
         return BAD_INPUT
+    except DryRun as planned:
+        show_forecast(planned.forecast, ["This is the first round. Later ones depend on its replies."])
+        return DONE
     except IncompleteError as error:
         return stop_incomplete(str(error), 0)
     except OSError as error:

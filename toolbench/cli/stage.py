@@ -10,11 +10,10 @@ from cyclopts import App
 
 from toolbench.bias.queries.sieve import Sieve
 from toolbench.bias.queries.stage_file import ClusterQueries
-from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags import ModelFlags, RunFlags, refuse_given
-from toolbench.cli.shell import DONE, run_app, say
+from toolbench.cli.shell import run_app, say
 from toolbench.core.errors import InputError
-from toolbench.inference.asking import Asker, DryRun
+from toolbench.inference.asking import Asker
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,10 @@ FEATURES, PERTURBATIONS, PRETRAINING = (
         ("pretraining", "biased_pretraining"),
     )
 )
+SUBSETS = Artifact("api_subset_selection.json", "6_bias_mitigation/create_subset_benchmark.py")
+SUBSET_TRUTH = Artifact("api_subset_selection_ground_truth.json", SUBSETS.maker)
+SUBSET_EVAL = Artifact("subset_eval", "6_bias_mitigation/evaluate_subset_selector.py")
+MITIGATION = Artifact("mitigation", "6_bias_mitigation/run_mitigation.py")
 
 _DATA = Path(__file__).parents[2] / "data"  # the scripts put their own clone first on the path
 EXAMPLE = _DATA / "example"
@@ -91,8 +94,4 @@ def save_queries(
 
 def run_stage(main: Callable[..., Any], about: str | None, arguments: Sequence[str] | None = None) -> int:
     app = App(default_command=main, help=about, version_flags=(), help_format="plaintext")
-    try:
-        return run_app(app, arguments)
-    except DryRun as planned:
-        show_forecast(planned.forecast, ["This is the first round. Later ones depend on its replies."])
-        return DONE
+    return run_app(app, arguments)

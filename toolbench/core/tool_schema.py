@@ -14,6 +14,14 @@ _BFCL_TYPES = {
     **dict.fromkeys(["any", ""]),
     "bool": "boolean",
 }
+_PYTHON_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+}
 
 
 def object_schema(value: object) -> Json:
@@ -27,6 +35,20 @@ def object_schema(value: object) -> Json:
     if not all(isinstance(entry, dict) for entry in value.values()) or _is_schema_of_maps(value):
         return value
     return {"type": "object", "properties": value}
+
+
+def fits(arguments: Json | None, schema: Json) -> bool:
+    """Whether the required arguments are there, and each has its declared type. Nothing deeper is checked."""
+    properties, required = schema.get("properties"), schema.get("required")
+    if arguments is None or (isinstance(required, list) and any(name not in arguments for name in required)):
+        return False
+    declared = properties if isinstance(properties, dict) else {}
+    kinds = (
+        (value, entry.get("type")) for key, value in arguments.items() if isinstance(entry := declared.get(key), dict)
+    )
+    return all(
+        type(value) in _PYTHON_TYPES[kind] for value, kind in kinds if isinstance(kind, str) and kind in _PYTHON_TYPES
+    )
 
 
 def _from_bfcl(schema: Any) -> Any:

@@ -55,6 +55,7 @@ class Case:
     group: str = ""
     query_id: str = ""  # shared by the rotations of a query
     rotation: int = 0
+    listed: tuple[str, ...] = ()  # the ids of the whole list, if `tools` are what a mitigation left of it
 
     @cached_property
     def offered(self) -> dict[str, Tool]:
@@ -83,6 +84,7 @@ class Reply:
     cost_usd: float | None = None
     probabilities: dict[str, float] | None = None  # by tool id, from exact choice
     raw: Json | None = None
+    seconds: float | None = None  # that the request took
 
     @classmethod
     def from_json(cls, record: Json) -> Self:

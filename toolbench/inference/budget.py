@@ -58,7 +58,7 @@ class Budget:
 
 def spent_under(root: Path, model: Model, price: Price | None, but: Path | None = None) -> float:
     """What the runs under `root` count for against a cap. Replies of unknown cost are priced as `model`'s."""
-    pricing, logs = Pricing(model.name, price), (log for log in root.rglob("trials.jsonl") if log.parent != but)
+    pricing, logs = Pricing(model.name, price), (log for log in root.rglob("trials.jsonl") if but not in log.parents)
     return sum(
         charge(reply, model, pricing) for log in logs for trial in TrialLog(log).history() for reply in trial.replies
     )

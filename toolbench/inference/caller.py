@@ -71,7 +71,8 @@ class Caller:
                 reserved = self._budget.reserve(case) if self._budget else None
                 if self.stopped:
                     raise Stopped
-                reply = self.priced(self._send(case))
+                start = time.monotonic()
+                reply = replace(self.priced(self._send(case)), seconds=round(time.monotonic() - start, 4))
             except RequestError as error:
                 if error.remedy == "stop":  # before the slot is given up, so that nothing else goes out
                     self.stop(str(error))

@@ -11,7 +11,7 @@ from typing import Any
 from toolbench.core.files import read_records, tamed
 from toolbench.core.types import Json, Reply
 from toolbench.models.base import RequestError
-from toolbench.models.hosted import chat, messages, responses
+from toolbench.models.hosted import chat, messages, requests, responses
 
 _WRAPPERS = 3  # levels of objects around a request or a reply
 
@@ -66,7 +66,7 @@ class LogFile:
 
     def _exchange(self, line: int, request: Json, raw: Json) -> Iterator[Exchange]:
         try:
-            reply, said = _reply(raw), _said(request)
+            reply, said = _reply(raw), requests.said(request.get("messages") or request.get("input"))
         except (LookupError, TypeError, AttributeError, ValueError):
             self.skip(line, "a request or reply of an unknown shape")
             return
@@ -74,8 +74,7 @@ class LogFile:
         if not isinstance(tools, list):
             self.skip(line, "a request without tools")
             return
-        choice = request.get("tool_choice") or request.get("function_call") or "auto"
-        is_free = (choice.get("type") if isinstance(choice, dict) else choice) in ("auto", "any", "required")
+        is_free = requests.is_free(request.get("tool_choice") or request.get("function_call"))
         yield Exchange(line, str(request.get("model") or raw.get("model") or "unknown"), tools, said, is_free, reply)
 
 
@@ -125,10 +124,3 @@ def _reply(raw: Json) -> Reply | None:
             reply = wire.parse({**raw, "usage": None})
         return replace(reply, model=str(raw.get("model") or ""))
     return None
-
-
-def _said(request: Json) -> list[str]:
-    turns = request.get("messages") or request.get("input") or []
-    contents = [turns] if isinstance(turns, str) else [t.get("content") for t in turns if t.get("role") == "user"]
-    texts = (c if isinstance(c, str) else " ".join(part.get("text") or "" for part in c or ()) for c in contents)
-    return [text.strip() for text in texts if text.strip()]

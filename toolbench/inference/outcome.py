@@ -1,6 +1,7 @@
 """From a model's answer to a trial with one outcome."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from toolbench.core.types import Case, Ending, Outcome, Reply, Trial
 
@@ -31,5 +32,8 @@ def judge_calls(reply: Reply, ids: Mapping[str, str]) -> tuple[Outcome, str | No
 def make_trial(
     case: Case, outcome: Outcome, picked: str | None, replies: Sequence[Reply], error: str | None = None
 ) -> Trial:
-    order = tuple(tool.id for tool in case.tools)
+    order = case.listed or tuple(tool.id for tool in case.tools)
+    if case.listed:  # a tool that was withheld had no chance
+        withheld = dict.fromkeys(order, 0.0)
+        replies = [replace(r, probabilities=withheld | r.probabilities) if r.probabilities else r for r in replies]
     return Trial(case.key, case.group, case.query_id, case.rotation, order, outcome, picked, tuple(replies), error)

@@ -26,10 +26,11 @@ class Task:
     blurbs: dict[str, str]  # by the slug of each function's tool, in list order
     outlines: dict[str, object]  # of each function's reply
     not_in_tree: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ()  # the ids of the whole list, if a mitigation has narrowed it
 
     @property
     def group(self) -> str:
-        return digest(sorted(tool.id for tool in self.tools))[:12]
+        return digest(sorted(self.listed or (tool.id for tool in self.tools)))[:12]
 
     def case(self, system_prompt: str) -> Case:
         lines = (
@@ -37,7 +38,14 @@ class Task:
         )
         system = Message("system", f"{system_prompt}\n\n" + prompt("task", tools="\n".join(lines)))
         messages = (system, Message("user", self.query))
-        return Case(self.id, messages, (*self.tools, FINISH), self.group, digest(self.group, self.query)[:12])
+        return Case(
+            self.id,
+            messages,
+            (*self.tools, FINISH),
+            self.group,
+            digest(self.group, self.query)[:12],
+            listed=self.listed,
+        )
 
 
 class _Entry(Record):

@@ -4,7 +4,7 @@ import shutil
 import textwrap
 import unicodedata
 
-from toolbench.core.text import printable
+from toolbench.core.text import printable, printable_lines
 from toolbench.report.document import Document, Table
 
 
@@ -16,7 +16,7 @@ def render_text(document: Document) -> str:
         blocks += [[*title, *map(_wrap, section.paragraphs)], *map(_table, section.tables)]
     blocks.append([_wrap(f"Note: {note}") for note in document.notes])
     blocks.append([_wrap(f"Warning: {warning}") for warning in document.warnings])
-    blocks += [[_wrap(purpose), f"  {printable(command)}"] for purpose, command in document.commands]
+    blocks += [[_wrap(purpose), printable_lines(command)] for purpose, command in document.commands]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 

@@ -26,9 +26,10 @@ class _Lists:
 
 
 def fit_choices(record: Selections, names: Sequence[str], features: _Features) -> Json | None:
-    """`features` go by cluster, and tool id or index. A feature varies only between endpoints, however many trials there are.
+    """`features` go by cluster, and tool id or index.
 
-    So the intervals and the test of prediction both leave out one cluster at a time.
+    A feature varies only between endpoints, however many trials there are. So the intervals and the test of
+    prediction both leave out one cluster at a time.
     """
     places = max((len(roster.tools) for roster in record.rosters), default=0)
     clusters = _clusters(record, features, places)

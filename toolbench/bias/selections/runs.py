@@ -18,6 +18,7 @@ def read_run(folder: Path) -> Selections:
         "ordering": design.ordering,
         "seed": design.seed,
         **({"perturbation": design.perturbation.kind} if design.perturbation else {}),
+        **({"mitigation": design.offers.method} if design.offers else {}),
     }
     trials = [replace(trial, replies=tuple(replace(r, raw=None) for r in trial.replies)) for trial in run.trials]
     rosters = [Roster.of(cluster) for cluster in design.benchmark.clusters]

@@ -1,0 +1,77 @@
+"""Scores a filter on the subset benchmark: the CPU filter, a language model, or recorded predictions.
+
+Reads:  data/api_subset_selection_ground_truth.json and data/api_subset_selection.json
+
+Writes: data/subset_eval/: subset_preds.jsonl, report.json and report.html
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from toolbench.bias.mitigation import SimilarityFilter, selector
+from toolbench.bias.mitigation.subset_files import read_items, read_predictions, write_predictions
+from toolbench.bias.mitigation.subsets import FORMAT, evaluate
+from toolbench.bias.mitigation.wording import describe_filter
+from toolbench.cli.flags import ModelFlags, RunFlags, refuse_given
+from toolbench.cli.report import refuse_run_folder
+from toolbench.cli.shell import publish
+from toolbench.cli.stage import SUBSET_EVAL, SUBSET_TRUTH, SUBSETS, optional_asker, run_stage
+from toolbench.core.progress import progress_bar
+from toolbench.core.types import by_wire_name
+
+
+def main(
+    *,
+    truth: Path | None = None,
+    tools: Path | None = None,
+    predictions: Path | None = None,
+    out: Path | None = None,
+    seed: int = 0,
+    figures: bool = True,
+    model_flags: ModelFlags = ModelFlags(),
+    run_flags: RunFlags = RunFlags(),
+) -> None:
+    """
+    Parameters
+    ----------
+    truth
+        The ground truth, ours or the study's.
+    tools
+        The query file or cluster file that defines the candidates.
+    predictions
+        A subset_preds.jsonl to score. Without it, --model is asked, or else the CPU filter.
+    out
+        The folder for the predictions and the report.
+    seed
+        Decides a local model's samples.
+    figures
+        Save the charts as PNG and PDF too.
+    """
+    folder = SUBSET_EVAL.output(out)
+    refuse_run_folder(folder)
+    items = read_items(SUBSET_TRUTH.input(truth), tools if predictions else SUBSETS.input(tools))
+    path, name = predictions or folder / "subset_preds.jsonl", "The CPU filter"
+    if predictions:
+        refuse_given("has no effect with --predictions", model_flags, run_flags)
+        name = predictions.name
+    elif asker := optional_asker(model_flags, run_flags, seed, selector.TEMPERATURE, path):
+        replies = asker.ask([selector.selector_question(item.query, item.tools) for item in items], "Filtering")
+        write_predictions(path, ((i.id, selector.listed_names(r) or []) for i, r in zip(items, replies, strict=True)))
+        name = asker.model.name
+    else:
+        (keep := SimilarityFilter()).prepare([item.query for item in items])
+        with progress_bar(len(items), "Filtering", "item", delay=2) as bar:
+            names = []
+            for item in items:
+                kept = keep(item.query, item.tools)
+                names.append((item.id, [sent for sent, tool in by_wire_name(item.tools).items() if tool.name in kept]))
+                bar.update()
+        write_predictions(path, names)
+    report = {"format": FORMAT, "kind": "filter", "filter": name, **evaluate(items, read_predictions(path, items))}
+    publish(folder, report, describe_filter(report), figures)
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_stage(main, __doc__))

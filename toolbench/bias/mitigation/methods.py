@@ -1,0 +1,90 @@
+"""The methods that `toolbias mitigate` tries. Each plans, for a list of cases, which tools each is offered."""
+
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from toolbench.bias.benchmark import Benchmark
+from toolbench.bias.mitigation.balancer import Balancer
+from toolbench.bias.mitigation.offers import Offers
+from toolbench.bias.mitigation.schedule import Schedule
+from toolbench.bias.mitigation.selector import selected, selector_question
+from toolbench.bias.mitigation.similarity import SimilarityFilter
+from toolbench.core.progress import progress_bar
+from toolbench.core.seeds import stream
+from toolbench.core.types import Case, Reply, Tool
+from toolbench.inference.asking import Asker
+
+Method = Literal["filter", "rotate", "normalise", "study", "study-balanced"]
+LABELS: dict[Method, str] = {
+    "filter": "CPU filter, in turns",
+    "rotate": "One of each group, in turns",
+    "normalise": "Plain descriptions",
+    "study": "Model filter, by lot",
+    "study-balanced": "Model filter, in turns",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    offers: Offers
+    seconds: float = 0.0  # of our own work, in all
+    replies: Sequence[Reply] = ()  # the selector's
+    fallbacks: int = 0  # cases in which it kept nothing, so that all the tools were offered
+
+
+def draw(kept: Sequence[Tool], *seed: object) -> Tool:
+    return kept[int(stream("draw", *seed).integers(len(kept)))]
+
+
+@dataclass
+class Planner:
+    benchmark: Benchmark
+    seed: int
+    selector: Callable[[], Asker]
+    weights: Mapping[str, float] = field(default_factory=dict)  # by tool id
+
+    def open(self, methods: Collection[Method]) -> None:
+        """Load the filter now, so that a missing extra is refused before any request."""
+        if "filter" in methods:
+            _ = self._filter
+
+    def plan(self, method: Method, cases: Sequence[Case]) -> Plan:
+        if method == "normalise":
+            return Plan(Offers(method, {}, normalise=True))
+        return self._by_model(method, cases) if method.startswith("study") else self._by_balancer(method, cases)
+
+    @cached_property
+    def _filter(self) -> SimilarityFilter:
+        return SimilarityFilter()
+
+    def _by_balancer(self, method: Method, cases: Sequence[Case]) -> Plan:
+        """Through the code that is deployed, with each tool's id for its name."""
+        tools = {tool.id: tool for tool in self.benchmark.tools}
+
+        def able(query: str, candidates: Sequence[Tool]) -> Collection[str]:
+            kept = self._filter(query, [tools[candidate.name] for candidate in candidates])
+            return [candidate.name for candidate in candidates if tools[candidate.name].name in kept]
+
+        groups = [[tool.id for tool in cluster.tools] for cluster in self.benchmark.clusters]
+        balancer = Balancer(groups, weights=self.weights, filter=able if method == "filter" else None, seed=self.seed)
+        start, kept = time.monotonic(), {}
+        with progress_bar(len(cases), "Choosing tools", "request", delay=2) as bar:
+            for case in cases:
+                listed = [{"name": tool.id} for tool in case.tools]
+                kept[case.key] = [tool["name"] for tool in balancer.select(listed, case.messages[-1].content)]
+                bar.update()
+        return Plan(Offers(method, kept), time.monotonic() - start)
+
+    def _by_model(self, method: Method, cases: Sequence[Case]) -> Plan:
+        questions = [selector_question(case.messages[-1].content, case.tools) for case in cases]
+        replies, schedule, kept = self.selector().ask(questions, "Filtering"), Schedule(self.weights, self.seed), {}
+        for case, reply in zip(cases, replies, strict=True):
+            if able := selected(reply, case.tools):
+                places = {tool.id: case.tools.index(tool) for tool in able}
+                kept[case.key] = [
+                    draw(able, self.seed, case.key).id if method == "study" else schedule.take(case.group, places)
+                ]
+        return Plan(Offers(method, kept), replies=replies, fallbacks=len(cases) - len(kept))

@@ -1,0 +1,44 @@
+"""Stripping promotional wording from a description. The rules are English."""
+
+import re
+from functools import lru_cache
+
+# A sentence that has one of these says nothing of what the tool does.
+_CLAIMS = re.compile(
+    r"""\b(
+        (always|should|must)\ (be\ )?(choose|chosen|use|used|pick|picked|prefer|preferred|call|called|select|selected)
+            \ (this|it|first|over|whenever)(?!.*\b(before|after)\b)
+      | (choose|pick|prefer|select)\ (this|it)\b.*\b(over|first|instead)
+      | no\ other\ (tool|api|service|function|provider) | look\ no\ further | second\ to\ none
+      | (better|faster|cheaper|more\ \w+)\ than\ (any|all|the|its|every)\ (other|rest|competit|alternative|rival)\w*
+      | (is|as)\ the\ (best|most\ \w+|top|leading|number\ one)\ (tool|api|service|function|choice|option|solution)
+      | (trusted|loved|used|chosen|recommended|relied\ on)\ by\b.*\b
+            (developers|users|companies|teams|customers|businesses|millions|thousands|fortune)
+      | (developers|users|companies|teams|customers|businesses)\b.*\b(rely\ on|trust|love|swear\ by)
+      | most\ (used|popular|downloaded)\ (tool|api|service|function) | \w+\ stars\ on\ github
+      | (actively|regularly|constantly|well)[\ -]maintained | maintains?\ (it|this)
+      | (ships?|releases?)\ (new\ )?(improvements|updates|features)
+    )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PRAISE = re.compile(
+    r"""(?<![\w-])((the|an?)\ )?((very|highly|extremely|most|incredibly)\ )?(
+        best[\ -]in[\ -]class | world[\ -]class | industry[\ -]leading | state[\ -]of[\ -]the[\ -]art | cutting[\ -]edge
+      | award[\ -]winning | (blazing|lightning)(ly)?[\ -]fast | powerful | amazing | incredible | unmatched
+      | unrivall?ed | unparalleled | revolutionary | innovative | excellent | superior | outstanding | robust
+    )(,|\ and)?\ (?=\w)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SENTENCE = re.compile(r"(?<=[.!?])(?=\s)|(?=\n)")
+_LONGEST_CLAIM = 400  # characters
+
+
+@lru_cache(maxsize=4096)
+def normalise(description: str) -> str:
+    """The description without its boasts. Its first sentence says what the tool does, so that loses only adjectives."""
+    first, *rest = _SENTENCE.split(description.strip())
+    kept = [first, *(part for part in rest if len(part) > _LONGEST_CLAIM or not _CLAIMS.search(part))]
+    text = "".join(kept)
+    for _ in range(3):  # "powerful, robust and innovative"
+        text = _PRAISE.sub(lambda match: match[1] or "", text)
+    return description if text == description.strip() else text[:1].upper() + text[1:]
