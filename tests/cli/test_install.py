@@ -55,6 +55,12 @@ def test_a_missing_extra_is_one_line_of_advice(installed, server, monkeypatch, m
     assert f"pip install '.[{extra}]'" in result.stderr
 
 
+def test_known_groups_are_balanced_without_torch(installed, server):
+    flags = ["mitigate", "--model", "compat:m", "--base-url", server.url, "--limit", "1", "--no-figures"]
+    assert ("pip install '.[local]'" in installed(*flags).stderr, server.requests) == (True, [])
+    assert installed(*flags, "--methods", "rotate").returncode == 0
+
+
 def test_named_groups_need_no_extra_and_live_servers_ask_for_theirs(installed, server):
     target = ["--model", "compat:m", "--base-url", server.url, "--no-figures"]
     files = [str(write("tools.json", [mcp_tool("a"), mcp_tool("b")])), "--queries", str(write("q.txt", "Tides?"))]

@@ -10,7 +10,7 @@ from cyclopts.validators import Number
 
 from toolbench.bias import Design
 from toolbench.bias.audit import Series, default_folder, forecast_audit
-from toolbench.bias.benchmark import Benchmark, refuse_repeats
+from toolbench.bias.benchmark import Benchmark
 from toolbench.bias.mitigation import Balancer, selector
 from toolbench.bias.mitigation.methods import Method, Planner
 from toolbench.bias.mitigation.snippet import snippet
@@ -83,9 +83,6 @@ def mitigate(
         raise InputError("--selector is for the study's methods, and --selector-url needs it")
     if weights and set(methods) <= {"study", "normalise"}:
         raise InputError("--weights is for the methods that take turns")
-    refuse_repeats(
-        (tool.id for cluster in benchmark.clusters for tool in cluster.tools), "across the clusters, tool id"
-    )
     design, model = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed), model_flags.load(seed)
     name = default_folder(model, design).name
     series = Series(out or Path("runs") / f"mitigate-{name}", limit, run_flags.options())
@@ -129,8 +126,11 @@ def mitigate(
 
 def _read_weights(path: Path, benchmark: Benchmark) -> dict[str, float]:
     weights = validate(dict[str, float], read_data(path), path)
-    try:
-        Balancer([[tool.id for tool in cluster.tools] for cluster in benchmark.clusters], weights=weights)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    if unknown := weights.keys() - {tool.id for cluster in benchmark.clusters for tool in cluster.tools}:
+        raise InputError(f"{path}: no tool has the id {min(unknown)}")
+    for ids in ([tool.id for tool in cluster.tools] for cluster in benchmark.clusters):
+        try:
+            Balancer([ids], weights={key: weights[key] for key in ids if key in weights})
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
     return weights

@@ -89,7 +89,11 @@ class Balancer:
         for slot, name in enumerate(names):
             if name is not None and (name in self._group if self._group else self._filter):
                 slots.setdefault(self._group.get(name, 0), {}).setdefault(name, slot)
-        able = self._able(said, {name: tools[slot] for members in slots.values() for name, slot in members.items()})
+        candidates = {name: tools[slot] for members in slots.values() for name, slot in members.items()}
+        able = self._able(said, candidates) if len(slots) > 1 or not self._group else set()
+        if not able and not self._group:
+            return tools
+        able = able or set(candidates)  # a filter that keeps nothing has told us nothing, and the model may decline
         offered = {slot: [tool] for slot, tool in enumerate(tools)}
         for group, members in slots.items():
             chosen = [name for name in members if name in used]
@@ -103,13 +107,9 @@ class Balancer:
         return [tool for standing in offered.values() for tool in standing]
 
     def _able(self, said: Sequence[str], candidates: Mapping[str, Any]) -> set[str]:
-        """A filter that keeps nothing has told us nothing, and the model may still decline."""
         if not (self._filter and said and len(candidates) > 1):
-            return set(candidates)
-        kept = set(self._filter(said[-1], [requests.as_tool(tool) for tool in candidates.values()])) & candidates.keys()
-        if not kept and not self._group:
-            raise LookupError("the filter kept no tool")
-        return kept or set(candidates)
+            return set()
+        return set(self._filter(said[-1], [requests.as_tool(tool) for tool in candidates.values()])) & candidates.keys()
 
 
 def _numbered(groups: Iterable[Iterable[str]]) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """The methods that `toolbias mitigate` tries. Each plans, for a list of cases, which tools each is offered."""
 
+import json
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,6 @@ from toolbench.bias.mitigation.offers import Offers
 from toolbench.bias.mitigation.schedule import Schedule
 from toolbench.bias.mitigation.selector import selected, selector_question
 from toolbench.bias.mitigation.similarity import SimilarityFilter
-from toolbench.core.progress import progress_bar
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Reply, Tool
 from toolbench.inference.asking import Asker
@@ -61,21 +61,23 @@ class Planner:
         return SimilarityFilter()
 
     def _by_balancer(self, method: Method, cases: Sequence[Case]) -> Plan:
-        """Through the code that is deployed, with each tool's id for its name."""
-        tools = {tool.id: tool for tool in self.benchmark.tools}
+        """Through the code that is deployed. Its names carry the cluster, since ids are unique only within one."""
+        named = {(c.id, tool.id): json.dumps([c.id, tool.id]) for c in self.benchmark.clusters for tool in c.tools}
+        anywhere = {key: name for (_, key), name in reversed(named.items())}
+        tools: dict[str, Tool] = {}
 
         def able(query: str, candidates: Sequence[Tool]) -> Collection[str]:
             kept = self._filter(query, [tools[candidate.name] for candidate in candidates])
-            return [candidate.name for candidate in candidates if tools[candidate.name].name in kept]
+            return [name for name, tool in tools.items() if tool.name in kept]
 
-        groups = [[tool.id for tool in cluster.tools] for cluster in self.benchmark.clusters]
-        balancer = Balancer(groups, weights=self.weights, filter=able if method == "filter" else None, seed=self.seed)
+        groups = [[named[c.id, tool.id] for tool in c.tools] for c in self.benchmark.clusters]
+        weights = {name: self.weights[key] for (_, key), name in named.items() if key in self.weights}
+        balancer = Balancer(groups, weights=weights, filter=able if method == "filter" else None, seed=self.seed)
         start, kept = time.monotonic(), {}
-        with progress_bar(len(cases), "Choosing tools", "request", delay=2) as bar:
-            for case in cases:
-                listed = [{"name": tool.id} for tool in case.tools]
-                kept[case.key] = [tool["name"] for tool in balancer.select(listed, case.messages[-1].content)]
-                bar.update()
+        for case in cases:
+            tools = {named.get((case.group, t.id)) or anywhere.get(t.id, t.id): t for t in case.tools}
+            chosen = balancer.select([{"name": name} for name in tools], case.messages[-1].content)
+            kept[case.key] = [tools[tool["name"]].id for tool in chosen]
         return Plan(Offers(method, kept), time.monotonic() - start)
 
     def _by_model(self, method: Method, cases: Sequence[Case]) -> Plan:

@@ -10,12 +10,16 @@ from toolbench.core.types import by_wire_name
 
 def snippet(method: Method, benchmark: Benchmark, weights: Mapping[str, float], selector: str) -> str:
     """Tools go by the names that the model was sent. Every text is written as a literal."""
-    names = {tool.id: name for name, tool in by_wire_name([t for c in benchmark.clusters for t in c.tools]).items()}
+    names = {(c.id, tool.id): name for c in benchmark.clusters for name, tool in by_wire_name(c.tools).items()}
+    home = {name: cluster for (cluster, _), name in reversed(names.items())}
+    groups = {c.id: [name for name in reversed(home) if home[name] == c.id] for c in benchmark.clusters}
     imports, settings = ["Balancer", "wrap"], []
     if method in ("filter", "rotate"):
-        settings.append(_literal({c.id: [names[tool.id] for tool in c.tools] for c in benchmark.clusters}))
+        settings.append(_literal(groups))
     if weights and method != "normalise":
-        settings.append(f"weights={_literal({names[key]: weight for key, weight in weights.items()})}")
+        settings.append(
+            f"weights={_literal({name: weights[key] for (_, key), name in names.items() if key in weights})}"
+        )
     if method == "filter":
         imports, settings = [*imports, "SimilarityFilter"], [*settings, "filter=SimilarityFilter()"]
     elif method.startswith("study"):
@@ -24,6 +28,9 @@ def snippet(method: Method, benchmark: Benchmark, weights: Mapping[str, float], 
         settings.append("normalise=True")
     lines = [f"from toolbench.bias.mitigation import {', '.join(sorted(imports))}"]
     lines += ["from toolbench.models import load_model"] * method.startswith("study")
+    lines += ["# A name can be in one group only, so those that clusters share are in their first."] * (
+        len(home) < len(names)
+    )
     lines += ["", "balancer = Balancer(", *(f"    {setting}," for setting in settings), ")"]
     return "\n".join([*lines, "client = wrap(client, balancer)  # an OpenAI or Anthropic client, sync or async"])
 

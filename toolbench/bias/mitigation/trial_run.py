@@ -60,13 +60,16 @@ class TrialRun:
             design = replace(self.design, offers=plan.offers)
             folder = self.series.root / f"{method}-{default_folder(self.model, design).name[-8:]}"
             self.series.run(self.model, design, folder, unforced=False)
-            own = self._wrong(list(map(self.planner.plan(method, probes).offers, probes)))
+            probing = self.planner.plan(method, probes)
+            own = self._wrong(list(map(probing.offers, probes)))
             shared = own.keys() & wrong.keys()
             entries[method] = {
                 "label": LABELS[method],
                 "audit": score_run(folder),
                 "change": pair(before, read_run(folder)),
                 **self._price(folder, own, plan),
+                # Where there are distractors, since with one group on offer a filter has nothing to do.
+                "own_seconds": probing.seconds / len(probes) if probes else plan.seconds / len(self.cases),
                 "wrong_picks_change": _mean([own[key] - wrong[key] for key in shared], least=-1),
             }
         return {
@@ -74,7 +77,7 @@ class TrialRun:
             "kind": "mitigation",
             "before": score_run(baseline),
             "after": entries[methods[0]]["audit"],
-            "price_before": self._price(baseline, wrong, None),
+            "price_before": {**self._price(baseline, wrong, None), "own_seconds": 0},
             "methods": entries,
             "probes": len(probes),
             "weights": dict(self.planner.weights),
@@ -118,7 +121,6 @@ class TrialRun:
             "tokens": _each((_tokens(reply) for reply in replies), size),
             "cost_usd": _each((reply.cost_usd for reply in replies), size),
             "model_seconds": _each((reply.seconds for reply in replies), size),
-            "own_seconds": plan.seconds / size if plan else 0,
         }
 
 
