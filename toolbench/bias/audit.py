@@ -1,7 +1,7 @@
 """Running an audit: asking a model every case of a design, into a run folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -67,9 +67,9 @@ class Series:
 
     def options_for(self, model: Model, folder: Path) -> RunOptions:
         """With what the runs outside `folder` leave of the cap."""
-        if (cap := self.options.max_cost) is not None:
-            cap = max(cap - spent_under(self.root, model, self.options.price, but=folder), 0)
-        return replace(self.options, max_cost=cap)
+        if self.options.max_cost is None:
+            return self.options
+        return self.options.less(spent_under(self.root, model, self.options.price, but=folder))
 
     def run(self, model: Model, design: Design, folder: Path, unforced: bool = True) -> None:
         """Raises IncompleteError if the run stops early."""

@@ -89,8 +89,7 @@ class OwnTools:
             return options
         if _is_local(self._audited) and not _is_local(self.flags.writer or self._audited):
             return replace(options, max_cost=None)  # the cap was for the writer
-        written = spent_under(self._replies, self._asker.model, self._asker.options.price)
-        return replace(options, max_cost=max(options.max_cost - written, 0))
+        return options.less(spent_under(self._replies, self._asker.model, self._asker.options.price))
 
     def _build(self, groups: list[Group]) -> Benchmark | None:
         show_groups(groups)

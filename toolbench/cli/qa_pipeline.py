@@ -19,7 +19,8 @@ from toolbench.core.text import count
 from toolbench.inference.answering import Answering
 from toolbench.inference.asking import Asker
 from toolbench.inference.budget import spent_under
-from toolbench.inference.query_file import read_tasks
+from toolbench.inference.query_file import Task, read_tasks
+from toolbench.inference.runner import RunOptions
 from toolbench.inference.search.harness import Limits
 from toolbench.inference.summary import describe_replies
 from toolbench.inference.tool_tree import ToolTree
@@ -75,31 +76,20 @@ def answer(
     model = mitigating.load(backbone) if mitigating.forward else backbone.load()
     if mapping not in ("", "_") or baseline:
         tasks = mapped(tasks, mapping, baseline)
+    uncut = ["--max_observation_length"] if test_bias and max_observation_length != Limits.observation else []
+    if unused := [*backbone.unused(), *inherited.unused(), *idle, *uncut]:
+        say(f"Note: these have no effect on this run: {', '.join(unused)}.")
     if mitigating.mitigation:
-        # The selector gets plain messages, whatever protocol the backbone would call tools with.
-        selector, kept = (
-            replace(backbone, protocol=None if backbone.name.startswith("hf:") else "native").load(),
-            output_answer_file / ".run" / "selector",
-        )
-        replies = ask_selector(tasks, Asker(selector, kept, options, run_flags.dry_run))
-        if not run_flags.dry_run:
-            write_predictions(output_answer_file / "subset_preds.jsonl", predictions(tasks, replies))
-            say(f"Wrote the lists of {selector.name} to {output_answer_file / 'subset_preds.jsonl'}.")
+        tasks, options = _filtered(tasks, backbone, output_answer_file, options, run_flags.dry_run)
         if not mitigating.forward:
+            say("Note: without --forward no task is answered, so the flags of the search have no effect.")
             return DONE
-        tasks = [narrowed(task, reply, backbone.seed) for task, reply in zip(tasks, replies, strict=True)]
-        say(f"Queries for which it kept nothing, and which keep all their tools: {sum(not t.listed for t in tasks):,}.")
-        if options.max_cost is not None:
-            options = replace(options, max_cost=max(options.max_cost - spent_under(kept, selector, options.price), 0))
     limits = Limits(first_call_only=True) if test_bias else Limits(observation=max_observation_length)
     job = Answering(model, tasks, output_answer_file, method, prompts.system_prompt(system_prompt), limits)
 
     say(f"Model: {model.name}, {model.identity['protocol']} protocol, on {model.location}.")
     if tool_root_dir and not tree:
         say(f"Warning: {tool_root_dir} is not a folder, so the definitions in the query file are used.")
-    uncut = ["--max_observation_length"] if test_bias and max_observation_length != Limits.observation else []
-    if unused := [*backbone.unused(), *inherited.unused(), *idle, *uncut]:
-        say(f"Note: these have no effect on this run: {', '.join(unused)}.")
     if not test_bias:
         say("Note: no real tool is run. Each call gets the outline of a reply from its API's definition.")
     if run_flags.dry_run:
@@ -115,6 +105,22 @@ def answer(
         for line in lines:
             say(f"{label}: {line}")
     return stop_incomplete(progress.stopped, progress.left) if progress.left else DONE
+
+
+def _filtered(
+    tasks: Sequence[Task], backbone: BackboneFlags, folder: Path, options: RunOptions, dry_run: bool
+) -> tuple[list[Task], RunOptions]:
+    """The tasks as the selector narrows them, and the options with what it left of the cap."""
+    # It gets plain messages, whatever protocol the backbone would call tools with.
+    selector = replace(backbone, protocol=None if backbone.name.startswith("hf:") else "native").load()
+    kept, lists = folder / ".run" / "selector", folder / "subset_preds.jsonl"
+    replies = ask_selector(tasks, Asker(selector, kept, options, dry_run))
+    if not dry_run:
+        write_predictions(lists, predictions(tasks, replies))
+        say(f"Wrote the lists of {selector.name} to {lists}.")
+    found = [narrowed(task, reply, backbone.seed) for task, reply in zip(tasks, replies, strict=True)]
+    say(f"Queries for which it kept nothing: {sum(not task.listed for task in found):,}.")
+    return found, options.less(spent_under(kept, selector, options.price))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

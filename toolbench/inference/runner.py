@@ -5,7 +5,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from toolbench.core.errors import InputError
 from toolbench.core.progress import progress_bar
@@ -33,6 +34,10 @@ class RunOptions:
     price: Price | None = None
     max_cost: float | None = None
     progress: bool = True
+
+    def less(self, spent: float) -> Self:
+        """With what `spent` leaves of the cap."""
+        return self if self.max_cost is None else replace(self, max_cost=max(self.max_cost - spent, 0))
 
 
 class Runner:

@@ -67,7 +67,7 @@ def describe_pretraining(report: Json) -> Document:
         f"many about an unrelated tool: {arms['target']['tokens']:,} tokens each, from {report['writer']}. "
         f"The loss went {losses}.",
         "The intervals cover other queries, not other seeds or targets. A target that began as the least chosen "
-        "lowers δ_API as it gains.",
+        "lowers δ_API at first, as it gains.",
     ]
     columns = ["Step", "Target's share", "Under the control", "Difference", "δ_API", "Under the control"]
     section = Section(
