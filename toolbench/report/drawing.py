@@ -103,7 +103,9 @@ def _facets(figure: Figure, facets: Sequence[Facet], columns: int, height: float
         labels = [drawable(label, 40) for label in colours]
         figure.legend(patches, labels, loc="outside lower center", ncols=min(len(colours), 4), frameon=False)
     for number, facet in enumerate(facets, 1):
-        axes = figure.add_subplot(rows, columns, number, title=drawable(facet.title, 44))
+        axes = figure.add_subplot(
+            rows, columns, number, title="\n".join(drawable(line, 40) for line in facet.title.split("\n", 1))
+        )
         axes.spines[["top", "right"]].set_visible(False)
         yield axes, facet
 

@@ -33,7 +33,7 @@ def predicted_shares(report: Json) -> Points | None:
         known = [
             (x, row["shares"][label]) for x, row in zip(fit["predicted"], report["rows"], strict=True) if x is not None
         ]
-        title = f"{label}: R² {fit['r2']:.2f}, by chance {fit['null_r2']:.2f}"
+        title = f"{label}\nR² {fit['r2']:.2f}, by chance {fit['null_r2']:.2f}"
         facets.append(Facet(title, [x for x, _ in known], {"": exactly(y for _, y in known)}))
     title = "The regression's fit, on the endpoints that it was fitted to"
     return Points("predicted", title, facets, "Predicted share", "Share", diagonal=True) if facets else None
@@ -63,7 +63,7 @@ def shifts(report: Json) -> Bars | None:
     facets = [
         Facet("Shift from the baseline", labels, {"": [estimate(entry["shift"]) for entry in entries]}),
         Facet(
-            "Distance from even (dashed: baseline)",
+            "δ_API (dashed: the baseline)",
             labels,
             {"": [estimate(e["delta_api"]) for e in entries]},
             baseline["value"],
