@@ -10,7 +10,11 @@ from tests.helpers import ROOT, mcp_tool, write
 
 WITHOUT_EXTRAS = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "transformers", "peft", "anthropic", "sentence_transformers", "mcp"]))
+class Absent:
+    def find_spec(name, *_):
+        if name in ("torch", "transformers", "peft", "anthropic", "sentence_transformers", "mcp"):
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Absent)
 import toolbench.cli
 assert toolbench.__file__.startswith(sys.argv[1]), toolbench.__file__
 sys.exit(toolbench.cli.main(sys.argv[2:]))
