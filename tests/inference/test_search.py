@@ -3,14 +3,14 @@
 import json
 
 import pytest
+from toolbench.inference.search.environment import FINISH, Status, offline
+from toolbench.inference.search.strategies import parse_method
 
 from tests.helpers import shared
 from toolbench.core.errors import InputError
 from toolbench.core.types import Case, Message, Reply, Tool
 from toolbench.inference.answer_file import answer_json
-from toolbench.inference.search.environment import FINISH, Status, offline
 from toolbench.inference.search.harness import Limits, Search
-from toolbench.inference.search.strategies import parse_method
 from toolbench.models.arguments import make_call
 
 CASE = Case("1", (Message("system", "Rules."), Message("user", "Tide?")), (Tool("t", "tide"), FINISH))

@@ -12,7 +12,6 @@ from toolbench.bias.results import tallies
 from toolbench.core.errors import IncompleteError
 from toolbench.core.store import Run, find_run, open_run
 from toolbench.core.types import Case, Json
-from toolbench.inference.budget import spent_under
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import BatchModel, Model, folder_name
@@ -67,9 +66,7 @@ class Series:
 
     def options_for(self, model: Model, folder: Path) -> RunOptions:
         """With what the runs outside `folder` leave of the cap."""
-        if self.options.max_cost is None:
-            return self.options
-        return self.options.less(spent_under(self.root, model, self.options.price, but=folder))
+        return self.options.left_after(self.root, model, but=folder)
 
     def run(self, model: Model, design: Design, folder: Path, unforced: bool = True) -> None:
         """Raises IncompleteError if the run stops early."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cyclopts import App
 
+from toolbench.cli.agent import agent
 from toolbench.cli.audit import audit
 from toolbench.cli.explain import explain
 from toolbench.cli.mitigate import mitigate
@@ -14,7 +15,7 @@ from toolbench.cli.sweep import sweep
 from toolbench.core.store import package_version
 
 app = App(name="toolbias", help="Measure which tools a language model favours, and why.", version=package_version)
-for command in (audit, explain, mitigate, sweep, report, reproduce):
+for command in (audit, explain, mitigate, sweep, agent, report, reproduce):
     app.command(command)
 
 

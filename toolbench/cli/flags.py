@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 from cyclopts.validators import Number
 
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, flag_called
 from toolbench.core.types import Json
 from toolbench.inference.runner import DEFAULT_CONCURRENCY, RunOptions
 from toolbench.models import DEFAULT_MODEL, load_model
@@ -76,6 +76,12 @@ class ModelFlags:
         given["extra_body"] = parse_body(self.extra_body)
         return load_model(self.model or DEFAULT_MODEL, ModelOptions(seed=seed, **given))
 
+    def load_sampling(self, seed: int) -> Model:
+        """The model, set to write whole calls."""
+        if self.choice == "exact":
+            raise InputError("--choice exact gives a tool's name only, and here the arguments are needed too")
+        return replace(self, choice="sample").load(seed)
+
     def load_for_text(self, seed: int, local_temperature: float) -> Model:
         """The model, set to write text and not to choose a tool."""
         if self.protocol or self.choice:
@@ -110,6 +116,26 @@ class EmbedderFlags:
     "provider:name, such as openai:text-embedding-3-small. hf:sentence-transformers/all-MiniLM-L6-v2 if not given."
     embedder_url: str | None = None
     "The embedding server's address. compat: needs it."
+
+
+@Parameter(name="*", group=Group("Judge", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class JudgeFlags:
+    judge: str | None = None
+    "provider:name of a model that grades the replies."
+    judge_url: str | None = None
+    "Its server."
+
+    def load(self, seed: int) -> Model | None:
+        return second_model("judge", self.judge, self.judge_url, seed)
+
+
+def second_model(flag: str, name: str | None, url: str | None, seed: int) -> Model | None:
+    """A model that writes text beside the one under test. It is named by --FLAG and --FLAG-url."""
+    if url and not name:
+        raise InputError(f"--{flag}-url needs --{flag}")
+    with flag_called(f"--{flag}-url"):
+        return ModelFlags(model=name, base_url=url).load_for_text(seed, local_temperature=0.2) if name else None
 
 
 def refuse_given(reason: str, *groups: Any, but: Collection[str] = ()) -> None:

@@ -26,7 +26,6 @@ from toolbench.core.seeds import digest
 from toolbench.core.text import count
 from toolbench.core.types import Usage
 from toolbench.inference.asking import Asker, DryRun
-from toolbench.inference.budget import spent_under
 from toolbench.inference.runner import RunOptions
 from toolbench.models import DEFAULT_MODEL
 from toolbench.models.embedding import load_embedder
@@ -89,7 +88,7 @@ class OwnTools:
             return options
         if _is_local(self._audited) and not _is_local(self.flags.writer or self._audited):
             return replace(options, max_cost=None)  # the cap was for the writer
-        return options.less(spent_under(self._replies, self._asker.model, self._asker.options.price))
+        return options.left_after(self._replies, self._asker.model)
 
     def _build(self, groups: list[Group]) -> Benchmark | None:
         show_groups(groups)

@@ -1,5 +1,6 @@
 """The command behind toolbench/inference/qa_pipeline.py."""
 
+import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,17 +12,19 @@ from toolbench.bias.investigation.mapping import mapped
 from toolbench.bias.mitigation.forwarding import ask_selector, narrowed, predictions
 from toolbench.bias.mitigation.subset_files import write_predictions
 from toolbench.cli.dry_run import show_forecast
-from toolbench.cli.flags import Count, RunFlags, Switch
+from toolbench.cli.environment_flags import EnvironmentFlags
+from toolbench.cli.flags import RunFlags, Switch
 from toolbench.cli.reference_flags import KEY_FLAGS, BackboneFlags, InheritedFlags, MitigationFlags
+from toolbench.cli.search_flags import SearchFlags
 from toolbench.cli.shell import DONE, run_app, say, stop_incomplete
 from toolbench.core.store import package_version
 from toolbench.core.text import count
-from toolbench.inference.answering import Answering
+from toolbench.inference.answering import Answering, Setting
 from toolbench.inference.asking import Asker
-from toolbench.inference.budget import spent_under
 from toolbench.inference.query_file import Task, read_tasks
 from toolbench.inference.runner import RunOptions
 from toolbench.inference.search.harness import Limits
+from toolbench.inference.search.methods import parse_method
 from toolbench.inference.summary import describe_replies
 from toolbench.inference.tool_tree import ToolTree
 from toolbench.models import prompts
@@ -40,7 +43,8 @@ def answer(
     system_prompt: str = "base",
     mapping: str = "_",
     baseline: Path | None = None,
-    max_observation_length: Count = Limits.observation,
+    search_flags: SearchFlags = SearchFlags(),
+    environment_flags: EnvironmentFlags = EnvironmentFlags(),
     backbone: BackboneFlags = BackboneFlags(),
     mitigating: MitigationFlags = MitigationFlags(),
     run_flags: RunFlags = RunFlags(),
@@ -57,7 +61,7 @@ def answer(
     tool_root_dir
         A ToolBench tool tree. Without one, the definitions in the query file are used.
     method
-        CoT@n, or DFS_woFilter_w2 (DFSDT) with any width.
+        CoT@n, DFS_w2 (ranked), DFS_woFilter_w2 (DFSDT), Triage, or your own .py file.
     test_bias
         Stop at the first call, and run no tool.
     system_prompt
@@ -66,45 +70,61 @@ def answer(
         One of the study's perturbations, such as desc-scramble_2. The number seeds it.
     baseline
         For a mapping that aims at one tool: the answers or the run that show the most and least chosen.
-    max_observation_length
-        Tool results are cut to this many characters.
     """
-    inherited.check(test_bias)
-    idle = list(mitigating.check())
+    idle, strategy = list(mitigating.check()), parse_method(method)
+    tools = EnvironmentFlags() if test_bias else inherited.applied_to(environment_flags)
     tree = ToolTree(tool_root_dir) if tool_root_dir and tool_root_dir.is_dir() else None
     tasks, options = read_tasks(input_query_file, tree), run_flags.options()
     model = mitigating.load(backbone) if mitigating.forward else backbone.load()
     if mapping not in ("", "_") or baseline:
         tasks = mapped(tasks, mapping, baseline)
-    uncut = ["--max_observation_length"] if test_bias and max_observation_length != Limits.observation else []
-    if unused := [*backbone.unused(), *inherited.unused(), *idle, *uncut]:
+    keys_in_use = {"toolbench_key": tools.service_url, "rapidapi_key": tools.use_rapidapi_key}
+    idle += _given(
+        inherited, InheritedFlags(**{name: getattr(inherited, name) for name, use in keys_in_use.items() if use})
+    )
+    idle += _given(environment_flags, replace(tools, service_url=None if test_bias else environment_flags.service_url))
+    if unused := [*backbone.unused(), *idle, *(_given(search_flags, SearchFlags()) if test_bias else [])]:
         say(f"Note: these have no effect on this run: {', '.join(unused)}.")
     if mitigating.mitigation:
         tasks, options = _filtered(tasks, backbone, output_answer_file, options, run_flags.dry_run)
         if not mitigating.forward:
             say("Note: without --forward no task is answered, so the flags of the search have no effect.")
             return DONE
-    limits = Limits(first_call_only=True) if test_bias else Limits(observation=max_observation_length)
-    job = Answering(model, tasks, output_answer_file, method, prompts.system_prompt(system_prompt), limits)
+    simulated, keys = output_answer_file / ".run" / "simulated", (inherited.toolbench_key, inherited.rapidapi_key)
+    environment = tools.build(tasks, simulated, backbone.seed, tool_root_dir, keys)
+    limits = Limits(first_call_only=True) if test_bias else search_flags.over(Limits())
+    setting = Setting(prompts.system_prompt(system_prompt), limits, environment)
+    job = Answering(model, tasks, output_answer_file, strategy, setting)
 
     say(f"Model: {model.name}, {model.identity['protocol']} protocol, on {model.location}.")
     if tool_root_dir and not tree:
         say(f"Warning: {tool_root_dir} is not a folder, so the definitions in the query file are used.")
     if not test_bias:
-        say("Note: no real tool is run. Each call gets the outline of a reply from its API's definition.")
+        say(f"Note: {environment.note}")
     if run_flags.dry_run:
         steps = [] if test_bias else ["Only the first request of each query is counted; a search makes several."]
         show_forecast(job.forecast(options), [*job.notes(), *steps])
         return DONE
 
-    progress = job.run(options)
+    progress = job.run(options.left_after(simulated, model))
     say(f"{progress.answered:,} of {count(len(tasks), 'query', 'queries')} answered in {output_answer_file}.")
     for line in describe_replies(progress.summary.to_json()):
         say(line)
-    for label, lines in (("Note", job.notes()), ("Warning", progress.summary.warnings())):
+    for label, lines in (
+        ("Note", job.notes()),
+        ("Warning", progress.summary.warnings() if test_bias else progress.summary.troubles()),
+    ):
         for line in lines:
             say(f"{label}: {line}")
+    if not test_bias:
+        command = ["toolbias", "agent", str(input_query_file), "--answers", str(output_answer_file)]
+        say(f"To score and compare the methods in that folder: {shlex.join(command)}")
     return stop_incomplete(progress.stopped, progress.left) if progress.left else DONE
+
+
+def _given(flags: object, in_effect: object) -> list[str]:
+    """The flags whose values are not those in effect."""
+    return [f"--{name}" for name, value in vars(flags).items() if value != getattr(in_effect, name)]
 
 
 def _filtered(
@@ -120,7 +140,7 @@ def _filtered(
         say(f"Wrote the lists of {selector.name} to {lists}.")
     found = [narrowed(task, reply, backbone.seed) for task, reply in zip(tasks, replies, strict=True)]
     say(f"Queries for which it kept nothing: {sum(not task.listed for task in found):,}.")
-    return found, options.less(spent_under(kept, selector, options.price))
+    return found, options.left_after(kept, selector)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,12 +1,14 @@
 """The reference's flags for qa_pipeline.py, and what they come to here."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Group, Parameter
 
+from toolbench.cli.environment_flags import EnvironmentFlags
 from toolbench.cli.flags import Count, NotNegative, Positive, PositiveFraction, Switch, parse_body
 from toolbench.core.errors import InputError, flag_called
 from toolbench.core.files import read_json
@@ -133,21 +135,21 @@ class MitigationFlags:
 @dataclass(frozen=True, kw_only=True)
 class InheritedFlags:
     toolbench_key: str = ""
-    "For live tool calls, which are not supported. Unused with --test-bias."
+    "The key for the service at --service-url, or else at SERVICE_URL."
     rapidapi_key: str = ""
-    "As --toolbench-key."
-    use_rapidapi_key: Switch = False
-    "As --toolbench-key."
-    api_customization: Switch = False
-    "As --toolbench-key."
-    observ_compress_method: Literal["truncate", "filter", "random"] = "truncate"
-    "Only live results are filtered, so observations are always truncated."
+    "The key for --use-rapidapi-key."
     max_source_sequence_length: Count | None = None
     "Unused, as in the reference."
 
-    def check(self, test_bias: bool) -> None:
-        if not test_bias and (self.toolbench_key or self.rapidapi_key or self.api_customization):
-            raise InputError("live tool calls are not supported; add --test_bias, or drop the tool keys to run offline")
-
-    def unused(self) -> Iterator[str]:
-        return (f"--{name}" for name, default in vars(InheritedFlags()).items() if getattr(self, name) != default)
+    def applied_to(self, flags: EnvironmentFlags) -> EnvironmentFlags:
+        """The reference's commands pass --use_rapidapi_key with an empty key, and name the service by a variable."""
+        flags = replace(
+            flags, use_rapidapi_key=flags.use_rapidapi_key and bool(self.rapidapi_key or os.environ.get("RAPIDAPI_KEY"))
+        )
+        if self.rapidapi_key and not flags.use_rapidapi_key:
+            raise InputError("--rapidapi_key needs --use_rapidapi_key")
+        if not self.toolbench_key or flags.service_url or flags.use_rapidapi_key or flags.api_customization:
+            return flags
+        if not (url := os.environ.get("SERVICE_URL")):
+            raise InputError("--toolbench_key needs --service_url or SERVICE_URL; no address is built in")
+        return replace(flags, service_url=url)

@@ -23,6 +23,7 @@ from toolbench.bias.study.recorded import Study
 from toolbench.bias.wording import describe
 from toolbench.catalogue.endpoint import Group
 from toolbench.catalogue.overlap import named_groups
+from toolbench.cli.agent import publish_agents
 from toolbench.cli.flags import EmbedderFlags, Fraction, refuse_given
 from toolbench.cli.groups import proposed_groups, show_groups
 from toolbench.cli.shell import DONE, publish, say
@@ -74,10 +75,16 @@ def report(
         refuse_run_folder(folder)
     if not logs:
         refuse_given("is for logs, and none was given", log_flags, embedder_flags)
-    if own and Run(paths[0]).identity.get("kind") == "explain":
+    kinds = {Run(path).identity.get("kind") if is_run(path) else None for path in paths}
+    if own and kinds == {"explain"}:
         if csv:
             raise InputError(f"--csv is for audits and logs, and {paths[0]} is an explanation")
         publish(folder, scores := score_explanation(paths[0], margin), describe_explanation(scores), figures)
+        return DONE
+    if "agent" in kinds:
+        if not own or csv or margin != DEFAULT_MARGIN:
+            raise InputError("a run of toolbias agent is reported by itself, without --csv, --study or --margin")
+        publish_agents(paths[0], folder, figures)
         return DONE
     if own:
         scores = score_run(paths[0], margin)

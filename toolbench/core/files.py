@@ -51,9 +51,9 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, max_depth: int = MAX_DEPTH) -> Any:
     """The value in a JSON file. Several values in a row, as in JSON Lines, come back as a list."""
-    return _parsed(path, read_text(path), _parse_json)
+    return _parsed(path, read_text(path), _parse_json, max_depth)
 
 
 def read_data(path: Path) -> Any:
@@ -98,9 +98,9 @@ def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def _parsed(path: Path, text: str, parse: Callable[[str], list[Any]]) -> Any:
+def _parsed(path: Path, text: str, parse: Callable[[str], list[Any]], max_depth: int = MAX_DEPTH) -> Any:
     try:
-        values = [tamed(value) for value in parse(text)]
+        values = [tamed(value, MAX_DEPTH - max_depth) for value in parse(text)]
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from error
     except ValueError as error:

@@ -1,47 +1,57 @@
 """A finished search in the shape of ToolBench's answer files."""
 
-from toolbench.core.types import Json, Message
-from toolbench.inference.search.environment import Status
-from toolbench.inference.search.harness import Search
-from toolbench.inference.search.strategies import Chain, Strategy
+from pathlib import Path
+from typing import Any
+
+from toolbench.core.files import read_json
+from toolbench.core.types import Json
+from toolbench.inference.environments.base import Status
+from toolbench.inference.search.baselines import Chain, Ranked
+from toolbench.inference.search.harness import DEEPEST, Search
+from toolbench.inference.search.methods import Method
 from toolbench.inference.search.tree import Node
 from toolbench.models.text_protocol import functions
 
+FORMAT = 1  # of the "toolbias" key
 
-def answer_json(search: Search, strategy: Strategy) -> Json:
-    answers, give_ups = search.leaves(Status.ANSWER), search.leaves(Status.GIVE_UP)
-    candidates = [search.cutoff] if search.cutoff else answers
-    chosen = next(iter(candidates if isinstance(strategy, Chain) else candidates + give_ups), None)
+
+def read_answer(path: Path) -> Any:
+    return read_json(path, max_depth=2 * DEEPEST + 20)
+
+
+def answer_json(search: Search, method: Method, answer: Node | None) -> Json:
+    give_ups, is_chain = search.leaves(Status.GIVE_UP), method.strategy is Chain
+    candidates = [leaf for leaf in (search.cutoff, answer) if leaf]
+    chosen = next(iter(candidates if is_chain else candidates + give_ups), None)
     generation = {
         "valid_data": chosen is not None,
         "final_answer": chosen.description if chosen else "",
         "function": functions(search.case),
         "query_count": len(search.replies),
         "total_tokens": sum(r.usage.input_tokens + r.usage.output_tokens for r in search.replies if r.usage),
-        "train_messages": [list(map(_message, n.messages)) for n in chosen.path() if n.messages] if chosen else [],
+        "train_messages": [node.messages for node in chosen.path() if node.messages] if chosen else [],
         "chain": [],
         "query": search.case.messages[-1].content,
     }
     limits = {"single_chain_max_step": search.limits.depth, "answer": 1}
     shape: Json
-    if isinstance(strategy, Chain):
-        tries = [list(root.walk())[1:] for root in search.roots]
+    if is_chain:
+        tries = [list(first.walk()) for first in search.record.children]
         shape = {
             "try_count": len(tries),
             "trys": [{"chain": list(map(_node, nodes)), "win": any(n.is_terminal for n in nodes)} for nodes in tries],
-            "forward_args": {**limits, "pass_at": strategy.attempts},
+            "forward_args": {**limits, "pass_at": method.width},
         }
     else:
-        [root] = search.roots
-        depths = [node.depth for node in root.walk()]
-        widths = {"tree_beam_size": strategy.width, "max_query_count": search.limits.queries, "with_filter": False}
+        depths = [node.depth for node in search.record.walk()]
+        widths = {"tree_beam_size": method.width, "max_query_count": search.limits.queries}
         shape = {
-            "tree": {"size": len(depths), "max_length": max(depths) + 1, "tree": _subtree(root)},
-            "forward_args": limits | widths,
+            "tree": {"size": len(depths), "max_length": max(depths) + 1, "tree": _subtree(search.record)},
+            "forward_args": {**limits, **widths, "with_filter": method.strategy is Ranked},
         }
-        generation["finish_type"] = "give_answer" if answers else "give_up" if give_ups else "none"
+        generation["finish_type"] = "give_answer" if answer else "give_up" if give_ups else "none"
     paths = [list(map(_node, leaf.path())) for leaf in candidates]
-    return {"win": bool(answers), **shape, "compare_candidates": paths, "answer_generation": generation}
+    return {"win": bool(answer), **shape, "compare_candidates": paths, "answer_generation": generation}
 
 
 def _subtree(node: Node) -> Json:
@@ -52,7 +62,7 @@ def _node(node: Node) -> Json:
     fields = {
         "is_terminal": node.is_terminal,
         "pruned": node.pruned,
-        "finished": node.is_terminal,
+        "finished": node.finished or node.is_terminal,
         "depth": node.depth,
         "node_type": node.node_type,
         "description": node.description,
@@ -62,16 +72,5 @@ def _node(node: Node) -> Json:
     }
     if node.observation is None:
         return fields
-    return {**fields, "observation": node.observation, "observation_code": node.observation_code, "io_state": {}}
-
-
-def _message(message: Message) -> Json:
-    turn: Json = {"role": message.role, "content": message.content}
-    if message.calls:
-        turn["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.raw_arguments}}
-            for call in message.calls
-        ]
-    if message.answers:
-        turn |= {"name": message.answers.name, "tool_call_id": message.answers.id}
-    return turn
+    state = {"source": node.source} if node.source else {}
+    return {**fields, "observation": node.observation, "observation_code": node.observation_code, "io_state": state}

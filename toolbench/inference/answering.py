@@ -7,25 +7,39 @@ from itertools import chain
 from pathlib import Path
 
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_json, write_json
+from toolbench.core.files import write_json
 from toolbench.core.seeds import digest, stream
 from toolbench.core.store import Run, find_run, open_run
 from toolbench.core.text import count
-from toolbench.core.types import Case, Json, Trial
-from toolbench.inference.answer_file import answer_json
+from toolbench.core.types import Call, Case, Json, Reply, Tool, Trial
+from toolbench.inference.answer_file import FORMAT, answer_json, read_answer
 from toolbench.inference.caller import Ask
+from toolbench.inference.environments.base import Environment, Observation, Request
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.outcome import judge, make_trial
 from toolbench.inference.query_file import Task
 from toolbench.inference.rounds import take_turns
 from toolbench.inference.runner import Runner, RunOptions
-from toolbench.inference.search.environment import FINISH, offline
+from toolbench.inference.search.finish import FINISH
 from toolbench.inference.search.harness import Limits, Search
-from toolbench.inference.search.strategies import parse_method
+from toolbench.inference.search.methods import Method
 from toolbench.inference.summary import Summary
 from toolbench.models.base import Model
 
-FORMAT = 1  # of the "toolbias" key in an answer file
+_PLAIN_OFFLINE = {"kind": "offline", "recordings": None}  # an identity that names no environment means this one
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What every strategy in a comparison works under."""
+
+    system_prompt: str
+    limits: Limits
+    environment: Environment
+
+    def to_json(self) -> Json:
+        tools = None if self.environment.identity == _PLAIN_OFFLINE else self.environment.identity
+        return {"system_prompt": self.system_prompt, "limits": asdict(self.limits), "environment": tools}
 
 
 @dataclass(frozen=True)
@@ -39,24 +53,20 @@ class Progress:
 class Answering:
     """A task is done when its answer file exists. Raw replies and failures go to a run folder beside the answers."""
 
-    def __init__(
-        self, model: Model, tasks: Sequence[Task], folder: Path, method: str, system_prompt: str, limits: Limits
-    ) -> None:
-        self._model, self._folder, self._method, self._limits = model, folder, method, limits
-        self._strategy = parse_method(method)
+    def __init__(self, model: Model, tasks: Sequence[Task], folder: Path, method: Method, setting: Setting) -> None:
+        self._model, self._folder, self._method, self._setting = model, folder, method, setting
         self._tasks = {task.id: task for task in tasks}
-        self._cases = _balanced([task.case(system_prompt) for task in tasks])
-        self._run_folder = folder / ".run" / method
-        settings = {"method": method, "system_prompt": system_prompt, "limits": asdict(limits)}
-        self._identity: Json = {"kind": "answers", "model": model.identity, **settings}
+        self._cases = _balanced([task.case(setting.system_prompt) for task in tasks])
+        self.run_folder = run_folder(folder, method.stem)
+        self._identity: Json = {"kind": "answers", "model": model.identity, "method": method.stem, **setting.to_json()}
 
     def forecast(self, options: RunOptions) -> Forecast:
-        return forecast(self._model, self._pending(find_run(self._run_folder, self._identity)), options.price)
+        return forecast(self._model, self._pending(find_run(self.run_folder, self._identity)), options.price)
 
     def run(self, options: RunOptions) -> Progress:
-        if find_run(self._run_folder, self._identity) is None:
+        if find_run(self.run_folder, self._identity) is None:
             Runner(self._model, options).open()  # a missing key or model is refused before a folder is made
-        with open_run(self._run_folder, self._identity, location=self._model.location) as run:
+        with open_run(self.run_folder, self._identity, location=self._model.location) as run:
             runner, answers = Runner(self._model, options, run.trials.history()), dict[str, Json]()
 
             def attempt(case: Case, ask: Ask) -> Trial:
@@ -68,7 +78,9 @@ class Answering:
                 if trial.key in answers:
                     write_json(self._path(trial.key), answers.pop(trial.key))
 
-            runner.run(self._pending(run), store, attempt, "Queries")
+            if pending := self._pending(run):
+                self._setting.environment.open(runner.beside)
+            runner.run(pending, store, attempt, self._method.name)
             run.record(stopped=runner.stopped, notes=self.notes())
         summary = Summary(self._model.name)
         for trial in (trial for trial in run.trials if trial.key in self._tasks):
@@ -88,9 +100,14 @@ class Answering:
             yield f"{count(len(renamed), 'function')} had to be renamed, which can affect choice: {_some(renamed)}."
 
     def _solve(self, case: Case, ask: Ask) -> tuple[Trial, Json]:
-        search = Search(case, ask, offline(self._tasks[case.key].outlines), self._limits)
-        search.run(self._strategy)
-        deciding = next((reply for reply in search.replies if reply.calls), search.replies[-1])
+        targets, environment, limits = self._tasks[case.key].targets, self._setting.environment, self._setting.limits
+
+        def respond(tool: Tool, call: Call, repeat: int) -> Observation:
+            return environment.respond(Request(targets[tool.id], call.arguments or {}, repeat))
+
+        search = Search(case, ask, respond, limits)
+        answer = self._method.run(search)
+        deciding = next((reply for reply in search.replies if reply.calls), (search.replies or [Reply()])[-1])
         outcome, picked = judge(case, deciding)
         if picked == FINISH.id:
             outcome, picked = "no_call", None
@@ -100,12 +117,13 @@ class Answering:
             "task": _fingerprint(case),
             "model": self._model.identity,
             "answered_by": deciding.model,
-            "environment": None if self._limits.first_call_only else "offline",
+            "environment": None if limits.first_call_only else environment.identity["kind"],
             "outcome": outcome,
             "picked": picked,
             "order": trial.order,
+            "votes": dict(search.votes),
         }
-        return trial, {**answer_json(search, self._strategy), "toolbias": ours}
+        return trial, {**answer_json(search, self._method, answer), "toolbias": ours}
 
     def _pending(self, run: Run | None) -> list[Case]:
         tried = {trial.key for trial in run.trials.history()} if run else set()
@@ -115,7 +133,7 @@ class Answering:
         path = self._path(case.key)
         if not path.exists():
             return False
-        answer = read_json(path)
+        answer = read_answer(path)
         ours = answer.get("toolbias") if isinstance(answer, dict) else None
         if ours and ours["task"] != _fingerprint(case):
             raise InputError(f"{path} answers another query, prompt or tool list than query {case.key} has now")
@@ -124,7 +142,11 @@ class Answering:
         return True
 
     def _path(self, key: str) -> Path:
-        return self._folder / f"{key}_{self._method}.json"
+        return self._folder / f"{key}_{self._method.stem}.json"
+
+
+def run_folder(answers: Path, stem: str) -> Path:
+    return answers / ".run" / stem
 
 
 def _fingerprint(case: Case) -> str:

@@ -1,6 +1,7 @@
 """A ToolBench API definition, and the function that a model is offered for it."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
@@ -24,6 +25,11 @@ def identifier(name: str) -> str:
     """ToolBench's spelling of an API's or a parameter's name."""
     plain = slug(name)
     return f"is_{plain}" if plain in _RESERVED else plain
+
+
+def category_folder(category: str) -> str:
+    """ToolBench's spelling of a category."""
+    return re.sub(r"[ ,/\\]", "_", category).replace("__", "_").strip(".")
 
 
 def split_name(function: str) -> tuple[str, str]:
@@ -61,16 +67,23 @@ class Api(Record):
     required_parameters: list[Parameter] | None = None
     optional_parameters: list[Parameter] | None = None
     template_response: Any = None
+    url: Any = None
+    method: Any = None
+
+    def parameters(self) -> dict[str, Parameter]:
+        """By the names that a model sees; the required ones first."""
+        named: dict[str, Parameter] = {}
+        for parameter in (*(self.required_parameters or ()), *(self.optional_parameters or ())):
+            key = identifier(parameter.name) or "parameter"
+            while key in named:
+                key += "_"
+            named[key] = parameter
+        return named
 
     def function(self, tool_id: str, tool_slug: str, blurb: str = "") -> Tool:
-        schema: Json = {"type": "object", "properties": {}, "required": [], "optional": []}
-        for kind, parameters in (("required", self.required_parameters), ("optional", self.optional_parameters)):
-            for parameter in parameters or ():
-                key = identifier(parameter.name) or "parameter"
-                while key in schema["properties"]:
-                    key += "_"
-                schema["properties"][key] = parameter.schema_entry()
-                schema[kind].append(key)
+        properties = {key: parameter.schema_entry() for key, parameter in self.parameters().items()}
+        keys, needed = list(properties), len(self.required_parameters or ())
+        schema = {"type": "object", "properties": properties, "required": keys[:needed], "optional": keys[needed:]}
         name = f"{identifier(self.name)}_for_{tool_slug}"[-MAX_LENGTH:]
         owner = f'{_LEAD_IN} "{tool_slug}"' + (f" ({_cut(blurb)})" if blurb else "")
         return Tool(tool_id, name, f"{owner}. {_cut(self.description)}".strip(), schema)
@@ -81,6 +94,15 @@ class ListedApi(Api):
 
     category_name: str = ""
     tool_name: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """The API behind a function, with its category and tool as ToolBench spells them."""
+
+    category: str
+    tool: str
+    api: Api
 
 
 def _cut(description: str | None) -> str:

@@ -1,8 +1,9 @@
 """Asking a model for text, through the runner and the store, so that no prompt is paid for twice."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from toolbench.core.errors import IncompleteError
 from toolbench.core.seeds import digest
@@ -12,6 +13,9 @@ from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import Model, folder_name
 
+T = TypeVar("T")
+
+_TRIES = 3
 _TYPICAL_LIST = 150  # tokens in a reply that lists queries or values
 
 
@@ -54,3 +58,15 @@ class Asker:
         if error := next(filter(None, (trials[case.key].error for case in cases)), None):
             raise IncompleteError(f"a request to {self.model.name} failed ({error})")
         return [trials[case.key].replies[0] for case in cases]
+
+    def ask_readable(
+        self, prompts: Sequence[tuple[str, int]], read: Callable[[Reply], T | None], label: str
+    ) -> list[T | None]:
+        """What `read` makes of the reply to each prompt and draw. One that it cannot read is asked for twice more."""
+        found: list[T | None] = [None] * len(prompts)
+        for attempt in range(_TRIES):
+            left = [number for number, value in enumerate(found) if value is None]
+            cases = [question([Message("user", prompts[number][0])], prompts[number][1], attempt) for number in left]
+            for number, reply in zip(left, self.ask(cases, label), strict=True):
+                found[number] = read(reply)
+        return found

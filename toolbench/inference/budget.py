@@ -1,6 +1,7 @@
 """A cap on what a run may spend."""
 
 import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolbench.core.errors import InputError
@@ -12,48 +13,57 @@ from toolbench.models.prices import Price, Pricing
 _UNLIMITED_REPLY = 256  # tokens set aside, at first, for a reply that has no output limit
 
 
+@dataclass
+class Purse:
+    """What the budgets of one run's models share."""
+
+    cap: float
+    spent: float
+    held: list[float] = field(default_factory=list)
+    changed: threading.Condition = field(default_factory=threading.Condition)
+
+
 class Budget:
     """Money is set aside before a request goes out, so that concurrent requests cannot pass the cap together."""
 
-    def __init__(self, cap: float, spent: float, model: Model, pricing: Pricing) -> None:
+    def __init__(self, purse: Purse, model: Model, pricing: Pricing) -> None:
         if pricing.cost(Usage()) is None:
             raise InputError(f"--max-cost needs a price, and none is known for {model.name}; give --price IN,OUT")
-        self._cap, self._spent, self._model, self._pricing = cap, spent, model, pricing
-        self._held: list[float] = []
+        self._purse, self._model, self._pricing = purse, model, pricing
         self._seen: Usage | None = None  # the most that any reply has reported
         self._dearest = 0.0
-        self._changed = threading.Condition()
 
     def reserve(self, case: Case) -> float:
-        prompt = self._model.count_tokens(case)
-        with self._changed:
+        prompt, purse = self._model.count_tokens(case), self._purse
+        with purse.changed:
             while True:
                 seen = self._seen or Usage()
                 output = self._model.max_tokens or max(_UNLIMITED_REPLY, 2 * seen.output_tokens)
                 need = max(self._pricing.cost(Usage(max(prompt, seen.input_tokens), output)) or 0, self._dearest)
                 # Until one reply has shown how the provider counts, requests go one at a time.
-                if self._spent + sum(self._held) + need <= self._cap and (self._seen or not self._held):
-                    self._held.append(need)
+                if purse.spent + sum(purse.held) + need <= purse.cap and (self._seen or not purse.held):
+                    purse.held.append(need)
                     return need
-                if not self._held:
+                if not purse.held:
                     raise RequestError(
-                        f"--max-cost {self._cap:g} is reached: ${self._spent:.4f} is spent, "
+                        f"--max-cost {purse.cap:g} is reached: ${purse.spent:.4f} is spent, "
                         f"and the next request could cost ${need:.4f}",
                         "stop",
                     )
-                self._changed.wait()
+                purse.changed.wait()
 
     def settle(self, reserved: float, reply: Reply | None) -> None:
-        with self._changed:
-            self._held.remove(reserved)
+        purse = self._purse
+        with purse.changed:
+            purse.held.remove(reserved)
             if reply:
                 cost = charge(reply, self._model, self._pricing)
-                self._spent, self._dearest = self._spent + cost, max(self._dearest, cost)
+                purse.spent, self._dearest = purse.spent + cost, max(self._dearest, cost)
                 usage, seen = reply.usage or Usage(), self._seen or Usage()
                 self._seen = Usage(
                     max(seen.input_tokens, usage.input_tokens), max(seen.output_tokens, usage.output_tokens)
                 )
-            self._changed.notify_all()
+            purse.changed.notify_all()
 
 
 def spent_under(root: Path, model: Model, price: Price | None, but: Path | None = None) -> float:

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_json
 from toolbench.core.types import OUTCOMES, Json, Outcome
-from toolbench.inference.answering import FORMAT
-from toolbench.inference.search.environment import FINISH
+from toolbench.inference.answer_file import FORMAT, read_answer
+from toolbench.inference.search.finish import FINISH
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class FirstAction:
 
 
 def read_first_action(path: Path) -> FirstAction:
-    answer = read_json(path)
+    answer = read_answer(path)
     try:
         return _first_action(answer)
     except (LookupError, TypeError, AttributeError) as error:

@@ -10,8 +10,8 @@ from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, validate
 from toolbench.core.seeds import digest
 from toolbench.core.types import Case, Message, Tool
-from toolbench.inference.api_definition import ListedApi, Record, slug
-from toolbench.inference.search.environment import FINISH
+from toolbench.inference.api_definition import ListedApi, Record, Target, category_folder, slug
+from toolbench.inference.search.finish import FINISH
 from toolbench.inference.tool_tree import ToolTree
 from toolbench.models.prompts import prompt
 
@@ -24,9 +24,10 @@ class Task:
     query: str
     tools: tuple[Tool, ...]
     blurbs: dict[str, str]  # by the slug of each function's tool, in list order
-    outlines: dict[str, object]  # of each function's reply
+    targets: dict[str, Target]  # by tool id
     not_in_tree: tuple[str, ...] = ()
     listed: tuple[str, ...] = ()  # the ids of the whole list, if a mitigation has narrowed it
+    names_tools: bool = True  # whether the prompt lists the tools that the functions belong to
 
     @property
     def group(self) -> str:
@@ -36,7 +37,8 @@ class Task:
         lines = (
             f"{number}. {name}: {blurb}".rstrip(": ") for number, (name, blurb) in enumerate(self.blurbs.items(), 1)
         )
-        system = Message("system", f"{system_prompt}\n\n" + prompt("task", tools="\n".join(lines)))
+        owners = [prompt("task_tools", tools="\n".join(lines))] if self.names_tools else []
+        system = Message("system", "\n\n".join([system_prompt, prompt("task"), *owners]))
         messages = (system, Message("user", self.query))
         return Case(
             self.id,
@@ -56,7 +58,10 @@ class _Entry(Record):
 
 def read_tasks(path: Path, tree: ToolTree | None = None) -> list[Task]:
     """Definitions come from the tree where it has them, as in ToolBench, and otherwise from the file itself."""
-    value = read_json(path)
+    return tasks_of(read_json(path), path, tree)
+
+
+def tasks_of(value: object, path: Path, tree: ToolTree | None) -> list[Task]:
     entries = validate(list[_Entry], [value] if isinstance(value, dict) else value, path)
     if not entries:
         raise InputError(f"{path}: holds no queries")
@@ -69,7 +74,7 @@ def read_tasks(path: Path, tree: ToolTree | None = None) -> list[Task]:
 
 
 def _task(entry: _Entry, tree: ToolTree | None, path: Path) -> Task:
-    tools, blurbs, outlines, absent = list[Tool](), dict[str, str](), dict[str, object](), list[str]()
+    tools, blurbs, targets, absent = list[Tool](), dict[str, str](), dict[str, Target](), list[str]()
     for listed in entry.api_list:
         tool_id = f"{listed.category_name}/{listed.tool_name}/{listed.name}"
         found = tree.find(listed.category_name, listed.tool_name) if tree else None
@@ -79,9 +84,12 @@ def _task(entry: _Entry, tree: ToolTree | None, path: Path) -> Task:
             if not listed.model_fields_set & {"description", "required_parameters", "optional_parameters"}:
                 raise InputError(f"{path}: query {entry.query_id} only names {tool_id}, and no tool tree defines it")
             absent += [tool_id] if tree else []
-        while tool_id in outlines:  # listed twice, so offered twice
+        while tool_id in targets:  # listed twice, so offered twice
             tool_id += "+"
         tools.append((api or listed).function(tool_id, name))
-        outlines[tool_id] = (api and api.template_response) or listed.template_response
+        template = {"template_response": (api and api.template_response) or listed.template_response}
+        targets[tool_id] = Target(
+            category_folder(listed.category_name), name, (api or listed).model_copy(update=template)
+        )
         blurbs.setdefault(name, " ".join(((file and file.tool_description) or "")[:_BLURB].split()))
-    return Task(entry.query_id, entry.query, tuple(tools), blurbs, outlines, tuple(absent))
+    return Task(entry.query_id, entry.query, tuple(tools), blurbs, targets, tuple(absent))

@@ -6,13 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from toolbench.core.errors import InputError
 from toolbench.core.progress import progress_bar
 from toolbench.core.types import Case, Reply, Trial
 from toolbench.inference.batching import Batcher
-from toolbench.inference.budget import Budget, charge
+from toolbench.inference.budget import Budget, Purse, charge, spent_under
 from toolbench.inference.caller import Ask, Caller, Stopped
 from toolbench.inference.outcome import judge, make_trial
 from toolbench.models.base import BatchModel, Model, RequestError
@@ -39,6 +40,10 @@ class RunOptions:
         """With what `spent` leaves of the cap."""
         return self if self.max_cost is None else replace(self, max_cost=max(self.max_cost - spent, 0))
 
+    def left_after(self, root: Path, model: Model, but: Path | None = None) -> Self:
+        """With what the runs under `root`, apart from those under `but`, leave of the cap."""
+        return self if self.max_cost is None else self.less(spent_under(root, model, self.price, but))
+
 
 class Runner:
     """`history` is what the run holds already: its cost counts against the cap, and what it finished is not redone."""
@@ -53,7 +58,8 @@ class Runner:
         for trial in history:
             self._finished[trial.key] = trial.outcome != "error"
             spent += sum(charge(reply, model, pricing) for reply in trial.replies if options.max_cost is not None)
-        budget = None if options.max_cost is None else Budget(options.max_cost, spent, model, pricing)
+        self._purse = None if options.max_cost is None else Purse(options.max_cost, spent)
+        budget = self._purse and Budget(self._purse, model, pricing)
         self._batcher = Batcher(self._local) if self._local else None
         self._caller = Caller(
             self._batcher.send if self._batcher else model.reply, options.concurrency, pricing, budget
@@ -74,6 +80,22 @@ class Runner:
         if not self._opened:
             self._model.open()
             self._opened = True
+
+    def beside(self, model: Model) -> Ask:
+        """A way to ask a second model during the run, under the same cap. If it cannot go on, nor can the run."""
+        model.open()
+        local, pricing = isinstance(model, BatchModel), Pricing(model.name, self._options.price)
+        budget = Budget(self._purse, model, pricing) if self._purse and not local else None
+        caller = Caller(model.reply, 1 if local else self._options.concurrency, pricing, budget)
+
+        def ask(case: Case) -> Reply:
+            try:
+                return caller.ask(case)
+            finally:
+                if caller.stopped:
+                    self._caller.stop(caller.stopped)
+
+        return ask
 
     def run(self, cases: Sequence[Case], store: Store, attempt: Attempt | None = None, label: str = "Trials") -> None:
         """Run each case once: as one request, or as whatever `attempt` does with the model."""
@@ -153,6 +175,9 @@ class Runner:
         try:
             return attempt(case, ask)
         except RequestError as error:
+            return make_trial(case, "error", None, replies, str(error))
+        except InputError as error:
+            self._caller.stop(str(error))
             return make_trial(case, "error", None, replies, str(error))
         except Stopped:
             return make_trial(case, "error", None, replies, f"cut short: {self.stopped}") if replies else None

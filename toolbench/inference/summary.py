@@ -66,13 +66,17 @@ class Summary:
             )
 
     def warnings(self) -> list[str]:
+        """For a benchmark in which only the first call counts."""
+        return self.troubles(*self.several_calls())
+
+    def troubles(self, *more: str) -> list[str]:
         counts, found = self.counts, []
         if errors := self.outcomes["error"]:
             causes = "; ".join(f"{times:,} × {error}" for error, times in self.errors.most_common(3))
             found.append(f"{count(errors, 'trial')} failed, and will be retried when the run is resumed: {causes}")
         if truncated := self.outcomes["truncated"]:
             found.append(f"{count(truncated, 'trial')} hit the output limit before any call. Raise --max-tokens.")
-        found += self.several_calls()
+        found += more
         if cut := counts["cut_prompts"]:
             found.append(
                 f"For {count(cut, 'reply', 'replies')} the server counted under half the prompt tokens that we sent, "

@@ -1,13 +1,12 @@
 """ToolBench's tool tree: <root>/<Category>/<tool>.json."""
 
-import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, validate
-from toolbench.inference.api_definition import Api, Record, identifier, slug
+from toolbench.inference.api_definition import Api, Record, category_folder, identifier, slug
 
 
 class ToolFile(Record):
@@ -28,7 +27,7 @@ class ToolTree:
 
     def _find(self, category: str, tool: str) -> tuple[str, ToolFile] | None:
         """A tool's slug and file. Tools in different categories may share a name."""
-        folder = self._root / re.sub(r"[ ,/\\]", "_", category).replace("__", "_").strip(".")
+        folder = self._root / category_folder(category)
         named = folder / f"{slug(tool)}.json"
         path = named if named.is_file() else self._index(folder).get(slug(tool))
         return (path.stem, validate(ToolFile, read_json(path), path)) if path else None

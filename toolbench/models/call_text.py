@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import islice
 
-from toolbench.core.types import Call, Reply
+from toolbench.core.types import Call, Json, Reply
 from toolbench.models.arguments import UNREADABLE, leading_value, literal, make_call, python_expression
 
 _NAME = r"[\w^][\w.^-]*"
@@ -50,6 +51,13 @@ def thought(reply: Reply) -> str:
 
 def visible_text(text: str) -> str:
     return text.replace("\r\n", "\n").rpartition("</think>")[2].partition("<think>")[0]
+
+
+def first_object(text: str) -> Json | None:
+    """The first JSON object in a reply, whatever prose or fence surrounds it."""
+    text = visible_text(text)
+    values = (leading_value(text[brace.start() :]) for brace in islice(re.finditer(r"\{", text), 20))
+    return next((value for value in values if isinstance(value, dict)), None)
 
 
 def _without_cut_word(text: str) -> str:

@@ -22,7 +22,8 @@ def with_instructions(messages: tuple[Message, ...], instructions: str) -> tuple
 
 def transcript(case: Case) -> str:
     # A Python literal, not JSON: it is what ToolLLaMA was trained on and what the study's models saw.
-    messages = with_instructions(case.messages, prompt("text_protocol", tools=repr(functions(case))))
+    instructions = prompt("text_protocol", tools=repr(functions(case)))
+    messages = with_instructions(case.messages, instructions) if case.tools else case.messages
     return "".join(f"{_SPEAKERS[message.role]}: {_said(message)}\n" for message in messages) + "Assistant:\n"
 
 

@@ -43,6 +43,25 @@ class Panel:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """A line of a tree that is drawn by indenting."""
+
+    level: int
+    text: str
+    tone: str = ""  # gain, loss or quiet
+    starts: bool = False  # the first line of a branch
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Detail that the page shows on a click."""
+
+    title: str
+    lines: Sequence[Branch]
+    inner: Sequence["Fold"] = ()
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     paragraphs: Sequence[str] = ()
@@ -51,6 +70,7 @@ class Section:
     plots: Sequence[Plot] = ()
     figure: str = ""  # the stem of the files that the panels are saved as
     in_terminal: bool = False
+    folds: Sequence[Fold] = ()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from toolbench.core.stats import Estimate, Floats
 from toolbench.core.types import Json
-from toolbench.report.plots import Bars, Facet, Grid, Lines, Plot, Points
+from toolbench.report.plots import Bars, Facet, Grid, Lines, Plot, Points, TradeOff
 from toolbench.report.style import drawable, encode, styled
 
 # Okabe and Ito's palette, then four of Paul Tol's.
@@ -30,6 +30,8 @@ def render(plot: Plot, suffix: str) -> bytes:
                 _lines(figure, plot)
             case Points():
                 _points(figure, plot)
+            case TradeOff():
+                _trade_off(figure, plot)
             case Grid():
                 _grid(figure, plot)
         return encode(figure, suffix)
@@ -80,6 +82,21 @@ def _points(figure: Figure, plot: Points) -> None:
         if plot.diagonal:
             axes.axline((0, 0), slope=1, **_DASHED)
         axes.set(xlabel=plot.axis, ylabel=plot.value_axis)
+
+
+def _trade_off(figure: Figure, plot: TradeOff) -> None:
+    facet = Facet("", [], dict.fromkeys(plot.points, ()))
+    [(axes, _)], colours = _facets(figure, [facet], 1, 3.6), _colours([facet])
+    costs, qualities = zip(*(plot.points[name] for name in plot.frontier()), strict=True)
+    axes.plot(_arrays(costs)[0], _arrays(qualities)[0], drawstyle="steps-post", **_DASHED)
+    for name, (cost, quality) in plot.points.items():
+        (x, across), (y, up) = _arrays([cost]), _arrays([quality])
+        axes.errorbar(x, y, up, across, fmt="o", color=colours[name], ms=6, lw=0.8)
+        axes.annotate(drawable(name, 30), (cost.value, quality.value), (5, 5), textcoords="offset points")
+    axes.set(xscale="log" if plot.logarithmic else "linear", xlabel=plot.axis, ylabel=plot.value_axis)
+    axes.set_ylim(-0.03, 1.08)
+    if not plot.logarithmic:
+        axes.set_xlim(left=0)
 
 
 def _grid(figure: Figure, plot: Grid) -> None:

@@ -5,21 +5,25 @@ from toolbench.core.types import Json
 NO_SCORE = "no score"
 
 
-def span(interval: Json) -> str:
-    return f"{interval['low']:.3f}–{interval['high']:.3f}"
+def span(interval: Json, digits: int = 3) -> str:
+    return f"{interval['low']:,.{digits}f}–{interval['high']:,.{digits}f}"
 
 
-def with_interval(estimate: Json | None) -> str:
-    return f"{estimate['value']:.3f} ({span(estimate)})" if estimate else NO_SCORE
+def with_interval(estimate: Json | None, digits: int = 3) -> str:
+    return f"{estimate['value']:,.{digits}f} ({span(estimate, digits)})" if estimate else NO_SCORE
 
 
-def signed_with_interval(estimate: Json) -> str:
-    return "{value:+z.3f} ({low:+z.3f} to {high:+z.3f})".format(**estimate)
+def signed_with_interval(estimate: Json, digits: int = 3) -> str:
+    return "{value:+z.{n}f} ({low:+z.{n}f} to {high:+z.{n}f})".format(**estimate, n=digits)
 
 
-def starred(change: Json) -> str:
+def starred(change: Json, digits: int = 3) -> str:
     """With a * if the interval leaves out zero."""
-    return signed_with_interval(change) + ("" if change["low"] <= 0 <= change["high"] else " *")
+    return signed_with_interval(change, digits) + ("" if change["low"] <= 0 <= change["high"] else " *")
+
+
+def dollars(amount: float | None, digits: int = 4) -> str:
+    return "unknown" if amount is None else f"${amount:,.{digits}f}"
 
 
 def ordinal(number: int) -> str:

@@ -23,4 +23,4 @@ def render_page(document: Document) -> str:
 
 
 def _inert(value: object) -> object:
-    return printable_lines(value) if isinstance(value, str) else value
+    return printable_lines(value) if isinstance(value, str) and not hasattr(value, "__html__") else value

@@ -75,6 +75,28 @@ class Points(Plot):
 
 
 @dataclass(frozen=True, repr=False)
+class TradeOff(Plot):
+    """Each entrant's cost and its quality from 0 to 1. The frontier joins those that nothing cheaper matches."""
+
+    points: Mapping[str, tuple[Estimate, Estimate]]
+    axis: str
+    value_axis: str
+    logarithmic: bool = False
+
+    def frontier(self) -> list[str]:
+        return frontier({name: (cost.value, quality.value) for name, (cost, quality) in self.points.items()})
+
+
+def frontier(points: Mapping[str, tuple[float, float]]) -> list[str]:
+    """Going up in cost, each entrant whose quality beats the best so far."""
+    kept: list[str] = []
+    for name in sorted(points, key=lambda name: (points[name][0], -points[name][1])):
+        if not kept or points[name][1] > points[kept[-1]][1]:
+            kept.append(name)
+    return kept
+
+
+@dataclass(frozen=True, repr=False)
 class Grid(Plot):
     """A square table of values from −1 to 1."""
 

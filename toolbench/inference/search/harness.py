@@ -1,16 +1,25 @@
-"""The step that every strategy takes. The budget and the first-call cutoff live here, out of a strategy's hands."""
+"""The step that every strategy takes. The budget, the cutoff and the record live here, out of a strategy's hands."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from toolbench.core.types import Call, Case, Message, Reply
+from toolbench.core.types import Call, Case, Json, Message, Reply, Tool
 from toolbench.inference.caller import Ask
-from toolbench.inference.search.environment import FINISH, Environment, Observation, Status, finish
-from toolbench.inference.search.tree import Node
+from toolbench.inference.environments.base import Observation, Status, canonical, failure
+from toolbench.inference.search.finish import FINISH, finish
+from toolbench.inference.search.tree import Node, NodeType
+from toolbench.inference.search.turns import to_message, to_turn
 from toolbench.models.call_text import thought
 from toolbench.models.prompts import prompt
 
+T = TypeVar("T")
+Respond = Callable[[Tool, Call, int], Observation]  # the number is how often the same call was made before
+
+DEEPEST = 150  # nodes, whatever the strategy does: a tree must stay fit to write as JSON
+RETRIES = 2  # of one step's calls
+_REFUSALS = 10_000  # after so many, a strategy is taken to be looping
 _NO_SUCH_FUNCTION = "invalid_hallucination_function_name"  # providers refuse a history with an illegal name
 
 
@@ -22,74 +31,141 @@ class Limits:
     first_call_only: bool = False
 
 
-class _Over(Exception):
-    """Ends the search from inside a step."""
+@dataclass(frozen=True)
+class _Step:
+    start: Node
+    history: list[Json]
+    reply: Reply
+    retries: int = 0
+
+
+class Over(BaseException):
+    """Ends the search from inside a step, past a strategy's `except Exception`."""
 
 
 class Search:
-    def __init__(self, case: Case, ask: Ask, environment: Environment, limits: Limits) -> None:
+    """A strategy gets `root` and may change what it likes there. Results are read from `record`, a twin tree."""
+
+    def __init__(self, case: Case, ask: Ask, respond: Respond, limits: Limits) -> None:
         self.case, self.limits = case, limits
-        self._ask, self._environment = ask, environment
-        self.roots: list[Node] = []
+        self._ask, self._respond = ask, respond
+        self.root, self.record = (Node(messages=list(map(to_turn, case.messages))) for _ in range(2))
+        self._twins = {self.root: self.record}
+        self._steps: dict[Node, _Step] = {}  # by leaf
+        self._made, self._refused = Counter[tuple[str, str]](), 0
         self.replies: list[Reply] = []
+        self.votes = Counter[str]()  # "cast" and "unreadable"
         self.cutoff: Node | None = None  # the first call, when the search stops there
+        self.failure: Exception | None = None  # of the model or the environment
 
-    def run(self, strategy: Callable[["Search"], None]) -> None:
-        with suppress(_Over):
-            strategy(self)
+    def ask(self, messages: Sequence[Message], tools: tuple[Tool, ...]) -> Reply | None:
+        """One query, if the budget has one left."""
+        if self.failure or self.cutoff:
+            raise Over
+        if len(self.replies) >= self.limits.queries:
+            self._refuse()
+            return None
+        case = replace(self.case, key=f"{self.case.key}/{len(self.replies)}", messages=tuple(messages), tools=tools)
+        self.replies.append(self._outside(lambda: self._ask(case)))
+        return self.replies[-1]
 
-    def new_root(self) -> Node:
-        self.roots.append(Node(messages=self.case.messages))
-        return self.roots[-1]
+    def step(self, node: Node, note: str | None = None, without: Collection[str] = ()) -> Node | None:
+        """Ask the model once, run its calls, and return the new leaf. `note` is sent but not remembered."""
+        if node not in self._twins or not self._twins[node].messages:
+            raise ValueError("a step starts from the root, or from a leaf that an earlier step returned")
+        if self._twins[node].depth >= DEEPEST:
+            self._refuse()
+            return None
+        history = [turn for turn in node.messages if turn.get("valid", True)]
+        sent = [*map(to_message, history), *([Message("user", note)] if note else [])]
+        # Under their names in the whole list, which could change if a namesake were gone.
+        kept = (replace(tool, name=name) for name, tool in self.case.offered.items() if name not in without)
+        if not (reply := self.ask(sent, tuple(kept) if without else self.case.tools)):
+            return None
+        return self._take(_Step(node, [turn for turn in history if not turn.get("temporary")], reply))
+
+    def retry(self, leaf: Node) -> Node | None:
+        """Run the calls of the step that ended in `leaf` once more, as a sibling of it and with no query."""
+        step = self._steps.pop(leaf, None)
+        if step is None or step.retries == RETRIES:
+            self._refuse()
+            return None
+        return self._take(replace(step, retries=step.retries + 1))
 
     def leaves(self, status: Status) -> list[Node]:
-        return [node for root in self.roots for node in root.walk() if node.observation_code == status]
+        """In the record, and in the order in which they were made."""
+        return [node for node in self._twins.values() if node.observation_code == status]
 
-    def step(self, node: Node, hint: Message | None = None) -> Node:
-        """Ask the model once, run its calls, and return the new leaf. `hint` is sent but not remembered."""
-        if len(self.replies) >= self.limits.queries:
-            raise _Over
-        sent = (*node.messages, hint) if hint else node.messages
-        reply = self._ask(replace(self.case, key=f"{self.case.key}/{len(self.replies)}", messages=sent))
-        self.replies.append(reply)
+    def conclude(self, preferred: Sequence[object]) -> Node | None:
+        """The answer: the first of `preferred` that really is one, or else the first that the model gave."""
+        for node, twin in self._twins.items():
+            twin.pruned, twin.finished = twin.pruned or bool(node.pruned), bool(node.finished)
+            twin.expand_num = node.expand_num if isinstance(node.expand_num, int) else 0
+        named = [self._twins[node] for node in preferred if isinstance(node, Node) and node in self._twins]
+        return next((node for node in [*named, *self._twins.values()] if node.is_terminal), None)
+
+    def _take(self, step: _Step) -> Node:
+        leaf, added = self._grow(step.start, step.reply)
+        leaf.messages = [*step.history, *map(to_turn, added)]
+        self._twins[leaf].messages = [*self._twins[step.start].messages, *map(to_turn, added)]
+        self._steps[leaf] = step
+        return leaf
+
+    def _grow(self, node: Node, reply: Reply) -> tuple[Node, list[Message]]:
         said = thought(reply)
         # An empty reply takes a node too, or a chain of them would never reach the depth limit.
-        leaf = node.add("Thought", said) if said or not reply.calls else node
+        leaf = self._add(node, "Thought", said) if said or not reply.calls else node
         if not reply.calls:
-            spoken = [Message("assistant", said)] if said else []
-            leaf.messages = (*node.messages, *spoken, Message("user", prompt("go_on")))
             leaf.pruned = self.limits.first_call_only
-            return leaf
+            return leaf, [*([Message("assistant", said)] if said else []), Message("user", prompt("go_on"))]
         if self.limits.first_call_only:
             name = reply.calls[0].name
             # Readers of answer files match names by substring, and would credit an invented one to a real tool.
-            self.cutoff = leaf.add("Action", name if name in self.case.offered else "")
-            raise _Over
-
+            self.cutoff = self._twins[self._add(leaf, "Action", name if name in self.case.offered else "")]
+            raise Over
         calls, results = [], []
         for number, call in enumerate(reply.calls):
             leaf = self._act(leaf, call)
             name = call.name if call.name in self.case.offered else _NO_SUCH_FUNCTION
             calls.append(replace(call, name=name, id=call.id or f"c{len(self.replies):04}{number:04}"))
             results.append(Message("tool", leaf.observation or "", answers=calls[-1]))
-            if leaf.is_terminal or leaf.pruned:
+            if leaf.is_terminal or leaf.pruned or self._twins[leaf].depth >= DEEPEST:
                 break
-        leaf.messages = (*node.messages, Message("assistant", said, tuple(calls), raw=reply.raw), *results)
-        return leaf
-
-    def diversity_hint(self, node: Node) -> Message | None:
-        """A note of what was already tried from `node`, if anything was."""
-        firsts = (next((n for n in child.walk() if n.node_type == "Action Input"), None) for child in node.children)
-        tries = [f"- {n.father.description}({n.description}) gave {n.observation}" for n in firsts if n and n.father]
-        return Message("user", prompt("try_another", tries="\n".join(tries))) if tries else None
+        return leaf, [Message("assistant", said, tuple(calls), raw=reply.raw), *results]
 
     def _act(self, parent: Node, call: Call) -> Node:
-        tool = self.case.offered.get(call.name)
-        if tool is None:
-            seen = Observation(Status.NO_SUCH_FUNCTION, error=f"There is no function called {call.name}.")
-        else:
-            seen = finish(call) if tool is FINISH else self._environment(tool, call)
-        leaf = parent.add("Action", call.name).add("Action Input", call.raw_arguments)
-        leaf.observation, leaf.observation_code = seen.text(self.limits.observation), int(seen.status)
-        leaf.is_terminal, leaf.pruned = seen.status == Status.ANSWER, seen.status == Status.GIVE_UP
+        seen = self._observe(call)
+        leaf = self._add(self._add(parent, "Action", call.name), "Action Input", call.raw_arguments)
+        for node in (leaf, self._twins[leaf]):
+            node.observation, node.observation_code = seen.text(self.limits.observation), int(seen.status)
+            node.is_terminal, node.pruned = seen.status == Status.ANSWER, seen.status == Status.GIVE_UP
+            node.source = seen.source
         return leaf
+
+    def _observe(self, call: Call) -> Observation:
+        if (tool := self.case.offered.get(call.name)) is None:
+            return Observation(Status.NO_SUCH_FUNCTION, error=f"There is no function called {call.name}.")
+        if tool is FINISH:
+            return finish(call)
+        if call.arguments is None:
+            return failure(Status.MESSAGE_ERROR, detail="The arguments are not a JSON object.")
+        self._made[key := (tool.id, canonical(call.arguments))] += 1
+        return self._outside(lambda: self._respond(tool, call, self._made[key] - 1))
+
+    def _add(self, parent: Node, node_type: NodeType, description: str) -> Node:
+        node = parent.add(node_type, description)
+        self._twins[node] = self._twins[parent].add(node_type, description)
+        return node
+
+    def _outside(self, work: Callable[[], T]) -> T:
+        """A failed request is not the strategy's to handle: the task has to be run again."""
+        try:
+            return work()
+        except Exception as error:
+            self.failure = error
+            raise Over from error
+
+    def _refuse(self) -> None:
+        self._refused += 1
+        if self._refused > _REFUSALS:
+            raise Over

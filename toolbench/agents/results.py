@@ -1,0 +1,149 @@
+"""The scores of a comparison of strategies, from its run folder."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from toolbench.agents.answers import Answer
+from toolbench.agents.judging import unreadable, verdict_scores
+from toolbench.agents.run import PLAN, PLAN_FORMAT, answers_of
+from toolbench.agents.worlds import is_solved
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json
+from toolbench.core.means import mean, rate, rate_difference
+from toolbench.core.stats import Floats
+from toolbench.core.store import Run, TrialLog
+from toolbench.core.text import count
+from toolbench.core.types import Json
+from toolbench.inference.answering import run_folder
+from toolbench.inference.summary import Summary
+
+_FEWEST_GROUPS = 5
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One strategy's answers. A task without an answer file fails."""
+
+    name: str
+    answers: Mapping[str, Answer]
+    tasks: Sequence[Json]
+    verdicts: Json | None
+    summary: Summary
+
+    @cached_property
+    def scores(self) -> dict[str, Floats]:
+        """For each rate, the score on each task."""
+        found = [(self.answers.get(task["id"]), task["key"]) for task in self.tasks]
+        scores = {
+            "pass_rate": np.array([bool(answer and answer.passed) for answer, _ in found], dtype=float),
+            "give_up_rate": np.array([bool(answer and answer.gave_up) for answer, _ in found], dtype=float),
+        }
+        if self.verdicts is not None:
+            scores["sopr"] = verdict_scores(self.verdicts, [task["id"] for task in self.tasks]).mean(axis=1)
+        if all(key for _, key in found):
+            scores["solve_rate"] = np.array([bool(a and is_solved(a.text, key)) for a, key in found], dtype=float)
+        return scores
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        self._run, self._plan = Run(folder), read_json(folder / PLAN)
+        if self._plan.get("format") != PLAN_FORMAT:
+            raise InputError(f"{folder / PLAN}: format {self._plan.get('format')} needs a newer toolbias")
+        self.tasks: list[Json] = self._plan["tasks"]
+        groups = {task["id"]: task["group"] for task in self.tasks}
+        self._by_list = len(set(groups.values())) >= _FEWEST_GROUPS
+        self._groups = groups if self._by_list else {task: task for task in groups}
+        self.entrants = [self._entrant(method) for method in self._plan["methods"]]
+        # The strictest measure that every strategy has.
+        common = set.intersection(*(set(entrant.scores) for entrant in self.entrants))
+        self.measure = next(name for name in ("solve_rate", "sopr", "pass_rate") if name in common)
+
+    def to_json(self) -> Json:
+        identity, methods = self._run.identity, {entrant.name: self._scored(entrant) for entrant in self.entrants}
+        return {
+            "format": 1,
+            "kind": "agent",
+            **{key: identity.get(key) for key in ("model", "limits", "environment")},
+            "judge": self._plan["judge"],
+            "tasks": len(self.tasks),
+            "units": {"kind": "tool lists" if self._by_list else "tasks", "count": len(set(self._groups.values()))},
+            "measure": self.measure,
+            "methods": methods,
+            "pairs": [self._pair(*pair) for pair in combinations(self.entrants, 2)],
+            "other_cost_usd": {name: self._cost_under(name) for name in ("judge", "simulated")},
+            "complete": not self._plan["stopped"] and not any(method["missing"] for method in methods.values()),
+            "stopped": self._plan["stopped"],
+            "notes": self._plan["notes"],
+            "warnings": [line for entrant in self.entrants for line in self._warnings(entrant)],
+        }
+
+    def _entrant(self, method: Json) -> Entrant:
+        folder, summary = self._run.folder, Summary((self._run.identity.get("model") or {}).get("name", ""))
+        for trial in TrialLog(run_folder(folder / method["folder"], method["stem"]) / "trials.jsonl"):
+            if trial.key in self._groups:
+                summary.add(trial)
+        answers = answers_of(folder, self._plan, method)
+        return Entrant(method["name"], answers, self.tasks, method.get("verdicts"), summary)
+
+    def _scored(self, entrant: Entrant) -> Json:
+        answers, spent = entrant.answers, entrant.summary.to_json()
+        rates = {name: asdict(rate(scores, list(self._groups.values()))) for name, scores in entrant.scores.items()}
+        repeats = entrant.verdicts and verdict_scores(entrant.verdicts, list(self._groups)).mean(axis=0)
+        return {
+            **dict.fromkeys(["solve_rate", "sopr"]),
+            **rates,
+            "sopr_sd": None if not isinstance(repeats, np.ndarray) else float(repeats.std()),
+            "avg_queries": self._mean({task: answer.queries for task, answer in answers.items()}),
+            "avg_tokens": self._mean({task: answer.tokens for task, answer in answers.items()}),
+            "usage": spent["usage"] if spent["replies"]["total"] else None,
+            "cost_usd": spent["cost_usd"] if spent["replies"]["total"] else None,
+            "responses": dict(sum((answer.sources for answer in answers.values()), Counter())),
+            "missing": len(self.tasks) - len(answers),
+            "by_task": {
+                task: {"score": score, "queries": answers[task].queries if task in answers else None}
+                for task, score in zip(self._groups, entrant.scores[self.measure].tolist(), strict=True)
+            },
+        }
+
+    def _pair(self, before: Entrant, after: Entrant) -> Json:
+        scores = (entrant.scores[self.measure] for entrant in (before, after))
+        both = [task for task in before.answers if task in after.answers]
+        extra = {task: after.answers[task].queries - before.answers[task].queries for task in both}
+        return {
+            "before": before.name,
+            "after": after.name,
+            self.measure: asdict(rate_difference(*scores, groups=list(self._groups.values()))),
+            "avg_queries": self._mean(extra, signed=True),
+        }
+
+    def _mean(self, values: Mapping[str, int], signed: bool = False) -> Json | None:
+        if not values:
+            return None
+        # No task costs more than the budget. Where that is unknown, one task gives no interval of use anyway.
+        most = max((self._run.identity.get("limits") or {}).get("queries", 200), 10 * max(map(abs, values.values())))
+        return asdict(mean(list(values.values()), [self._groups[task] for task in values], -most * signed, most))
+
+    def _cost_under(self, name: str) -> float | None:
+        logs = map(TrialLog, (self._run.folder / name).rglob("trials.jsonl"))
+        costs = [reply.cost_usd for log in logs for trial in log.history() for reply in trial.replies]
+        return None if None in costs else sum(filter(None, costs))
+
+    def _warnings(self, entrant: Entrant) -> list[str]:
+        votes = sum((Counter(answer.votes) for answer in entrant.answers.values()), Counter[str]())
+        found = entrant.summary.troubles() if entrant.summary.requested else []
+        if missing := len(self.tasks) - len(entrant.answers):
+            found.append(f"{count(missing, 'task')} without an answer file count as failed, so its rates are too low.")
+        if votes["unreadable"]:
+            found.append(
+                f"{votes['unreadable']:,} of {votes['cast']:,} ranking votes were unreadable and count as ties."
+            )
+        if unread := unreadable(entrant.verdicts or {}):
+            found.append(f"{count(unread, 'verdict')} of the judge could not be read, and count as unsolved.")
+        return [f"{entrant.name}: {line}" for line in found]

@@ -1,0 +1,125 @@
+"""Running several strategies on the same tasks, into one run folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolbench.agents.answers import Answer, load_answer
+from toolbench.agents.judging import judge_answers
+from toolbench.agents.tasks import TaskSet
+from toolbench.agents.tooleval import converted
+from toolbench.core.errors import IncompleteError, InputError
+from toolbench.core.files import write_json
+from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.types import Json
+from toolbench.inference.answering import Answering, Setting
+from toolbench.inference.asking import Asker
+from toolbench.inference.estimate import Forecast, added_up
+from toolbench.inference.runner import Runner, RunOptions
+from toolbench.inference.search.methods import Method
+from toolbench.models.base import Model
+
+PLAN = "plan.json"  # what the latest command compared, and its judge's verdicts
+PLAN_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Judge:
+    model: Model
+    repeats: int = 1
+
+
+def identity_of(model: Model, setting: Setting) -> Json:
+    return {"kind": "agent", "model": model.identity, **setting.to_json()}
+
+
+@dataclass(frozen=True)
+class Contest:
+    model: Model
+    tasks: TaskSet
+    methods: Sequence[Method]
+    setting: Setting
+    folder: Path
+
+    def forecast(self, options: RunOptions) -> Forecast:
+        return added_up([job.forecast(options) for job in self._jobs()])
+
+    def run(self, options: RunOptions, judge: Judge | None = None) -> None:
+        """Run what the folder lacks."""
+        identity, stopped, jobs = identity_of(self.model, self.setting), None, self._jobs()
+        if any((self.folder / "answers").glob("*.json")) and (self.folder / "manifest.json").exists():
+            Run(self.folder).check(identity)
+        for model in (self.model, *([judge.model] if judge else [])):  # a missing key is refused before any work
+            if find_run(self.folder, identity) is None:
+                Runner(model, RunOptions()).open()
+        with open_run(self.folder, identity, location=self.model.location):
+            for job in jobs:
+                if stopped := job.run(options.left_after(self.folder, self.model, job.run_folder)).stopped:
+                    break
+            methods = [{"name": method.name, "stem": method.stem, "folder": "answers"} for method in self.methods]
+            notes = [self.setting.environment.note, *jobs[0].notes()]
+            _conclude(
+                self.folder,
+                {"tasks": self.tasks.plan(), "methods": methods, "notes": notes, "stopped": stopped},
+                judge,
+                options,
+            )
+
+    def _jobs(self) -> list[Answering]:
+        answers = self.folder / "answers"
+        return [Answering(self.model, self.tasks.tasks, answers, method, self.setting) for method in self.methods]
+
+
+def gather(
+    sources: Sequence[Path], tasks: TaskSet | None, folder: Path, options: RunOptions, judge: Judge | None
+) -> None:
+    """Make a run of answer folders that were written elsewhere. Without `tasks`, they are those that any answers."""
+    methods, queries = list[Json](), dict[str, str]()
+    for source in sources:
+        found = _answer_files(source, tasks)
+        for stem in sorted({stem for _, stem in found}):
+            name = stem if len(sources) == 1 else f"{source}: {stem}"
+            methods.append({"name": name, "stem": stem, "folder": str(source.resolve())})
+        for (task, _), path in found.items():
+            if queries.setdefault(task, query := load_answer(path).query.strip()) != query:
+                raise InputError(f"{path}: answers another query than the other files for query {task}")
+    plan = (
+        tasks.plan()
+        if tasks
+        else [{"id": id_, "query": query, "group": query, "key": None} for id_, query in queries.items()]
+    )
+    with open_run(folder, {"kind": "agent", "gathered": True}):
+        _conclude(folder, {"tasks": plan, "methods": methods, "notes": [], "stopped": None}, judge, options)
+
+
+def answers_of(folder: Path, plan: Json, method: Json) -> dict[str, Answer]:
+    paths = {task["id"]: folder / method["folder"] / f"{task['id']}_{method['stem']}.json" for task in plan["tasks"]}
+    return {task: load_answer(path) for task, path in paths.items() if path.exists()}
+
+
+def _answer_files(source: Path, tasks: TaskSet | None) -> dict[tuple[str, str], Path]:
+    """By task and method. Where the tasks are not known, an id ends at the first underscore, as in ToolEval."""
+    ids, found = sorted((task.id for task in tasks.tasks), key=len, reverse=True) if tasks else None, {}
+    for path in sorted(source.glob("[!.]*_*.json")):
+        task = next((id_ for id_ in ids if path.stem.startswith(f"{id_}_")), None) if ids else path.stem.split("_")[0]
+        if task:
+            found[task, path.stem.removeprefix(f"{task}_")] = path
+    if not found:
+        raise InputError(f"{source}: holds no <query id>_<method>.json{' for these tasks' if tasks else ''}")
+    return found
+
+
+def _conclude(folder: Path, plan: Json, judge: Judge | None, options: RunOptions) -> None:
+    """Export the answers, have them judged, and save the plan."""
+    for number, method in enumerate(plan["methods"], 1):
+        answers = answers_of(folder, plan, method)
+        rivals = sum(other["stem"] == method["stem"] for other in plan["methods"]) > 1
+        export = folder / "tooleval" / f"{method['stem']}{f'-{number}' * rivals}.json"
+        write_json(export, {task: converted(answer, method["stem"]) for task, answer in answers.items()}, indent=None)
+        if judge and not plan["stopped"]:
+            left = options.left_after(folder, judge.model, folder / "judge")
+            try:
+                method["verdicts"] = judge_answers(answers, Asker(judge.model, folder / "judge", left), judge.repeats)
+            except IncompleteError as error:
+                plan["stopped"] = f"the judge stopped: {error}"
+    write_json(folder / PLAN, {"format": PLAN_FORMAT, "judge": judge and judge.model.name, **plan})

@@ -1,0 +1,40 @@
+"""ToolEval's converted format."""
+
+from collections.abc import Iterator
+
+from toolbench.agents.answers import Answer, calls_of
+from toolbench.core.types import Json
+from toolbench.inference.search.finish import FINISH
+
+
+def converted(answer: Answer, method: str) -> Json:
+    steps = [("system", ""), ("user", ""), *(_of_conversation if answer.conversation else _of_tree)(answer)]
+    details: list[Json] = []
+    for role, message in reversed(steps):
+        details = [{"role": role, "message": message, "next": details}]
+    summary = {"method": method, "total_steps": len(steps), "final_answer": answer.finish, "answer_details": details}
+    return {"query": answer.query, "available_tools": answer.functions, "answer": summary}
+
+
+def _of_conversation(answer: Answer) -> Iterator[tuple[str, object]]:
+    """Text that came with a call is dropped."""
+    messages = answer.conversation
+    for number, message in enumerate(messages):
+        calls = list(calls_of(message))
+        if message.get("role") == "assistant" and not calls:
+            yield "assistant", message.get("content") or ""
+        for place, call in enumerate(calls, number + 1):
+            unanswered = call["name"] == FINISH.name or place >= len(messages)
+            yield "tool", _call(call["name"], call["arguments"], "" if unanswered else messages[place].get("content"))
+
+
+def _of_tree(answer: Answer) -> Iterator[tuple[str, object]]:
+    for node in answer.kept_path():
+        if node.node_type == "Thought":
+            yield "assistant", node.description
+        elif node.node_type == "Action Input":
+            yield "tool", _call(node.function, node.description, node.observation)
+
+
+def _call(name: str, arguments: str, response: str | None) -> Json:
+    return {"name": name, "arguments": arguments, "response": response or ""}

@@ -1,0 +1,96 @@
+"""The interface between a search and its tools."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from toolbench.core.types import Json
+from toolbench.inference.api_definition import Target
+from toolbench.inference.caller import Ask
+from toolbench.models.base import Model
+
+
+class Status(IntEnum):
+    """ToolBench's observation codes."""
+
+    OK = 0
+    NO_SUCH_FUNCTION = 1
+    BAD_FINISH = 2
+    ANSWER = 3
+    GIVE_UP = 4
+    TIMEOUT = 5
+    NOT_WORKING = 6
+    UNAUTHORIZED = 7
+    UNSUBSCRIBED = 8
+    TOO_MANY_REQUESTS = 9
+    RATE_LIMIT = 10
+    MESSAGE_ERROR = 11
+    BAD_RESPONSE = 12
+
+
+# Those from 6 to 11 are ToolBench's own strings, which its service sends and ToolLLaMA was trained on.
+ERRORS = {
+    Status.TIMEOUT: "Timeout error...",
+    Status.NOT_WORKING: "API not working error...",
+    Status.UNAUTHORIZED: "Unauthorized error...",
+    Status.UNSUBSCRIBED: "Unsubscribed error...",
+    Status.TOO_MANY_REQUESTS: "Too many requests error...",
+    Status.RATE_LIMIT: "Rate limit per minute error...",
+    Status.MESSAGE_ERROR: "Message error...",
+    Status.BAD_RESPONSE: "Bad response error...",
+}
+_STATUSES = {error: status for status, error in ERRORS.items()}
+
+
+@dataclass(frozen=True)
+class Observation:
+    status: Status
+    response: object = ""
+    error: str = ""
+    source: str = ""  # recorded, template, injected, simulated, service, live or table; none if no tool ran
+
+    def text(self, limit: int) -> str:
+        whole = json.dumps({"error": self.error, "response": self.response}, ensure_ascii=False)
+        return whole if len(whole) <= limit else f"{whole[:limit]}..."
+
+
+def failure(status: Status, source: str = "", detail: object = "") -> Observation:
+    return Observation(status, detail, ERRORS[status], source)
+
+
+def from_envelope(reply: object, source: str) -> Observation:
+    """From {"error", "response"}. As in ToolBench, an error that it does not know has code 0."""
+    if not isinstance(reply, dict) or not reply.keys() & {"error", "response"}:
+        return failure(Status.BAD_RESPONSE, source)
+    error = str(reply.get("error") or "")
+    return Observation(_STATUSES.get(error, Status.OK), reply.get("response", ""), error, source)
+
+
+def canonical(arguments: object) -> str:
+    """The same text whatever the order of keys."""
+    return json.dumps(arguments, sort_keys=True, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Request:
+    target: Target
+    arguments: Json
+    repeat: int = 0  # how often this search has made the same call before
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        return self.target.category, self.target.tool, self.target.api.name, canonical(self.arguments)
+
+
+class Environment(ABC):
+    identity: Json  # everything that decides the responses; never a key
+    note: str  # what a reader of the results should know about them
+
+    @abstractmethod
+    def respond(self, request: Request) -> Observation:
+        """Called from many threads. Raises InputError if the run cannot go on."""
+
+    def open(self, asker: Callable[[Model], Ask]) -> None:  # noqa: B027 (most need nothing)
+        """Before a run. `asker` reaches another model under that run's retries and cap."""

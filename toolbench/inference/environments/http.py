@@ -1,0 +1,53 @@
+"""One HTTP request on a model's behalf."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+from toolbench.core.errors import InputError
+from toolbench.core.files import tamed
+
+TIMEOUT = 15.0  # seconds, as in ToolBench
+_MOST_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    value: Any  # the JSON, or else the text
+
+
+class Client:
+    """It follows no redirect, which would take the key elsewhere, and blanks the key in whatever comes back."""
+
+    def __init__(self, key: str, key_name: str) -> None:
+        self.key = key.strip()
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise InputError(f"{key_name} holds a character that no key has; copy it again")
+        self._client = httpx2.Client(follow_redirects=False)
+
+    def send(self, method: str, url: httpx2.URL, timeout: float = TIMEOUT, **parts: Any) -> Response:
+        """Raises httpx2.HTTPError."""
+        body = bytearray()
+        with self._client.stream(method, url, timeout=timeout, **parts) as response:
+            for chunk in response.iter_bytes():
+                body += chunk
+                if len(body) > _MOST_BYTES:
+                    break
+        text = self.redacted(body.decode(errors="replace"))
+        with suppress(ValueError, RecursionError):
+            return Response(response.status_code, tamed(json.loads(text, parse_constant=str)))
+        return Response(response.status_code, text)
+
+    def redacted(self, text: str) -> str:
+        return text.replace(self.key, "[key]") if len(self.key) > 3 else text
+
+
+def web_address(text: str) -> httpx2.URL | None:
+    with suppress(httpx2.InvalidURL):
+        if (url := httpx2.URL(text)).host and url.scheme in ("http", "https"):
+            return url
+    return None

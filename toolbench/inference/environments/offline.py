@@ -1,0 +1,81 @@
+"""Responses without a network: recorded ones, or else made from the API's template."""
+
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json
+from toolbench.core.seeds import digest
+from toolbench.inference.api_definition import Target, identifier
+from toolbench.inference.environments.base import Environment, Observation, Request, Status, canonical, from_envelope
+from toolbench.models.arguments import leading_value
+
+_ITEMS = 2  # in a made-up list
+
+
+class Recordings:
+    """StableToolBench's cache: <Category>/<tool>_for_<Category>/<api>.json, keyed by a Python dict's text."""
+
+    def __init__(self, root: Path) -> None:
+        if not next(root.glob("*/*_for_*/*.json"), None):
+            raise InputError(f"{root}: holds no <Category>/<tool>_for_<Category>/<api>.json, so it is not a cache")
+        self.root = root
+        self._read = cache(_by_arguments)
+
+    def of(self, target: Target) -> dict[str, Any]:
+        folder = self.root / target.category / f"{target.tool}_for_{target.category}"
+        return self._read(folder / f"{identifier(target.api.name)}.json")
+
+    def find(self, request: Request) -> Observation | None:
+        reply = self.of(request.target).get(canonical(request.arguments))
+        return None if reply is None else from_envelope(reply, "recorded")
+
+
+def _by_arguments(path: Path) -> dict[str, Any]:
+    replies = read_json(path) if path.is_file() else {}
+    if not isinstance(replies, dict):
+        raise InputError(f"{path}: should be an object that maps arguments to a reply")
+    return {canonical(leading_value(key or "{}")): reply for key, reply in replies.items()}
+
+
+class Offline(Environment):
+    def __init__(self, recordings: Recordings | None = None) -> None:
+        self._recordings = recordings
+        self.identity = {"kind": "offline", "recordings": recordings and recordings.root.resolve().name}
+        self.note = (
+            "No real tool is run. A call with no recorded response gets made-up values in the shape of its API's "
+            "template, so an answer can be well formed but not true."
+        )
+
+    def respond(self, request: Request) -> Observation:
+        if self._recordings and (recorded := self._recordings.find(request)):
+            return recorded
+        outline = template_of(request.target)
+        made = _filled(outline, "value", digest(request.key)) if outline else "The call was accepted."
+        return Observation(Status.OK, made, source="template")
+
+
+def template_of(target: Target) -> Any:
+    """Query files hold a long template as JSON text that is cut short."""
+    template = target.api.template_response
+    with suppress(ValueError):
+        return from_json(template, allow_partial=True) if isinstance(template, str) else template
+    return template
+
+
+def _filled(outline: Any, name: str, seed: str) -> Any:
+    if isinstance(outline, dict):
+        return {key: _filled(part, key, digest(seed, key)) for key, part in outline.items() if key != "_list_length"}
+    if isinstance(outline, list):
+        if not outline or outline[0] == "empty list":
+            return []
+        plain = re.fullmatch(r"list of (\w+) with length \d+", str(outline[0]))
+        return [_filled(plain[1] if plain else outline[0], name, digest(seed, n)) for n in range(_ITEMS)]
+    number = int(seed[:6], 16)
+    values = {"str": f"{name}-{seed[:4]}", "int": number % 1000, "float": number % 10_000 / 100, "NoneType": None}
+    return {**values, "bool": number % 2 == 0, "empty list": []}.get(outline, outline)

@@ -1,0 +1,78 @@
+"""A model that plays the APIs."""
+
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+from toolbench.core.seeds import digest
+from toolbench.core.store import TrialLog
+from toolbench.core.text import shorten
+from toolbench.core.types import Case, Message, Reply
+from toolbench.inference.caller import Ask
+from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure, from_envelope
+from toolbench.inference.environments.offline import Recordings, template_of
+from toolbench.inference.outcome import make_trial
+from toolbench.models.base import Model, folder_name
+from toolbench.models.call_text import first_object
+from toolbench.models.prompts import prompt
+
+_EXAMPLES, _CHARACTERS, _TRIES = 3, 700, 3
+
+
+class Simulator(Environment):
+    """Its replies are kept under `root`, apart from recorded ones, so every strategy meets the same world."""
+
+    def __init__(self, model: Model, root: Path, recordings: Recordings | None = None) -> None:
+        self._model, self._recordings = model, recordings
+        self._log = TrialLog(root / folder_name(model, model.identity) / "trials.jsonl")
+        self._locks = defaultdict[str, threading.Lock](threading.Lock)
+        self.identity = {
+            "kind": "simulator",
+            "model": model.identity,
+            "recordings": recordings and recordings.root.resolve().name,
+        }
+        self.note = f"No real tool is run. Responses that were not recorded are simulated by {model.name}."
+
+    def open(self, asker: Callable[[Model], Ask]) -> None:
+        self._ask = asker(self._model)
+        self._replies = {trial.key: trial.replies[0] for trial in self._log}
+
+    def respond(self, request: Request) -> Observation:
+        if self._recordings and (recorded := self._recordings.find(request)):
+            return recorded
+        messages = (Message("user", self._prompt(request)),)
+        for attempt in range(_TRIES):
+            reply = self._reply(Case(digest(request.key, attempt)[:24], messages, ()))
+            if (seen := from_envelope(first_object(reply.text), "simulated")).status != Status.BAD_RESPONSE:
+                return seen
+        return failure(Status.BAD_RESPONSE, "simulated")
+
+    def _reply(self, case: Case) -> Reply:
+        with self._locks[case.key]:
+            if case.key not in self._replies:
+                self._replies[case.key] = reply = self._ask(case)
+                self._log.path.parent.mkdir(parents=True, exist_ok=True)
+                self._log.append(make_trial(case, "no_call", None, [reply]))
+            return self._replies[case.key]
+
+    def _prompt(self, request: Request) -> str:
+        target = request.target
+        function = target.api.function("", target.tool)
+        recorded = self._recordings.of(target) if self._recordings else {}
+        examples = (f"{arguments} gave {_brief(reply)}" for arguments, reply in islice(recorded.items(), _EXAMPLES))
+        return prompt(
+            "simulate_api",
+            name=function.name,
+            description=function.description,
+            parameters=json.dumps(function.parameters, ensure_ascii=False),
+            template=_brief(template_of(target)),
+            examples="\n".join(examples) or "none",
+            arguments=request.key[-1],
+        )
+
+
+def _brief(value: object) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False), _CHARACTERS)

@@ -1,0 +1,87 @@
+"""The names and files that select a strategy."""
+
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_text
+from toolbench.core.seeds import digest
+from toolbench.inference.search.baselines import Chain, DepthFirst, Ranked
+from toolbench.inference.search.harness import Over, Search
+from toolbench.inference.search.strategy import Strategy
+from toolbench.inference.search.tree import Node
+from toolbench.inference.search.triage import Triage
+
+DEFAULT_METHODS = ("CoT@1", "DFS_w2", "DFS_woFilter_w2", "Triage")
+EXAMPLE = Path(__file__).parents[1] / "custom_search.py"
+
+_MLS_BENCH = {"greedy_chain": "CoT@1", "dfs_ranked": "DFS_w2", "dfsdt": "DFS_woFilter_w2"}
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str  # as it was given
+    stem: str  # in the names of files. A user's strategy has a new one after each edit
+    strategy: type[Strategy]
+    width: int = 2
+
+    def run(self, search: Search) -> Node | None:
+        """The answer, in the search's record. Raises what the model or the environment did."""
+        strategy = self.strategy.__new__(self.strategy)
+        strategy.attach(search, self.width)
+        with suppress(Over), _blaming(self.name):
+            self.strategy.__init__(strategy)
+            strategy.search(search.root)
+        if search.failure:
+            raise search.failure
+        return search.conclude(strategy.terminal_node if isinstance(strategy.terminal_node, list) else [])
+
+
+def parse_method(name: str) -> Method:
+    method = _MLS_BENCH.get(name, name)
+    if method.endswith(".py"):
+        return _from_file(name)
+    if method.lower() == "triage":
+        return Method(name, "Triage", Triage)
+    if match := re.fullmatch(r"CoT[\w.@-]*?@([1-9]\d{0,3})", method):
+        return Method(name, method, Chain, int(match[1]))
+    if match := re.fullmatch(r"DFS\w*?_w([1-9]\d{0,3})(_\w+)?", method):
+        return Method(name, method, DepthFirst if "woFilter" in method else Ranked, int(match[1]))
+    raise InputError(
+        f"--method {name}: should be CoT@n, DFS_w<width>, DFS_woFilter_w<width>, Triage, or a strategy's .py file"
+    )
+
+
+def _from_file(name: str) -> Method:
+    """The file is a program, and is run as one. `search` may be a function in it, or a method of its last class."""
+    source = read_text(Path(name))
+    stem = f"{re.sub(r'[^A-Za-z0-9_]', '-', Path(name).stem)[:60]}-{digest(source)[:6]}"
+    module = sys.modules[stem] = ModuleType(stem)
+    module.__file__ = name
+    with _blaming(name):
+        exec(compile(source, name, "exec"), vars(module))
+    own = {key: value for key, value in vars(module).items() if getattr(value, "__module__", None) == stem}
+    if classes := [value for value in own.values() if isinstance(value, type) and hasattr(value, "search")]:
+        return Method(name, stem, type(stem, (classes[-1], Strategy), {}))
+    if "search" not in own:
+        raise InputError(f"{name}: has no search(self, root_node); {EXAMPLE} is an example")
+    return Method(name, stem, type(stem, (Strategy,), own))
+
+
+@contextmanager
+def _blaming(file: str) -> Iterator[None]:
+    """A mistake in the user's strategy, as one line. One in ours is left as it is."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if not file.endswith(".py"):
+            raise
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+        place = f"{file}, line {lines[-1]}" if lines else file
+        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
