@@ -30,7 +30,8 @@ class Temper:
 
 
 class FallibleAgent:
-    name, location, max_tokens = "simulated:fallible-agent", "this process", None
+    name, location = "simulated:fallible-agent", "this process"
+    max_tokens: int | None = None
 
     def __init__(self, worlds: Sequence[World], temper: Temper, seed: int) -> None:
         self._tasks = {problem.id: (world, problem) for world in worlds for problem in world.tasks}
@@ -64,7 +65,7 @@ class FallibleAgent:
         done = _progress("\n".join(message.content for message in results), steps)
         note = case.messages[-1].content if case.messages[-1].role == "user" and len(case.messages) > 2 else ""
         if done == len(steps):
-            wrong = rng.choice(world.key(problem)["rivals"])
+            wrong = str(rng.choice(world.key(problem)["rivals"]))
             return _answer(wrong if rng.random() < temper.misreads else problem.answer)
         failed = bool(results) and not (done and json.dumps(steps[done - 1][2]) in results[-1].content)
         if "last step" in note and rng.random() < temper.heeds:

@@ -49,7 +49,7 @@ def write_gguf(model: str, path: Path) -> None:
         if count := heads.get(name.split(".")[-2]):  # llama.cpp interleaves the two halves of a rotary head
             tensor = tensor.unflatten(0, (count, 2, -1)).transpose(1, 2).flatten(0, 2)
         values = tensor.half() if tensor.ndim > 1 else tensor.float()
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), values.numpy())
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]) or name, values.numpy())
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -1,6 +1,7 @@
 """The four strategies with a simulated agent: python -m benchmarks.strategies [design|held_out] [SEEDS]"""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,14 +28,16 @@ TEMPERS = {
 }
 
 
-def compare(split: Split, temper: Temper, seeds: int) -> dict[str, dict[str, list[float]]]:
+def compare(
+    split: Split, temper: Temper, seeds: int, methods: Sequence[str] = DEFAULT_METHODS
+) -> dict[str, dict[str, list[float]]]:
     """For each method and measure, the figure for each task, averaged over the seeds."""
-    tasks, methods = read_task_set(bundled_files(split)), list(map(parse_method, DEFAULT_METHODS))
+    tasks, parsed = read_task_set(bundled_files(split)), list(map(parse_method, methods))
     setting, runs = Setting(system_prompt("base"), tasks.limits, Tables(tasks.worlds)), []
     for seed in range(seeds):
         with TemporaryDirectory() as folder:
             agent = FallibleAgent(tasks.worlds, temper, seed)
-            Contest(agent, tasks, methods, setting, Path(folder)).run(RunOptions(concurrency=1, progress=False))
+            Contest(agent, tasks, parsed, setting, Path(folder)).run(RunOptions(concurrency=1, progress=False))
             runs.append(
                 {
                     entrant.name: {**entrant.scores, "queries": np.array([a.queries for a in entrant.answers.values()])}

@@ -1,11 +1,13 @@
 import json
 import os
 import runpy
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from tests.helpers import ROOT, read_lines, write_benchmark
 from tests.server import PROVIDER_OF, Server
@@ -113,3 +115,17 @@ def stage(capsys, tmp_path):
 @pytest.fixture(scope="session")
 def minilm():
     return load_embedder()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+        browser = playwright.chromium.launch(executable_path=found)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    return browser.new_page()

@@ -137,7 +137,7 @@ def test_a_whole_search_sends_each_call_back_with_its_result(server, pipeline, t
         finish if "accepted" in json.dumps(request.turns) else call(PLAIN, text="First, tides.")
     )
     code, said = pipeline("--method", "DFS_woFilter_w2", model=f"{PROVIDER_OF[wire]}:m")
-    assert (code, "no real tool is run" in said) == (0, True)
+    assert (code, "No real tool is run" in said) == (0, True)
     assert [(a["win"], a["answer_generation"]["query_count"]) for a in answers(tmp_path / "out").values()] == [
         (True, 2)
     ] * 4
@@ -145,7 +145,7 @@ def test_a_whole_search_sends_each_call_back_with_its_result(server, pipeline, t
 
 
 @pytest.mark.parametrize(
-    "flags", ["--mapping made-up_1", "--forward", "--toolbench_key live", "--lora", "--method DFS_w2"]
+    "flags", ["--mapping made-up_1", "--forward", "--toolbench_key live", "--lora", "--method BFS_w2"]
 )
 def test_what_cannot_be_honoured_is_refused(server, pipeline, flags):
     code, said = pipeline(*flags.split())

@@ -1,23 +1,11 @@
 """The page in a real browser, and hostile text in every output."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.helpers import cluster
 from tests.server import always_one
 
 HOSTILE = "<script>document.title='owned'</script><img src=x> =SUM(A1) $\\nosuch{x$ {{7*7}} \x1b[2J 潮汐"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-        browser = playwright.chromium.launch(executable_path=found)
-        yield browser
-        browser.close()
 
 
 def show(browser, result, width):

@@ -95,11 +95,11 @@ class Results:
     def _scored(self, entrant: Entrant) -> Json:
         answers, spent = entrant.answers, entrant.summary.to_json()
         rates = {name: asdict(rate(scores, list(self._groups.values()))) for name, scores in entrant.scores.items()}
-        repeats = entrant.verdicts and verdict_scores(entrant.verdicts, list(self._groups)).mean(axis=0)
+        judged = None if entrant.verdicts is None else verdict_scores(entrant.verdicts, list(self._groups))
         return {
             **dict.fromkeys(["solve_rate", "sopr"]),
             **rates,
-            "sopr_sd": None if not isinstance(repeats, np.ndarray) else float(repeats.std()),
+            "sopr_sd": None if judged is None else float(judged.mean(axis=0).std()),
             "avg_queries": self._mean({task: answer.queries for task, answer in answers.items()}),
             "avg_tokens": self._mean({task: answer.tokens for task, answer in answers.items()}),
             "usage": spent["usage"] if spent["replies"]["total"] else None,
@@ -113,13 +113,13 @@ class Results:
         }
 
     def _pair(self, before: Entrant, after: Entrant) -> Json:
-        scores = (entrant.scores[self.measure] for entrant in (before, after))
+        was, now = (entrant.scores[self.measure] for entrant in (before, after))
         both = [task for task in before.answers if task in after.answers]
         extra = {task: after.answers[task].queries - before.answers[task].queries for task in both}
         return {
             "before": before.name,
             "after": after.name,
-            self.measure: asdict(rate_difference(*scores, groups=list(self._groups.values()))),
+            self.measure: asdict(rate_difference(was, now, list(self._groups.values()))),
             "avg_queries": self._mean(extra, signed=True),
         }
 
@@ -139,7 +139,7 @@ class Results:
         votes = sum((Counter(answer.votes) for answer in entrant.answers.values()), Counter[str]())
         found = entrant.summary.troubles() if entrant.summary.requested else []
         if missing := len(self.tasks) - len(entrant.answers):
-            found.append(f"{count(missing, 'task')} without an answer file count as failed, so its rates are too low.")
+            found.append(f"its rates count {count(missing, 'task')} without an answer file as failed.")
         if votes["unreadable"]:
             found.append(
                 f"{votes['unreadable']:,} of {votes['cast']:,} ranking votes were unreadable and count as ties."

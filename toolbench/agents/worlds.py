@@ -109,7 +109,7 @@ class World(_Strict):
         ]
         # In the file they stand in the order of the solution.
         mixed = tuple(tools[index] for index in stream("tools", self.id).permutation(len(tools)))
-        targets = {tool.id: Target("", self.id, Api(name=tool.name)) for tool in tools}
+        targets = {tool.id: Target("", self.id, Api(name=tool.name, description=tool.description)) for tool in tools}
         return [Task(problem.id, problem.query, mixed, {}, targets, names_tools=False) for problem in self.tasks]
 
 

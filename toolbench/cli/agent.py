@@ -73,7 +73,7 @@ def agent(
     options, judging = run_flags.options(), judge_flags.load(seed)
     if judge_repeats > 1 and not judging:
         raise InputError("--judge-repeats needs --judge")
-    judge = judging and Judge(judging, judge_repeats)
+    judge = Judge(judging, judge_repeats) if judging else None
     if answers:
         refuse_given("has no effect with --answers", search_flags, model_flags, environment_flags)
         if method or system_prompt or tool_root_dir or run_flags.dry_run:

@@ -59,7 +59,7 @@ class Runner:
             self._finished[trial.key] = trial.outcome != "error"
             spent += sum(charge(reply, model, pricing) for reply in trial.replies if options.max_cost is not None)
         self._purse = None if options.max_cost is None else Purse(options.max_cost, spent)
-        budget = self._purse and Budget(self._purse, model, pricing)
+        budget = Budget(self._purse, model, pricing) if self._purse else None
         self._batcher = Batcher(self._local) if self._local else None
         self._caller = Caller(
             self._batcher.send if self._batcher else model.reply, options.concurrency, pricing, budget

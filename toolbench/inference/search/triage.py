@@ -86,14 +86,16 @@ class Triage(Strategy):
         return given <= _terms(self._request, *_results(call))
 
     def _doubt(self, answer: Node, insists: bool) -> str | None:
-        """An answer should use something that only the latest result holds, and not be a mere input of the next call."""
+        """An answer should use something that only the latest result holds, and be more than another call's input."""
         *earlier, latest = _results(answer) or [""]
         fresh, said = _terms(latest) - _terms(self._request, *earlier), _terms(final_answer(answer.description))
         if not latest or (fresh and fresh.isdisjoint(said)):
             return _line("ungrounded")
         quoted = {field for field, value in _FIELD.findall(latest) if _terms(value) & fresh & said}
         called = {node.function for node in answer.path()}
-        inputs = {key for f in self.functions if f["name"] not in called for key in f["parameters"].get("properties", ())}
+        inputs = {
+            key for f in self.functions if f["name"] not in called for key in f["parameters"].get("properties", ())
+        }
         return _line("midway", field=min(quoted)) if quoted and quoted <= inputs and not insists else None
 
 
