@@ -67,7 +67,17 @@ def serving(model: str, port: int = 0, slots: int = 2, threads: int = 2) -> Iter
             port = free.getsockname()[1]
         flags = f"--alias smol --host 127.0.0.1 --port {port} -c {4096 * slots} --parallel {slots} -t {threads} --jinja"
         process = subprocess.Popen(
-            ["llama-server", "-m", small, *flags.split(), "--log-disable", "--chat-template-file", TEMPLATE]
+            [
+                "llama-server",
+                "-m",
+                small,
+                *flags.split(),
+                "-fa",
+                "off",
+                "--log-disable",
+                "--chat-template-file",
+                TEMPLATE,
+            ]
         )
         try:
             while process.poll() is None and not _is_up(port):
