@@ -46,3 +46,26 @@ def write(name, value):
 def mcp_tool(name, description="Tide times for a port.", schema=None):
     port = {"type": "object", "properties": {"port": {"type": "string"}}, "required": ["port"]}
     return {"name": name, "description": description, "inputSchema": schema or port}
+
+
+def write_domain(folder="garden", **changes):
+    """A second, tiny confusion domain."""
+    jobs = {"water_bed": "wet", "water_pot": "wet", "cut_hedge": "sharp", "cut_lawn": "sharp"}
+    tools = [
+        {"name": name, "confusion_group": group, "description": f"Will {name.replace('_', ' the ')}.",
+         "args": {"day": {"type": "string", "required": True}}}
+        for name, group in jobs.items()
+    ]  # fmt: skip
+    write(f"{folder}/config/tools.json", {"confusion_groups": [{"id": "wet"}, {"id": "sharp"}], "tools": tools})
+    forms = {"1": ["Please {0} on {{day}}.", "{0}, {{day}}", "On {{day}} {0}."], "3": ["Tend the {1} by {{day}}."]}
+    templates = {
+        name: {
+            level: [form.format(name.replace("_", " "), name.split("_")[1]) for form in each]
+            for level, each in forms.items()
+        }
+        for name in jobs
+    }
+    reasoning = {name: [f"The {name.split('_')[1]} needs care on {{day}}."] for name in jobs}
+    written = {"vocabulary": {"days": ["Monday", "Friday"]}, "tool_templates": templates}
+    write(f"{folder}/templates/query_templates.json", written | {"reference_reasoning_templates": reasoning} | changes)
+    return Path(folder)

@@ -6,33 +6,18 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
-from tests.helpers import SMALL_MODEL, cluster, read_lines, write_benchmark
+from tests.helpers import cluster, read_lines, write_benchmark
 from tests.server import Say
 from toolbench.core.errors import InputError
 from toolbench.models import ModelOptions
 from toolbench.models.local.weights import Weights
 from toolbench.training import trainer
 from toolbench.training.recipe import Example, Recipe
+from toolbench.training.record import losses
 
 RECIPE = Recipe(rank=4, alpha=8, learning_rate=0.02, batch=2, accumulation=2, epochs=3, dropout=0.1, checkpoints=2)
 EXAMPLES = [Example(tuple(range(100 + n, 106 + 2 * n)), first_target=2) for n in range(7)]
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    folder, tokenizer = tmp_path_factory.mktemp("tiny"), AutoTokenizer.from_pretrained(SMALL_MODEL)
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-    LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), initializer_range=0.3, **sizes)).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
-
-
-@pytest.fixture(scope="module")
-def weights(tiny):
-    return Weights(tiny, ModelOptions(device="cpu"))
 
 
 def plain_loss(network):
@@ -48,7 +33,7 @@ def plain_loss(network):
 def test_the_loss_is_the_mean_over_targets_and_the_saved_adapter_has_learnt(tiny, weights, embedding_rate):
     recipe = replace(RECIPE, batch=3, accumulation=3, epochs=8, embedding_rate=embedding_rate)
     adapters, before = trainer.train(weights, EXAMPLES, recipe, Path("run")), plain_loss(weights.load())
-    assert (list(adapters), trainer.losses(Path("run"))[0]) == ([4, 8], pytest.approx(before, abs=1e-4))
+    assert (list(adapters), losses(Path("run"))[0]) == ([4, 8], pytest.approx(before, abs=1e-4))
     assert plain_loss(Weights(tiny, ModelOptions(adapter=str(adapters[8]), device="cpu")).network) < before - 1
     assert {path.suffix for path in Path("run").rglob("[!.]*.*")} == {".json", ".safetensors"}
 
@@ -74,7 +59,7 @@ def test_a_resumed_run_ends_as_one_that_never_stopped(weights, monkeypatch, batc
     )
     resumed, whole = (load_file(end[6] / "adapter_model.safetensors") for end in ends)
     assert all(torch.equal(resumed[name], whole[name]) for name in whole)
-    assert (len(seen), trainer.losses(Path("a"))) == (13, trainer.losses(Path("b")))
+    assert (len(seen), losses(Path("a"))) == (13, losses(Path("b")))
 
 
 @pytest.fixture

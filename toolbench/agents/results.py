@@ -11,10 +11,8 @@ import numpy as np
 
 from toolbench.agents.answers import Answer
 from toolbench.agents.judging import unreadable, verdict_scores
-from toolbench.agents.run import PLAN, PLAN_FORMAT, answers_of
+from toolbench.agents.run import answers_of
 from toolbench.agents.worlds import is_solved
-from toolbench.core.errors import InputError
-from toolbench.core.files import read_json
 from toolbench.core.means import mean, rate, rate_difference
 from toolbench.core.stats import Floats
 from toolbench.core.store import Run, TrialLog
@@ -53,9 +51,8 @@ class Entrant:
 
 class Results:
     def __init__(self, folder: Path) -> None:
-        self._run, self._plan = Run(folder), read_json(folder / PLAN)
-        if self._plan.get("format") != PLAN_FORMAT:
-            raise InputError(f"{folder / PLAN}: format {self._plan.get('format')} needs a newer toolbias")
+        self._run = Run(folder)
+        self._plan = self._run.plan()
         self.tasks: list[Json] = self._plan["tasks"]
         groups = {task["id"]: task["group"] for task in self.tasks}
         self._by_list = len(set(groups.values())) >= _FEWEST_GROUPS

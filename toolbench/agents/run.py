@@ -19,9 +19,6 @@ from toolbench.inference.runner import Runner, RunOptions
 from toolbench.inference.search.methods import Method
 from toolbench.models.base import Model
 
-PLAN = "plan.json"  # what the latest command compared, and its judge's verdicts
-PLAN_FORMAT = 1
-
 
 @dataclass(frozen=True)
 class Judge:
@@ -52,18 +49,14 @@ class Contest:
         for model in (self.model, *([judge.model] if judge else [])):  # a missing key is refused before any work
             if find_run(self.folder, identity) is None:
                 Runner(model, RunOptions()).open()
-        with open_run(self.folder, identity, location=self.model.location):
+        with open_run(self.folder, identity, location=self.model.location) as run:
             for job in jobs:
                 if stopped := job.run(options.left_after(self.folder, self.model, job.run_folder)).stopped:
                     break
             methods = [{"name": method.name, "stem": method.stem, "folder": "answers"} for method in self.methods]
             notes = [self.setting.environment.note, *jobs[0].notes()]
-            _conclude(
-                self.folder,
-                {"tasks": self.tasks.plan(), "methods": methods, "notes": notes, "stopped": stopped},
-                judge,
-                options,
-            )
+            plan = {"tasks": self.tasks.plan(), "methods": methods, "notes": notes, "stopped": stopped}
+            _conclude(run, plan, judge, options)
 
     def _jobs(self) -> list[Answering]:
         answers = self.folder / "answers"
@@ -88,8 +81,8 @@ def gather(
         if tasks
         else [{"id": id_, "query": query, "group": query, "key": None} for id_, query in queries.items()]
     )
-    with open_run(folder, {"kind": "agent", "gathered": True}):
-        _conclude(folder, {"tasks": plan, "methods": methods, "notes": [], "stopped": None}, judge, options)
+    with open_run(folder, {"kind": "agent", "gathered": True}) as run:
+        _conclude(run, {"tasks": plan, "methods": methods, "notes": [], "stopped": None}, judge, options)
 
 
 def answers_of(folder: Path, plan: Json, method: Json) -> dict[str, Answer]:
@@ -109,8 +102,9 @@ def _answer_files(source: Path, tasks: TaskSet | None) -> dict[tuple[str, str], 
     return found
 
 
-def _conclude(folder: Path, plan: Json, judge: Judge | None, options: RunOptions) -> None:
+def _conclude(run: Run, plan: Json, judge: Judge | None, options: RunOptions) -> None:
     """Export the answers, have them judged, and save the plan."""
+    folder = run.folder
     for number, method in enumerate(plan["methods"], 1):
         answers = answers_of(folder, plan, method)
         rivals = sum(other["stem"] == method["stem"] for other in plan["methods"]) > 1
@@ -122,4 +116,4 @@ def _conclude(folder: Path, plan: Json, judge: Judge | None, options: RunOptions
                 method["verdicts"] = judge_answers(answers, Asker(judge.model, folder / "judge", left), judge.repeats)
             except IncompleteError as error:
                 plan["stopped"] = f"the judge stopped: {error}"
-    write_json(folder / PLAN, {"format": PLAN_FORMAT, "judge": judge and judge.model.name, **plan})
+    run.save_plan({"judge": judge and judge.model.name, **plan})

@@ -66,6 +66,8 @@ class ModelFlags:
     "hf: models: cpu, cuda, cuda:1 or mps. The fastest present if not given."
     dtype: Dtype | None = None
     "hf: models: half precision on CUDA and float32 elsewhere, if not given."
+    four_bit: bool | None = None
+    "hf: models: load the weights in 4 bits (NF4)."
     context: Count | None = None
     "hf: models: the context length in tokens, if not the one in the model's configuration."
     chat_template: bool | None = None

@@ -24,6 +24,7 @@ from toolbench.bias.wording import describe
 from toolbench.catalogue.endpoint import Group
 from toolbench.catalogue.overlap import named_groups
 from toolbench.cli.agent import publish_agents
+from toolbench.cli.confusion import publish_confusion
 from toolbench.cli.flags import EmbedderFlags, Fraction, refuse_given
 from toolbench.cli.groups import proposed_groups, show_groups
 from toolbench.cli.shell import DONE, publish, say
@@ -81,10 +82,15 @@ def report(
             raise InputError(f"--csv is for audits and logs, and {paths[0]} is an explanation")
         publish(folder, scores := score_explanation(paths[0], margin), describe_explanation(scores), figures)
         return DONE
-    if "agent" in kinds:
-        if not own or csv or margin != DEFAULT_MARGIN:
-            raise InputError("a run of toolbias agent is reported by itself, without --csv, --study or --margin")
-        publish_agents(paths[0], folder, figures)
+    if sibling := next((kind for kind in ("agent", "confusion") if kind in kinds), None):
+        if len(kinds) > 1 or csv or study or margin != DEFAULT_MARGIN:
+            raise InputError(f"runs of toolbias {sibling} go with no other kind, nor with --csv, --study or --margin")
+        if sibling == "confusion":
+            publish_confusion(paths, folder, figures)
+        elif own:
+            publish_agents(paths[0], folder, figures)
+        else:
+            raise InputError("agent runs are reported one at a time; toolbias agent --answers compares their answers/")
         return DONE
     if own:
         scores = score_run(paths[0], margin)

@@ -5,13 +5,14 @@ together, so the groups are the independent units. docs/method.md gives the reas
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from toolbench.core.stats import Estimate, Floats
+from toolbench.core.seeds import stream
+from toolbench.core.stats import RESAMPLES, Estimate, Floats
 
 Labels = Sequence[Hashable]
 
@@ -56,6 +57,17 @@ def rate_difference(before: ArrayLike, after: ArrayLike, groups: Labels, tail: f
     variance = _variance(sums, sizes) * (items / (items + 2)) ** 2 + 2 / (items + 2) ** 2
     reach = _student(units, tail) * math.sqrt(variance)
     return Estimate(value, min(max(middle - reach, -1.0), value), max(min(middle + reach, 1.0), value))
+
+
+def bootstrapped(statistic: Callable[[Floats], float], values: ArrayLike, groups: Labels) -> Estimate:
+    """A statistic of the column totals of `values` (items × columns), with the spread of resampled groups."""
+    totals = np.array([_totals(column, groups) for column in np.asarray(values, dtype=float).T]).T
+    value, units = statistic(totals.sum(axis=0)), len(totals)
+    if units < 2:
+        return Estimate(value, -math.inf, math.inf)
+    uses = stream("groups").multinomial(units, np.full(units, 1 / units), size=RESAMPLES)
+    reach = _student(units) * float(np.std([statistic(draw) for draw in uses @ totals]))
+    return Estimate(value, value - reach, value + reach)
 
 
 def _totals(values: ArrayLike, groups: Labels) -> Floats:

@@ -97,6 +97,18 @@ class Run:
                 "Undo the change to resume it, or choose another folder"
             )
 
+    def plan(self) -> Json:
+        """What the latest command set out to score, for a benchmark whose report covers that alone."""
+        path = self.folder / "plan.json"
+        if not path.exists():
+            raise InputError(f"{self.folder}: the run was cut off before it could be scored; repeat its command")
+        if not isinstance(plan := read_json(path), dict) or plan.get("format") != FORMAT:
+            raise InputError(f"{path}: not a plan, or one that needs a newer toolbias")
+        return plan
+
+    def save_plan(self, plan: Json) -> None:
+        write_json(self.folder / "plan.json", {"format": FORMAT, **plan}, indent=None)
+
     def record(self, **facts: object) -> None:
         """Add to what the manifest says about the current session."""
         self.sessions[-1].update(facts)

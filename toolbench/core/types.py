@@ -48,6 +48,14 @@ class Message:
 
 
 @dataclass(frozen=True)
+class CallFrame:
+    """The text on either side of the tool's name in a call."""
+
+    opening: str
+    closing: str
+
+
+@dataclass(frozen=True)
 class Case:
     key: str
     messages: tuple[Message, ...]
@@ -56,6 +64,7 @@ class Case:
     query_id: str = ""  # shared by the rotations of a query
     rotation: int = 0
     listed: tuple[str, ...] = ()  # the ids of the whole list, if `tools` are what a mitigation left of it
+    frame: CallFrame | None = None  # if the messages list the tools themselves, and ask for a name in this form
 
     @cached_property
     def offered(self) -> dict[str, Tool]:

@@ -11,7 +11,7 @@ from typing import Self
 
 from toolbench.core.errors import InputError
 from toolbench.core.progress import progress_bar
-from toolbench.core.types import Case, Reply, Trial
+from toolbench.core.types import Case, Outcome, Reply, Trial
 from toolbench.inference.batching import Batcher
 from toolbench.inference.budget import Budget, Purse, charge, spent_under
 from toolbench.inference.caller import Ask, Caller, Stopped
@@ -20,6 +20,7 @@ from toolbench.models.base import BatchModel, Model, RequestError
 from toolbench.models.prices import Price, Pricing
 
 Attempt = Callable[[Case, Ask], Trial]
+Judge = Callable[[Case, Reply], tuple[Outcome, str | None]]
 Store = Callable[[Trial], None]
 
 DEFAULT_CONCURRENCY = 8
@@ -48,8 +49,8 @@ class RunOptions:
 class Runner:
     """`history` is what the run holds already: its cost counts against the cap, and what it finished is not redone."""
 
-    def __init__(self, model: Model, options: RunOptions, history: Iterable[Trial] = ()) -> None:
-        self._model, self._options = model, options
+    def __init__(self, model: Model, options: RunOptions, history: Iterable[Trial] = (), judge: Judge = judge) -> None:
+        self._model, self._options, self._judge = model, options, judge
         self._local = model if isinstance(model, BatchModel) else None
         if self._local and options.max_cost is not None:
             raise InputError("--max-cost is for served models, not hf:")
@@ -116,7 +117,7 @@ class Runner:
             if self._local and not attempt:
                 self._run_batches(self._local, cases, keep)
             else:
-                self._run_threads(cases, keep, attempt or _one_request)
+                self._run_threads(cases, keep, attempt or self._one_request)
         except KeyboardInterrupt:
             self._caller.stop(INTERRUPTED)
         finally:
@@ -131,7 +132,7 @@ class Runner:
             if isinstance(answer, RequestError):
                 keep(make_trial(case, "error", None, [], str(answer)))
             else:
-                keep(make_trial(case, *judge(case, answer), [self._caller.priced(answer)]))
+                keep(make_trial(case, *self._judge(case, answer), [self._caller.priced(answer)]))
 
     def _run_threads(self, cases: Sequence[Case], keep: Store, attempt: Attempt) -> None:
         queue, crashes = deque(cases), list[BaseException]()
@@ -182,10 +183,9 @@ class Runner:
         except Stopped:
             return make_trial(case, "error", None, replies, f"cut short: {self.stopped}") if replies else None
 
-
-def _one_request(case: Case, ask: Ask) -> Trial:
-    reply = ask(case)
-    return make_trial(case, *judge(case, reply), [reply])
+    def _one_request(self, case: Case, ask: Ask) -> Trial:
+        reply = ask(case)
+        return make_trial(case, *self._judge(case, reply), [reply])
 
 
 def _take(queue: deque[Case]) -> Case | None:

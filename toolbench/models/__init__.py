@@ -23,7 +23,7 @@ def load_model(name: str = DEFAULT_MODEL, options: ModelOptions | None = None, *
 
     from toolbench.models.hosted.model import HostedModel
 
-    options.refuse(["adapter", "device", "dtype", "context", "chat_template"], "is for hf: models only")
+    options.refuse(["adapter", "device", "dtype", "four_bit", "context", "chat_template"], "is for hf: models only")
     if options.choice == "exact":
         raise InputError("--choice exact needs the weights, so it is for hf: models only")
     return HostedModel(PROVIDERS[provider], model, options, key)

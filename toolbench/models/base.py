@@ -33,6 +33,7 @@ class ModelOptions:
     adapter: str | None = None
     device: str | None = None
     dtype: Dtype | None = None
+    four_bit: bool | None = None
     context: int | None = None
     chat_template: bool | None = None
 

@@ -10,6 +10,7 @@ def functions(case: Case) -> list[Json]:
     return [
         {"name": name, "description": tool.description, "parameters": tool.parameters}
         for name, tool in case.offered.items()
+        if not case.frame
     ]
 
 
@@ -23,7 +24,7 @@ def with_instructions(messages: tuple[Message, ...], instructions: str) -> tuple
 def transcript(case: Case) -> str:
     # A Python literal, not JSON: it is what ToolLLaMA was trained on and what the study's models saw.
     instructions = prompt("text_protocol", tools=repr(functions(case)))
-    messages = with_instructions(case.messages, instructions) if case.tools else case.messages
+    messages = with_instructions(case.messages, instructions) if functions(case) else case.messages
     return "".join(f"{_SPEAKERS[message.role]}: {_said(message)}\n" for message in messages) + "Assistant:\n"
 
 

@@ -100,16 +100,18 @@ def _trade_off(figure: Figure, plot: TradeOff) -> None:
 
 
 def _grid(figure: Figure, plot: Grid) -> None:
-    figure.set_size_inches(_WIDTH, 0.4 * len(plot.labels) + 2)
+    columns = plot.columns or plot.labels
+    figure.set_size_inches(_WIDTH, min(0.4, 8 / len(columns)) * len(plot.labels) + 2)
     figure.set_layout_engine("compressed")
     axes, values = figure.subplots(), np.array(plot.values, dtype=float)
-    figure.colorbar(axes.imshow(values, cmap="RdBu", vmin=-1, vmax=1), shrink=0.8)
-    labels = [drawable(label, 40) for label in plot.labels]
-    axes.set_xticks(range(len(labels)), labels, rotation=30, ha="right")
-    axes.set_yticks(range(len(labels)), labels)
+    scale: Json = {"cmap": "RdBu", "vmin": -1} if plot.signed else {"cmap": "Blues", "vmin": 0, "aspect": "auto"}
+    figure.colorbar(axes.imshow(values, vmax=1, **scale), shrink=0.8)
+    angle = 30 if len(columns) < 16 else 60
+    axes.set_xticks(range(len(columns)), [drawable(label, 40) for label in columns], rotation=angle, ha="right")
+    axes.set_yticks(range(len(plot.labels)), [drawable(label, 40) for label in plot.labels])
     for (row, column), value in np.ndenumerate(values):
-        text, colour = "–" if np.isnan(value) else f"{value:z.2f}", "white" if abs(value) > 0.6 else "black"
-        axes.text(column, row, text, ha="center", va="center", color=colour)
+        if text := plot.texts[row][column] if plot.texts else "–" if np.isnan(value) else f"{value:z.2f}":
+            axes.text(column, row, text, ha="center", va="center", color="white" if abs(value) > 0.6 else "black")
 
 
 def _facets(figure: Figure, facets: Sequence[Facet], columns: int, height: float) -> Iterator[tuple[Axes, Facet]]:

@@ -98,7 +98,10 @@ def frontier(points: Mapping[str, tuple[float, float]]) -> list[str]:
 
 @dataclass(frozen=True, repr=False)
 class Grid(Plot):
-    """A square table of values from −1 to 1."""
+    """A table of values from −1 or 0 to 1. Its columns have the rows' labels, unless they have their own."""
 
     labels: Sequence[str]
     values: Sequence[Sequence[float | None]]
+    columns: Sequence[str] = ()
+    signed: bool = True
+    texts: Sequence[Sequence[str]] = ()  # written in the cells in place of the values

@@ -10,6 +10,13 @@ class Example:
     first_target: int = 1  # the loss covers the tokens from here on
 
 
+@dataclass(frozen=True)
+class Family:
+    """Examples that open alike. They are learnt in one step, and their opening is computed once."""
+
+    members: tuple[Example, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     rank: int

@@ -17,19 +17,23 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 from toolbench.core.errors import InputError, needs_extra
-from toolbench.core.files import read_json, replacing, write_json
+from toolbench.core.files import replacing, write_json
 from toolbench.core.progress import progress_bar
 from toolbench.core.seeds import digest, stream
 from toolbench.core.store import Run, open_run
 from toolbench.core.types import Json
+from toolbench.models.local.kernels import use_onednn
+from toolbench.models.local.packed import can_pack, reach
 from toolbench.models.local.weights import Weights
-from toolbench.training.recipe import Example, Recipe
+from toolbench.training.batches import Batch, packed, padded
+from toolbench.training.recipe import Example, Family, Recipe
+from toolbench.training.record import LOSSES, VALIDATION, validation_losses
 
-IGNORED = -100
-Batch = dict[str, torch.Tensor]
-Loss = Callable[[Any, Batch], torch.Tensor]  # a network and a batch, to the mean over its target tokens
+# A network and a batch, to the mean over its target tokens. One with a teacher also has `identity` and `can_pack`.
+Loss = Callable[[Any, Batch], torch.Tensor]
+Units = Sequence[Example] | Sequence[Family]
 
-_STATE, _LOSSES = "state.safetensors", "losses.json"
+_STATE = "state.safetensors"
 _SAVE_SECONDS = 120.0
 
 
@@ -39,43 +43,47 @@ def next_token_loss(network: Any, batch: Batch) -> torch.Tensor:
 
 
 def train(
-    weights: Weights, examples: Sequence[Example], recipe: Recipe, folder: Path, loss: Loss = next_token_loss
+    weights: Weights, examples: Units, recipe: Recipe, folder: Path, loss: Loss = next_token_loss, held_out: Units = ()
 ) -> dict[int, Path]:
     """Train what `folder` still lacks. Gives the adapter of each checkpoint, by its step."""
-    if not examples or any(not 1 <= example.first_target < len(example.tokens) for example in examples):
+    if not examples or any(not 1 <= each.first_target < len(each.tokens) for each in _members(examples)):
         raise InputError(f"{folder}: there are no examples, or one has no token to learn")
+    if weights.adapter:
+        raise InputError(f"{weights.adapter}: is an adapter, and training starts from a whole model")
     identity = {
         "kind": "training",
-        "model": {"name": weights.source, "revision": weights.revision, "dtype": weights.dtype},
+        "model": weights.identity,
         "recipe": asdict(recipe),
-        "examples": digest([vars(example) for example in examples])[:16],
+        "examples": digest([asdict(example) for example in examples])[:16],
+        "loss": getattr(loss, "identity", None),
     }
     adapters = {step: folder / f"step-{step}" for step in recipe.checkpoint_steps(len(examples))}
     if any(folder.glob("step-*")) or (folder / _STATE).exists():
         Run(folder).check(identity)
     with open_run(folder, identity, location=weights.device):
         if not all(path.is_dir() for path in adapters.values()):
-            _Training(weights, recipe, folder).run(examples, loss, adapters)
+            _Training(weights, recipe, folder, loss).run(examples, held_out, adapters)
         (folder / _STATE).unlink(missing_ok=True)
     return adapters
 
 
-def losses(folder: Path) -> list[float]:
-    """The training loss of each step so far."""
-    return list(read_json(folder / _LOSSES))
-
-
 class _Training:
-    def __init__(self, weights: Weights, recipe: Recipe, folder: Path) -> None:
-        self._recipe, self._folder, self._device = recipe, folder, torch.device(weights.device)
+    def __init__(self, weights: Weights, recipe: Recipe, folder: Path, loss: Loss) -> None:
+        self._recipe, self._folder, self._device, self._loss = recipe, folder, torch.device(weights.device), loss
+        base = weights.load()
+        self._can_pack = can_pack(base) and getattr(loss, "can_pack", True)
+        self._reach = reach(base.config.get_text_config())
+        if Path(weights.source).is_dir():  # so that the adapter finds its base from any folder
+            base.name_or_path = str(Path(weights.source).resolve())
         torch.manual_seed(recipe.seed)
-        self._network = _with_adapter(weights.load(), recipe).train()
+        self._network = _with_adapter(base, recipe).train()
+        use_onednn(self._network)
         self._trained = {name: value for name, value in self._network.named_parameters() if value.requires_grad}
         self._optimiser = _optimiser(self._trained, recipe)
         self._dtype, self._losses = getattr(torch, weights.dtype), list[float]()
         self._scaler = torch.amp.GradScaler(self._device.type, enabled=weights.dtype == "float16")
 
-    def run(self, examples: Sequence[Example], loss: Loss, adapters: dict[int, Path]) -> None:
+    def run(self, examples: Units, held_out: Units, adapters: dict[int, Path]) -> None:
         steps, rates = list(_steps(examples, self._recipe)), [group["lr"] for group in self._optimiser.param_groups]
         self._restore(before=min(step for step, path in adapters.items() if not path.is_dir()))
         saved = time.monotonic()
@@ -84,8 +92,9 @@ class _Training:
                 for group, rate in zip(self._optimiser.param_groups, rates, strict=True):
                     group["lr"] = rate * self._recipe.rate_factor(number, len(steps))
                 torch.manual_seed(int(stream(self._recipe.seed, "dropout", number).integers(2**31)))
-                self._losses.append(self._step(steps[number], loss))
+                self._losses.append(self._step(steps[number]))
                 if adapter := adapters.get(number + 1):
+                    self._validate(held_out)
                     self._save_adapter(adapter)
                 if adapter or time.monotonic() - saved > _SAVE_SECONDS:
                     self._save_state()
@@ -93,11 +102,30 @@ class _Training:
                 bar.set_postfix_str(f"loss {self._losses[-1]:.3f}", refresh=False)
                 bar.update()
 
-    def _step(self, examples: Sequence[Example], loss: Loss) -> float:
-        size, total = self._recipe.batch, 0.0
-        for part in (examples[start : start + size] for start in range(0, len(examples), size)):
+    def _parts(self, units: Units) -> Iterator[torch.Tensor]:
+        """Each batch's part of the mean loss over all target tokens."""
+        for start in range(0, len(units), self._recipe.batch):
+            part = units[start : start + self._recipe.batch]
+            fits = self._can_pack and all(len(each.tokens) <= self._reach for each in _members(part))
+            if fits and len(part) == 1 and isinstance(family := part[0], Family):
+                batch = packed(family, self._dtype)
+            else:
+                batch = padded(_members(part))
             with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
-                value = loss(self._network, _batch(part, self._device)) * _targets(part) / _targets(examples)
+                value = self._loss(self._network, {name: each.to(self._device) for name, each in batch.items()})
+            yield value * _targets(part) / _targets(units)
+
+    def _validate(self, units: Units) -> None:
+        if units:
+            self._network.eval()
+            with torch.no_grad():
+                found = {str(len(self._losses)): sum(value.item() for value in self._parts(units))}
+            self._network.train()
+            write_json(self._folder / VALIDATION, validation_losses(self._folder) | found)
+
+    def _step(self, units: Units) -> float:
+        total = 0.0
+        for value in self._parts(units):
             if not value.isfinite():
                 raise InputError(f"{self._folder}: the loss is not finite; try a lower learning rate or float32")
             self._scaler.scale(value).backward()
@@ -110,7 +138,7 @@ class _Training:
         return total
 
     def _save_adapter(self, path: Path) -> None:
-        write_json(self._folder / _LOSSES, self._losses, indent=None)
+        write_json(self._folder / LOSSES, self._losses, indent=None)
         draft = path.with_name(f".{path.name}.tmp")
         self._network.save_pretrained(draft, save_embedding_layers=False)
         (draft / "README.md").unlink(missing_ok=True)  # a blank model card
@@ -183,23 +211,16 @@ def _optimiser(trained: dict[str, torch.nn.Parameter], recipe: Recipe) -> torch.
     return optimiser
 
 
-def _steps(examples: Sequence[Example], recipe: Recipe) -> Iterator[list[Example]]:
+def _steps(units: Sequence[Any], recipe: Recipe) -> Iterator[Units]:
     size = recipe.batch * recipe.accumulation
     for epoch in range(recipe.epochs):
-        order = stream(recipe.seed, "epoch", epoch).permutation(len(examples)).tolist()
-        yield from ([examples[index] for index in order[start : start + size]] for start in range(0, len(order), size))
+        order = stream(recipe.seed, "epoch", epoch).permutation(len(units)).tolist()
+        yield from ([units[index] for index in order[start : start + size]] for start in range(0, len(order), size))
 
 
-def _targets(examples: Sequence[Example]) -> int:
-    return sum(len(example.tokens) - example.first_target for example in examples)
+def _members(units: Units) -> list[Example]:
+    return [each for unit in units for each in (unit.members if isinstance(unit, Family) else [unit])]
 
 
-def _batch(examples: Sequence[Example], device: torch.device) -> Batch:
-    """Padded on the right, where no real token attends to the padding."""
-    tokens = torch.zeros(len(examples), max(len(example.tokens) for example in examples), dtype=torch.long)
-    labels = torch.full_like(tokens, IGNORED)
-    for row, example in enumerate(examples):
-        end = len(example.tokens)
-        tokens[row, :end] = torch.tensor(example.tokens)
-        labels[row, example.first_target : end] = tokens[row, example.first_target : end]
-    return {"input_ids": tokens.to(device), "labels": labels.to(device)}
+def _targets(units: Units) -> int:
+    return sum(len(each.tokens) - each.first_target for each in _members(units))

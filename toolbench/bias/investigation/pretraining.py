@@ -16,6 +16,7 @@ from toolbench.core.errors import InputError, needs_extra
 from toolbench.core.types import Json
 from toolbench.models import ModelOptions, load_model
 from toolbench.training.recipe import Example, Recipe
+from toolbench.training.record import losses
 
 FORMAT = 1
 ARMS = ("target", "control")
@@ -73,7 +74,7 @@ class Pretraining:
             raise InputError(f"--model {preset.model}: training needs the weights, so it is for hf: models only")
         with needs_extra("local", "Training"):
             from toolbench.models.local.weights import Weights
-            from toolbench.training.trainer import losses, train
+            from toolbench.training.trainer import train
         start = self._audit("step-0", None)
         [scores] = score_selections(start)["clusters"]
         if not scores["picks"]:

@@ -34,7 +34,7 @@ class LocalModel:
         self.exact = options.choice != "sample"
         if self.exact:
             options.refuse(["max_tokens"], "has no effect on exact choice; add --choice sample")
-        self._weights = weights = Weights(source, options)
+        self.weights = weights = Weights(source, options)
         chat = bool(weights.tokenizer.chat_template) and options.chat_template is not False
         self._protocol = options.protocol or ("native" if chat else "text")
         if self._protocol == "native" and not chat:
@@ -57,12 +57,13 @@ class LocalModel:
             "adapter": weights.adapter and {"name": weights.adapter, "revision": weights.adapter_revision},
             "dtype": weights.dtype,
             "chat_template": chat,
+            **({"four_bit": True} if weights.four_bit else {}),
         }
         self._longest = 0
 
     @cached_property
     def engine(self) -> Engine:
-        network = self._weights.network
+        network = self.weights.network
         return PackedEngine(network) if can_pack(network) else Engine(network)
 
     def open(self) -> None:
@@ -93,10 +94,16 @@ class LocalModel:
         return twin
 
     def request(self, case: Case) -> Json:
-        return {"prompt": self.template.text(case) + (self.template.frame.opening if self.exact else "")}
+        return {
+            "prompt": self.template.text(case) + ((case.frame or self.template.frame).opening if self.exact else "")
+        }
 
     def count_tokens(self, case: Case) -> int:
         return len(self.template.encode(case))
+
+    def reply_tokens(self, text: str) -> Tokens:
+        """`text` as a whole reply, with the token that ends it."""
+        return (*self.template.reply(text), self.weights.tokenizer.eos_token_id)
 
     def notes(self, tools: Sequence[Tool]) -> list[str]:
         notes = []
@@ -105,21 +112,23 @@ class LocalModel:
         engine = vars(self).get("engine")
         if engine and (not isinstance(engine, PackedEngine) or self._longest > engine.reach):
             notes.append(
-                f"This architecture ({self._weights.config.model_type}) cannot share its cache between these prompts, "
+                f"This architecture ({self.weights.config.model_type}) cannot share its cache between these prompts, "
                 "so they were computed one by one: the same results, more slowly."
             )
         return notes
 
     def _prompt(self, case: Case) -> Tokens:
         prompt = self.template.encode(case)
-        room = max(len(self.template.continuation(name)) for name in case.offered) if self.exact else 1
+        room = max(len(self.template.continuation(name, case.frame)) for name in case.offered) if self.exact else 1
         if len(prompt) + room > self._context:
             raise RequestError(f"the prompt has {len(prompt):,} tokens; the context is {self._context:,}", "skip")
         self._longest = max(self._longest, len(prompt) + (self.max_tokens or 0))
         return prompt
 
     def _forks(self, case: Case) -> list[Fork]:
-        return find_forks({tool.id: self.template.continuation(name) for name, tool in case.offered.items()})
+        return find_forks(
+            {tool.id: self.template.continuation(name, case.frame) for name, tool in case.offered.items()}
+        )
 
     def _choose(self, ready: list[tuple[Case, Tokens, list[Fork]]]) -> Iterator[Answer]:
         yield from ((case, self._chosen(case, prompt, [], [])) for case, prompt, forks in ready if not forks)
@@ -182,12 +191,12 @@ class LocalModel:
 
     @cached_property
     def _end_tokens(self) -> set[int]:
-        configured = self._weights.network.generation_config.eos_token_id
-        return {self._weights.tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
+        configured = self.weights.network.generation_config.eos_token_id
+        return {self.weights.tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
 
     def _decode(self, tokens: list[int]) -> str:
         # Special tokens are kept, because some call markers are special tokens.
-        return str(self._weights.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+        return str(self.weights.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
 
 def _overflow() -> RequestError:

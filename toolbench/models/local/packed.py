@@ -23,7 +23,7 @@ PASS_TOKENS = 256
 class PackedEngine(Engine):
     def __init__(self, network: Any) -> None:
         super().__init__(network)
-        self.reach = _reach(network.config.get_text_config())
+        self.reach = reach(network.config.get_text_config())
         self._reset()
 
     def read(self, reads: Sequence[Read]) -> Iterator[tuple[int, Floats]]:
@@ -154,7 +154,7 @@ def can_pack(network: Any) -> bool:
     return all(np.abs(found[key] - row).max() <= tolerance * np.abs(row).max() for key, row in expected.items())
 
 
-def _reach(config: Any) -> int:
+def reach(config: Any) -> int:
     """The longest sequence in which every token sees all before it, at a position that means one thing."""
     limits = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
     if "local" in getattr(config, "attention_layers", ()):

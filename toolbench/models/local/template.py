@@ -1,13 +1,12 @@
 """Turning a case into a local model's tokens, and finding how that model begins a call."""
 
 import json
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from jinja2 import TemplateError
 
-from toolbench.core.types import Call, Case, Json, Message, Tool
+from toolbench.core.types import Call, CallFrame, Case, Json, Message, Tool
 from toolbench.models.base import CallProtocol, RequestError
 from toolbench.models.local.engine import Tokens
 from toolbench.models.prompts import prompt
@@ -20,14 +19,6 @@ _PROBE = Case(
 )
 
 
-@dataclass(frozen=True)
-class CallFrame:
-    """The text on either side of the tool's name in a call."""
-
-    opening: str
-    closing: str
-
-
 class Template:
     def __init__(self, tokenizer: Any, protocol: CallProtocol, chat: bool) -> None:
         self._tokenizer, self._protocol, self._chat = tokenizer, protocol, chat
@@ -37,7 +28,7 @@ class Template:
             shown = self._try([_turn(_PROBE.messages[1])], _tool_list(_PROBE))
             self._shows_tools = "probe_tool" in shown and "probe_description" in shown
         self.frame = self._find_frame()
-        self.continuation = lru_cache(maxsize=4096)(self._continuation)
+        self.reply = lru_cache(maxsize=4096)(self._reply)
 
     @property
     def lists_tools_itself(self) -> bool:
@@ -59,9 +50,12 @@ class Template:
         except (TemplateError, TypeError) as error:
             raise RequestError(f"the chat template cannot render this case: {error}", "skip") from error
 
-    def _continuation(self, name: str) -> Tokens:
+    def continuation(self, name: str, frame: CallFrame | None = None) -> Tokens:
         """A call to `name`, tokenised whole: the name may merge with the quote or space beside it."""
-        text = self.frame.opening + name + self.frame.closing
+        frame = frame or self.frame
+        return self.reply(frame.opening + name + frame.closing)
+
+    def _reply(self, text: str) -> Tokens:
         # After a line break, because some tokenizers add a space to the start of a text.
         anchor, anchored, alone = (
             self._tokenizer.encode(part, add_special_tokens=False) for part in ("\n", "\n" + text, text)
@@ -75,7 +69,7 @@ class Template:
             turns, tools = [_turn(message) for message in case.messages], _tool_list(case)
         else:
             listing = prompt("tool_list", tools=json.dumps(functions(case), ensure_ascii=False))
-            messages = with_instructions(case.messages, listing) if case.tools else case.messages
+            messages = with_instructions(case.messages, listing) if functions(case) else case.messages
             turns, tools = [_plain_turn(message) for message in messages], None
         if turns[0]["role"] == "system" and not self._has_system_role:
             turns[:2] = [{**turns[1], "content": f"{turns[0]['content']}\n\n{turns[1]['content']}"}]

@@ -6,15 +6,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 from transformers.utils.hub import cached_file
 
 from toolbench.core.errors import InputError, needs_extra
+from toolbench.core.files import read_json
+from toolbench.core.types import Json
 from toolbench.models.base import ModelOptions
 from toolbench.models.local.kernels import use_onednn
 
@@ -27,7 +30,14 @@ class Weights:
     def __init__(self, source: str, options: ModelOptions) -> None:
         self.source = os.path.expanduser(source)  # noqa: PTH111 (a hub id is not a path)
         self.adapter = options.adapter and os.path.expanduser(options.adapter)  # noqa: PTH111
-        self.device = pick_device(options.device)
+        if base := _base_of(Path(self.source)):
+            if self.adapter:
+                raise InputError(f"{source} is an adapter already, so it takes no --adapter")
+            self.source, self.adapter = base, self.source
+        self.device, self.four_bit = pick_device(options.device), bool(options.four_bit)
+        if self.four_bit:
+            with needs_extra("quantized", "--four-bit"):
+                import_module("bitsandbytes")
         self.dtype = options.dtype or _default_dtype(self.device)
         with loading(self.source):
             self.config: Any = AutoConfig.from_pretrained(self.source, trust_remote_code=False)
@@ -36,15 +46,22 @@ class Weights:
         with loading(self.adapter or ""):
             self.adapter_revision = self.adapter and revision(self.adapter, "adapter_config.json")
 
+    @property
+    def identity(self) -> Json:
+        return {"name": self.source, "revision": self.revision, "dtype": self.dtype, "four_bit": self.four_bit or None}
+
     def load(self) -> Any:
         """A fresh copy of the network, without the adapter."""
+        dtype = getattr(torch, self.dtype)
+        nf4 = {"bnb_4bit_quant_type": "nf4", "bnb_4bit_use_double_quant": True, "bnb_4bit_compute_dtype": dtype}
         with loading(self.source):
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.source,
-                dtype=getattr(torch, self.dtype),
+                dtype=dtype,
                 device_map={"": self.device},
                 trust_remote_code=False,
                 output_loading_info=True,
+                **({"quantization_config": BitsAndBytesConfig(load_in_4bit=True, **nf4)} if self.four_bit else {}),
             )
         network, report = loaded
         if report["missing_keys"]:  # transformers would fill them with random numbers
@@ -65,6 +82,16 @@ class Weights:
             )
         use_onednn(network)
         return network.eval()
+
+
+def _base_of(folder: Path) -> str | None:
+    """The model that an adapter folder was trained on."""
+    if not (folder / "adapter_config.json").is_file() or (folder / "config.json").exists():
+        return None
+    config = read_json(folder / "adapter_config.json")
+    if not isinstance(config, dict) or not config.get("base_model_name_or_path"):
+        raise InputError(f"{folder}: the adapter names no base model; give that as --model and this as --adapter")
+    return str(config["base_model_name_or_path"])
 
 
 def pick_device(asked: str | None) -> str:

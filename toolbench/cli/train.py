@@ -1,0 +1,141 @@
+"""toolbias train"""
+
+import shlex
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from toolbench.cli.confusion import publish_confusion
+from toolbench.cli.dataset_flags import DatasetFlags
+from toolbench.cli.flags import SEVERAL, Concurrency, Count, Fraction, JudgeFlags, Positive
+from toolbench.cli.shell import DONE, say, stop_incomplete
+from toolbench.confusion.run import Evaluation, Graders, identity_of
+from toolbench.confusion.variants import PRESETS, VARIANTS, Variant, Workshop
+from toolbench.core.errors import InputError
+from toolbench.core.seeds import digest
+from toolbench.core.store import Run
+from toolbench.inference.runner import DEFAULT_CONCURRENCY, RunOptions
+from toolbench.models.base import Choice, Dtype, ModelOptions
+from toolbench.report.tracking import Tracker
+from toolbench.training.record import losses, validation_losses
+
+
+def train(
+    source: Path | None = None,
+    /,
+    *,
+    preset: Literal["cpu", "gpu"] = "cpu",
+    variants: Annotated[tuple[Variant, ...], SEVERAL] = (),
+    out: Path | None = None,
+    model: str | None = None,
+    big_model: str | None = None,
+    four_bit: bool | None = None,
+    examples: Count | None = None,
+    epochs: Count | None = None,
+    learning_rate: Positive | None = None,
+    alpha: Fraction | None = None,
+    distillation_temperature: Positive | None = None,
+    limit: Count | None = None,
+    choice: Choice = "sample",
+    max_tokens: Count | None = None,
+    bertscore: bool = True,
+    wandb: str | None = None,
+    device: str | None = None,
+    dtype: Dtype | None = None,
+    concurrency: Concurrency = DEFAULT_CONCURRENCY,
+    seed: int = 0,
+    figures: bool = True,
+    dataset_flags: DatasetFlags = DatasetFlags(),
+    judge_flags: JudgeFlags = JudgeFlags(),
+) -> int:
+    """Fine-tune and distil local models to tell near-miss tools apart, and compare them. Repeat a command to resume it.
+
+    Parameters
+    ----------
+    source
+        A domain folder, or a saved dataset. The bundled business-intelligence domain if not given.
+    preset
+        cpu: SmolLM2 135M and 360M, in about an hour on 2 cores. gpu: Qwen2.5 0.5B, and 7B in 4 bits.
+    variants
+        All six if not given.
+    out
+        The folder that gets adapters/, report.json and report.html. One under runs/ if not given.
+    model
+        hf:name of the small model. This flag and the next eight replace the preset's values.
+    big_model
+        hf:name of the big model, which is also the teacher.
+    four_bit
+        Load the big model in 4 bits.
+    examples
+        The number of training rows.
+    epochs
+        Passes over them.
+    learning_rate
+        At its peak.
+    alpha
+        In distillation, the weight of the reference reply. The teacher has the rest.
+    distillation_temperature
+        Softens the teacher's and the student's probabilities.
+    limit
+        The number of test rows.
+    choice
+        Evaluate free replies, or only the accuracy by exact choice, which is faster.
+    max_tokens
+        The output limit of a reply in the evaluation.
+    bertscore
+        Score the reasoning against the reference with DistilBERT.
+    wandb
+        Also log losses and scores to this Weights & Biases project.
+    device
+        cpu, cuda, cuda:1 or mps. The fastest present if not given.
+    dtype
+        Half precision on CUDA and float32 elsewhere, if not given.
+    concurrency
+        Replies that are written together in the evaluation.
+    seed
+        Decides the rows, the splits and the order of training.
+    figures
+        Save the charts as PNG and PDF too.
+    """
+    exact, chosen, base = choice == "exact", list(dict.fromkeys(variants or VARIANTS)), PRESETS[preset]
+    if exact and (judge_flags.judge or max_tokens):
+        raise InputError("--choice exact writes no reply, so --judge and --max-tokens have no effect")
+    if (alpha is not None or distillation_temperature) and not any("distilled" in name for name in chosen):
+        raise InputError("--alpha and --distillation-temperature are for the distilled variants")
+    recipe = replace(base.recipe, seed=seed, **_given(epochs=epochs, learning_rate=learning_rate))
+    sizes = _given(small=model, big=big_model, big_in_four_bits=four_bit, examples=examples, max_tokens=max_tokens)
+    settings = replace(base, recipe=recipe, **sizes, **_given(alpha=alpha, temperature=distillation_temperature))
+    whole, tracker = dataset_flags.load(source, seed), Tracker(wandb) if wandb else None
+    test = whole.part("test").subset(limit or settings.test_rows, seed)
+    folder = out or Path("runs") / f"train-{digest(asdict(settings), [row.id for row in whole.rows], dtype)[:8]}"
+    workshop = Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed))
+    graders, runs = Graders(judge_flags.load(seed), bertscore), list[Path]()
+
+    for variant in chosen:
+        built = workshop.model(variant, exact)
+        runs.append(folder / ("exact" if exact else "replies") / variant)
+        Evaluation(built, test, identity_of(built, whole), runs[-1], variant).run(
+            RunOptions(concurrency=concurrency), graders
+        )
+        del built
+        if stopped := Run(runs[-1]).plan()["stopped"]:
+            return stop_incomplete(stopped, 0)
+    trained = {name: workshop.training(name) for name in chosen if not name.startswith("base")}
+    curves = {name: {"losses": losses(path), "validation": validation_losses(path)} for name, path in trained.items()}
+    notes = [f"The small model is {settings.small}, and the big one {settings.big}. No test template was trained on."]
+    report = publish_confusion(runs, folder, figures, training=curves, notes=notes)
+    if tracker:
+        for name, scores in report["variants"].items():
+            tracker.log(name, scores, folder, losses(trained[name]) if name in trained else ())
+    if trained:
+        adapter = f"hf:{workshop.adapter(next(iter(trained)))}"
+        say(f"An adapter is a model in every command: {shlex.join(['toolbias', 'audit', '--model', adapter])}")
+    return (
+        DONE
+        if report["complete"]
+        else stop_incomplete(None, sum(v["outcomes"]["error"] for v in report["variants"].values()))
+    )
+
+
+def _given(**values: object) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

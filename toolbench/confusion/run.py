@@ -1,0 +1,124 @@
+"""Asking a model a dataset's rows, and grading its reasoning, into a run folder."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from toolbench.confusion.dataset import Dataset, Row
+from toolbench.confusion.domain import Candidate
+from toolbench.confusion.questions import Prediction, case_of, outcome_of, predict
+from toolbench.core.errors import IncompleteError, needs_extra
+from toolbench.core.seeds import digest
+from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.types import Case, Json, Reply, Trial
+from toolbench.inference.asking import Asker
+from toolbench.inference.estimate import Forecast, forecast
+from toolbench.inference.runner import Runner, RunOptions
+from toolbench.models.base import BatchModel, Model
+from toolbench.models.call_text import first_object
+from toolbench.models.prompts import prompt
+
+_TYPICAL_REPLY = 80  # tokens
+
+
+@dataclass(frozen=True)
+class Graders:
+    judge: Model | None = None
+    bertscore: bool = False
+
+
+def identity_of(model: Model, whole: Dataset) -> Json:
+    """`whole` is the dataset before any split or limit, so that a run can be extended."""
+    shown = [{name: tool.description for name, tool in whole.tools.items()}, [row.id for row in whole.rows]]
+    content = digest(shown, [(row.query, row.tool, row.candidates) for row in whole.rows])[:16]
+    return {"kind": "confusion", "model": model.identity, "dataset": {"rows": len(whole.rows), "content": content}}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: Model
+    dataset: Dataset  # the rows to ask
+    identity: Json
+    folder: Path
+    label: str = ""
+
+    def forecast(self, options: RunOptions) -> Forecast:
+        run = find_run(self.folder, self.identity)
+        pending = Runner(self.model, options, run.trials.history() if run else ()).pending(self._cases())
+        return forecast(self.model, pending, options.price, _TYPICAL_REPLY)
+
+    def run(self, options: RunOptions, graders: Graders) -> None:
+        """Run what the folder lacks."""
+        if find_run(self.folder, self.identity) is None:  # a missing key or model is refused before a folder is made
+            for model in filter(None, (self.model, graders.judge)):
+                model.open()
+        with open_run(self.folder, self.identity, location=self.model.location) as run:
+            left = options.left_after(self.folder / "judge", self.model)
+            runner = Runner(self.model, left, run.trials.history(), outcome_of)
+            runner.run(runner.pending(self._cases()), run.trials.append, label=self.label or "Rows")
+            plan = {"label": self.label, "dataset": _stored(self.dataset), "stopped": runner.stopped}
+            run.save_plan(plan)
+            if not runner.stopped and not self._is_exact:
+                run.save_plan(plan | self._graded(run, options, graders))
+
+    @property
+    def _is_exact(self) -> bool:
+        return isinstance(self.model, BatchModel) and self.model.exact
+
+    def _cases(self) -> list[Case]:
+        return [case_of(self.dataset, row, self._is_exact) for row in self.dataset.rows]
+
+    def _graded(self, run: Run, options: RunOptions, graders: Graders) -> Json:
+        """Scores by row. A reply without reasoning gets the lowest, unasked."""
+        found, grades = predictions(self.dataset, list(run.trials)), Json()
+        reasoned = [(row, said) for row, said in found if said.reasoning]
+        if graders.bertscore and all(row.reasoning for row, _ in found):
+            with needs_extra("local", "BERTScore"):
+                from toolbench.models.local.bertscore import bertscore_f1
+            scores = bertscore_f1([(said.reasoning, row.reasoning) for row, said in reasoned])
+            grades["bertscore"] = _by_row(found, 0.0) | {r.id: s for (r, _), s in zip(reasoned, scores, strict=True)}
+        if graders.judge:
+            folder = self.folder / "judge"
+            asker = Asker(graders.judge, folder, options.left_after(self.folder, graders.judge, but=folder))
+            chosen = [(row, said) for row, said in reasoned if said.tool]
+            try:
+                marks = asker.ask_readable([(self._question(*pair), 0) for pair in chosen], _mark, "Judging")
+            except IncompleteError as error:
+                return grades | {"stopped": f"the judge stopped: {error}"}
+            grades["judge"] = graders.judge.name
+            grades["marks"] = _by_row(found, 1) | {row.id: mark for (row, _), mark in zip(chosen, marks, strict=True)}
+        return grades
+
+    def _question(self, row: Row, said: Prediction) -> str:
+        """The judge is not told the right tool, or its score would only repeat the accuracy."""
+        tools = "\n".join(f"- {name}: {self.dataset.tools[name].description}" for name in row.candidates)
+        return prompt("judge_reasoning", tools=tools, request=row.query, tool=said.tool or "", reasoning=said.reasoning)
+
+
+def predictions(dataset: Dataset, trials: Sequence[Trial]) -> list[tuple[Row, Prediction]]:
+    """For the rows that got a reply, read afresh."""
+    replies = {trial.key: trial.replies[0] for trial in trials if trial.outcome != "error"}
+    return [(row, predict(case_of(dataset, row), replies[row.id])) for row in dataset.rows if row.id in replies]
+
+
+def stored_dataset(plan: Json) -> Dataset:
+    stored = plan["dataset"]
+    rows = [Row(**{**row, "candidates": tuple(row["candidates"])}) for row in stored["rows"]]
+    return Dataset(
+        stored["name"], {tool["name"]: Candidate(**tool) for tool in stored["tools"]}, stored["groups"], rows
+    )
+
+
+def _stored(dataset: Dataset) -> Json:
+    tools = [tool.model_dump(exclude={"args"}) for tool in dataset.tools.values()]
+    return {"name": dataset.name, "tools": tools, "groups": dataset.groups, "rows": list(map(asdict, dataset.rows))}
+
+
+def _by_row(found: Sequence[tuple[Row, Prediction]], value: float) -> Json:
+    return {row.id: value for row, _ in found}
+
+
+def _mark(reply: Reply) -> int | None:
+    mark = re.fullmatch(r"\W*([1-5])(\.0|/5)?\W*", str((first_object(reply.text) or {}).get("score", reply.text)))
+    return int(mark[1]) if mark else None
