@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 
 from tests.helpers import ROOT, read_lines, write_benchmark
 from tests.server import PROVIDER_OF, Server
@@ -119,6 +118,8 @@ def minilm():
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
         browser = playwright.chromium.launch(executable_path=found)

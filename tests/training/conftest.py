@@ -7,10 +7,10 @@ from toolbench.models import ModelOptions
 from toolbench.models.local.weights import Weights
 
 
-def random_model(folder, seed=0, padding=0):
+def random_model(folder, seed=0, padding=0, width=16):
     tokenizer = AutoTokenizer.from_pretrained(SMALL_MODEL)
     torch.manual_seed(seed)
-    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    sizes = {"hidden_size": width, "intermediate_size": 2 * width, "num_hidden_layers": 1, "num_attention_heads": 2}
     config = LlamaConfig(vocab_size=len(tokenizer) + padding, initializer_range=0.3, **sizes)
     LlamaForCausalLM(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
