@@ -19,6 +19,7 @@ from toolbench.core.store import Run, TrialLog
 from toolbench.core.text import count
 from toolbench.core.types import Json
 from toolbench.inference.answering import run_folder
+from toolbench.inference.search.harness import Limits
 from toolbench.inference.summary import Summary
 
 _FEWEST_GROUPS = 5
@@ -57,6 +58,7 @@ class Results:
         groups = {task["id"]: task["group"] for task in self.tasks}
         self._by_list = len(set(groups.values())) >= _FEWEST_GROUPS
         self._groups = groups if self._by_list else {task: task for task in groups}
+        self._budget = self._run.identity.get("limits", vars(Limits()))["queries"]
         self.entrants = [self._entrant(method) for method in self._plan["methods"]]
         # The strictest measure that every strategy has.
         common = set.intersection(*(set(entrant.scores) for entrant in self.entrants))
@@ -92,13 +94,14 @@ class Results:
     def _scored(self, entrant: Entrant) -> Json:
         answers, spent = entrant.answers, entrant.summary.to_json()
         rates = {name: asdict(rate(scores, list(self._groups.values()))) for name, scores in entrant.scores.items()}
+        tokens = {task: answer.tokens for task, answer in answers.items()}
         judged = None if entrant.verdicts is None else verdict_scores(entrant.verdicts, list(self._groups))
         return {
             **dict.fromkeys(["solve_rate", "sopr"]),
             **rates,
             "sopr_sd": None if judged is None else float(judged.mean(axis=0).std()),
-            "avg_queries": self._mean({task: answer.queries for task, answer in answers.items()}),
-            "avg_tokens": self._mean({task: answer.tokens for task, answer in answers.items()}),
+            "avg_queries": self._mean({task: answer.queries for task, answer in answers.items()}, 0, self._budget),
+            "avg_tokens": self._mean(tokens, 0, 10 * max(tokens.values())) if any(tokens.values()) else None,
             "usage": spent["usage"] if spent["replies"]["total"] else None,
             "cost_usd": spent["cost_usd"] if spent["replies"]["total"] else None,
             "responses": dict(sum((answer.sources for answer in answers.values()), Counter())),
@@ -117,15 +120,12 @@ class Results:
             "before": before.name,
             "after": after.name,
             self.measure: asdict(rate_difference(was, now, list(self._groups.values()))),
-            "avg_queries": self._mean(extra, signed=True),
+            "avg_queries": self._mean(extra, -self._budget, self._budget),
         }
 
-    def _mean(self, values: Mapping[str, int], signed: bool = False) -> Json | None:
-        if not values:
-            return None
-        # No task costs more than the budget. Where that is unknown, one task gives no interval of use anyway.
-        most = max((self._run.identity.get("limits") or {}).get("queries", 200), 10 * max(map(abs, values.values())))
-        return asdict(mean(list(values.values()), [self._groups[task] for task in values], -most * signed, most))
+    def _mean(self, values: Mapping[str, int], low: float, high: float) -> Json | None:
+        groups = [self._groups[task] for task in values]
+        return asdict(mean(list(values.values()), groups, low, high)) if values else None
 
     def _cost_under(self, name: str) -> float | None:
         logs = map(TrialLog, (self._run.folder / name).rglob("trials.jsonl"))
