@@ -47,9 +47,9 @@ PRESETS = {
         small="hf:HuggingFaceTB/SmolLM2-135M-Instruct",
         big="hf:HuggingFaceTB/SmolLM2-360M-Instruct",
         big_in_four_bits=False,
-        examples=640,
-        test_rows=168,
-        max_tokens=80,
+        examples=400,
+        test_rows=112,
+        max_tokens=64,
         recipe=Recipe(rank=16, alpha=32, learning_rate=1e-3, batch=1, warmup=0.05, checkpoints=2),
     ),
     "gpu": Preset(  # ToolArena's models and LoRA settings

@@ -24,7 +24,7 @@ def bertscore_f1(pairs: Sequence[tuple[str, str]], source: str = MODEL, layer: i
         tokenizer: Any = AutoTokenizer.from_pretrained(source)
         network: Any = AutoModel.from_pretrained(source, device_map={"": pick_device(None)})
     logging.set_verbosity(verbosity)
-    use_onednn(network)
+    use_onednn(network.requires_grad_(False))
     scores: list[float] = []
     with progress_bar(len(pairs), "BERTScore", "row", delay=2) as bar, torch.inference_mode():
         for start in range(0, len(pairs), _BATCH):

@@ -23,7 +23,7 @@ class LocalEmbedder:
             from sentence_transformers import SentenceTransformer
         with loading(self._source):
             network = SentenceTransformer(self._source, device=pick_device(None), trust_remote_code=False)
-        use_onednn(network)
+        use_onednn(network.requires_grad_(False))
         return network
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:

@@ -5,41 +5,65 @@ uses them on every make.
 """
 
 import platform
+from functools import cached_property
 from typing import Any
 
 import torch
 
-
-def _product(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    return torch.nn.functional.linear(rows.contiguous().to_mkldnn(), weight, bias).to_dense()
-
-
-class _FrozenProduct(torch.autograd.Function):
-    """For a layer that is not trained itself, but passes gradients on to adapters below it."""
-
-    @staticmethod
-    def forward(ctx: Any, rows: torch.Tensor, layer: "_OneDnnLinear") -> torch.Tensor:
-        ctx.layer = layer
-        return _product(rows.detach(), layer.weight, layer.bias)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
-        return _product(gradient, ctx.layer.weight.T.contiguous()), None
+_ROWS = 256  # that the layout is chosen for
+_MOST_KEPT = 2**30  # parameters; above that, a second copy of the weights costs more memory than it is worth
 
 
 class _OneDnnLinear(torch.nn.Linear):
+    """A layer whose weights no longer change. Putting them in oneDNN's layout takes as long as a product of 8 rows."""
+
+    keeps_layout: bool
+
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if not torch.is_grad_enabled():
-            return _product(input, self.weight, self.bias)
-        if self.weight.requires_grad:
-            return super().forward(input)
-        output: torch.Tensor = _FrozenProduct.apply(input, self)  # type: ignore[no-untyped-call]
+        output: torch.Tensor = _Product.apply(input, self) if input.requires_grad else self.times(input)  # type: ignore[no-untyped-call]
         return output
+
+    def times(self, rows: torch.Tensor) -> torch.Tensor:
+        return _product(rows, self._forwards if self.keeps_layout else self.weight, self.bias)
+
+    def times_transposed(self, rows: torch.Tensor) -> torch.Tensor:
+        return _product(rows, self._backwards if self.keeps_layout else self.weight.T.contiguous(), None)
+
+    @cached_property
+    def _forwards(self) -> Any:
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight, _ROWS)
+
+    @cached_property
+    def _backwards(self) -> Any:
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight.T.contiguous(), _ROWS)
+
+
+class _Product(torch.autograd.Function):
+    """Passes gradients on to the adapters below a frozen layer."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: torch.Tensor, layer: _OneDnnLinear) -> torch.Tensor:
+        ctx.layer = layer
+        return layer.times(rows.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return ctx.layer.times_transposed(gradient), None
+
+
+def _product(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    output: torch.Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    return output
 
 
 def use_onednn(network: torch.nn.Module) -> None:
-    if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
+    """For the layers that are frozen."""
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    if not (is_x86 and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
         return
+    is_small = sum(value.numel() for value in network.parameters()) <= _MOST_KEPT
     for module in network.modules():
-        if type(module) is torch.nn.Linear and module.weight.is_cpu and module.weight.dtype == torch.float32:
+        weight = module.weight if type(module) is torch.nn.Linear else None
+        if weight is not None and weight.is_cpu and weight.dtype == torch.float32 and not weight.requires_grad:
             module.__class__ = _OneDnnLinear
+            vars(module)["keeps_layout"] = is_small

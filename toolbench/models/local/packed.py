@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import DynamicCache
+from transformers import Cache
 
 from toolbench.core.stats import Floats
+from toolbench.models.local.attention import RoomyLayer, tree_attention
 from toolbench.models.local.engine import Engine, NextToken, Read, Tokens, to_floats
 
 PASS_TOKENS = 256
@@ -62,7 +63,7 @@ class PackedEngine(Engine):
                 logits = self._advance(slots) if slots else {}
 
     def _reset(self) -> None:
-        self._cache: Any = DynamicCache()
+        self._cache: Any = Cache(layer_class_to_replicate=RoomyLayer)
         self._cached = 0
         self._last: Tokens = ()
         self._last_slots: list[int] = []  # where each of its tokens sits in the cache, or will
@@ -115,14 +116,16 @@ class PackedEngine(Engine):
             positions += range(len(ancestors), len(ancestors) + length)
         dtype, device = self._network.dtype, self._network.device
         mask = torch.zeros(visible.shape, dtype=dtype).masked_fill_(torch.from_numpy(~visible), torch.finfo(dtype).min)
-        with torch.inference_mode():
+        mask, seen = mask.to(device)[None, None], torch.from_numpy(np.flatnonzero(visible.any(axis=0)))
+        with torch.inference_mode(), tree_attention(self._network, mask, seen) as more:
             output = self._network(
                 input_ids=self._row(self._tokens),
                 position_ids=self._row(positions),
-                attention_mask=mask.to(device)[None, None],
+                attention_mask=mask,
                 cache=self._cache,
                 use_cache=True,
                 logits_to_keep=self._row(slots)[0] - self._cached,
+                **more,
             )
         self._cached += len(self._tokens)
         self._tokens, self._runs = [], []
@@ -135,7 +138,7 @@ class PackedEngine(Engine):
             return
         kept = self._row(self._last_slots[:length])[0]
         for layer in self._cache.layers:
-            layer.keys, layer.values = layer.keys[:, :, kept], layer.values[:, :, kept]
+            layer.keep(kept)
         self._cached, self._last, self._last_slots = length, self._last[:length], list(range(length))
 
 

@@ -80,7 +80,7 @@ class Weights:
             network = (
                 adapted.get_base_model() if getattr(network, "is_quantized", False) else adapted.merge_and_unload()
             )
-        use_onednn(network)
+        use_onednn(network.requires_grad_(False))
         return network.eval()
 
 
