@@ -7,6 +7,7 @@ from cyclopts import App
 from toolbench.cli.agent import agent
 from toolbench.cli.audit import audit
 from toolbench.cli.confusion import confusion
+from toolbench.cli.cost import cost
 from toolbench.cli.explain import explain
 from toolbench.cli.mitigate import mitigate
 from toolbench.cli.report import report
@@ -17,7 +18,7 @@ from toolbench.cli.train import train
 from toolbench.core.store import package_version
 
 app = App(name="toolbias", help="Measure which tools a language model favours, and why.", version=package_version)
-for command in (audit, explain, mitigate, sweep, agent, confusion, train, report, reproduce):
+for command in (audit, explain, mitigate, sweep, agent, confusion, train, cost, report, reproduce):
     app.command(command)
 
 

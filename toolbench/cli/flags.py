@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from cyclopts import Group, Parameter
 from cyclopts.validators import Number
@@ -16,6 +16,8 @@ from toolbench.inference.runner import DEFAULT_CONCURRENCY, RunOptions
 from toolbench.models import DEFAULT_MODEL, load_model
 from toolbench.models.base import CallProtocol, Choice, Dtype, Model, ModelOptions
 from toolbench.models.prices import Price
+
+T = TypeVar("T")
 
 
 def _finite(_: object, value: float | None) -> None:
@@ -100,7 +102,7 @@ class RunFlags:
     concurrency: Concurrency = DEFAULT_CONCURRENCY
     "The most requests in flight, or replies that a local model samples together."
     price: str | None = None
-    "IN,OUT in US dollars per million tokens, in place of the published price."
+    "IN,OUT or IN,OUT,CACHED in US dollars per million tokens, in place of the published price."
     max_cost: NotNegative | None = None
     "Stop before the run folder's total cost passes this many US dollars."
     dry_run: Switch = False
@@ -138,6 +140,12 @@ def second_model(flag: str, name: str | None, url: str | None, seed: int) -> Mod
         raise InputError(f"--{flag}-url needs --{flag}")
     with flag_called(f"--{flag}-url"):
         return ModelFlags(model=name, base_url=url).load_for_text(seed, local_temperature=0.2) if name else None
+
+
+def either(several: Sequence[T], one: T | None, flag: str) -> Sequence[T | None]:
+    if several and one is not None:
+        raise InputError(f"give --{flag} or --{flag}s, not both")
+    return several or [one]
 
 
 def refuse_given(reason: str, *groups: Any, but: Collection[str] = ()) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from toolbench.bias.wording import describe
 from toolbench.catalogue.endpoint import Group
 from toolbench.catalogue.overlap import named_groups
 from toolbench.cli.agent import publish_agents
+from toolbench.cli.board_flags import BoardFlags, gate, publish_costs
 from toolbench.cli.confusion import publish_confusion
 from toolbench.cli.flags import EmbedderFlags, Fraction, refuse_given
 from toolbench.cli.groups import proposed_groups, show_groups
@@ -45,6 +46,7 @@ def report(
     study: Path | None = None,
     margin: Fraction = DEFAULT_MARGIN,
     figures: bool = True,
+    board_flags: BoardFlags = BoardFlags(),
     log_flags: LogFlags = LogFlags(),
     embedder_flags: EmbedderFlags = EmbedderFlags(),
 ) -> int:
@@ -54,7 +56,7 @@ def report(
     ----------
     sources
         Run folders, a sweep's folder, ToolBench answer folders, selection files, or JSON Lines logs of requests and
-        replies. Each is paired with the first on its benchmark.
+        replies. Each is paired with the first on its benchmark. Beside runs of toolbias cost, audits give the bias.
     out
         The folder that gets report.json and report.html. A single run's own folder, or else one under runs/.
     csv
@@ -76,22 +78,18 @@ def report(
         refuse_run_folder(folder)
     if not logs:
         refuse_given("is for logs, and none was given", log_flags, embedder_flags)
-    kinds = {Run(path).identity.get("kind") if is_run(path) else None for path in paths}
-    if own and kinds == {"explain"}:
+    kinds = {path: Run(path).identity.get("kind") if is_run(path) else None for path in paths}
+    if "cost" not in kinds.values():
+        refuse_given("is for runs of toolbias cost", board_flags)
+    if own and kinds[paths[0]] == "explain":
         if csv:
             raise InputError(f"--csv is for audits and logs, and {paths[0]} is an explanation")
         publish(folder, scores := score_explanation(paths[0], margin), describe_explanation(scores), figures)
         return DONE
-    if sibling := next((kind for kind in ("agent", "confusion") if kind in kinds), None):
-        if len(kinds) > 1 or csv or study or margin != DEFAULT_MARGIN:
-            raise InputError(f"runs of toolbias {sibling} go with no other kind, nor with --csv, --study or --margin")
-        if sibling == "confusion":
-            publish_confusion(paths, folder, figures)
-        elif own:
-            publish_agents(paths[0], folder, figures)
-        else:
-            raise InputError("agent runs are reported one at a time; toolbias agent --answers compares their answers/")
-        return DONE
+    if sibling := next((kind for kind in ("agent", "confusion", "cost") if kind in kinds.values()), None):
+        if csv or study or margin != DEFAULT_MARGIN:
+            raise InputError(f"--csv, --study and --margin are for bias, not for runs of toolbias {sibling}")
+        return _report_sibling(sibling, kinds, board_flags, folder, figures)
     if own:
         scores = score_run(paths[0], margin)
         publish(folder, scores, describe(scores), figures)
@@ -110,6 +108,21 @@ def report(
     if csv:
         write_csv(csv, found)
         say(f"Trials: {csv}")
+    return DONE
+
+
+def _report_sibling(kind: str, kinds: Mapping[Path, object], flags: BoardFlags, folder: Path, figures: bool) -> int:
+    runs, others = ([path for path in kinds if (kinds[path] == kind) == wanted] for wanted in (True, False))
+    if kind == "cost":
+        return gate(publish_costs(runs, flags.rules(others), (), folder, figures))
+    if others:
+        raise InputError(f"{others[0]}: not a run of toolbias {kind}, so it cannot be compared with {runs[0]}")
+    if kind == "confusion":
+        publish_confusion(runs, folder, figures)
+    elif len(runs) == 1:
+        publish_agents(runs[0], folder, figures)
+    else:
+        raise InputError("agent runs are reported one at a time; toolbias agent --answers compares their answers/")
     return DONE
 
 

@@ -1,10 +1,9 @@
 """toolbias sweep"""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -19,7 +18,7 @@ from toolbench.bias.sweep import Point, cut_to, derive, earlier_pass
 from toolbench.bias.wording import describe
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
-from toolbench.cli.flags import SEVERAL, Count, Counts, Fraction, ModelFlags, Names, Paths, RunFlags
+from toolbench.cli.flags import SEVERAL, Count, Counts, Fraction, ModelFlags, Names, Paths, RunFlags, either
 from toolbench.cli.report import refuse_run_folder, show_records
 from toolbench.cli.shell import DONE, finish, say
 from toolbench.core.errors import InputError
@@ -31,7 +30,6 @@ from toolbench.models import prompts
 from toolbench.models.base import BatchModel
 from toolbench.report import write_report
 
-T = TypeVar("T")
 Numbers = Annotated[tuple[float, ...], SEVERAL]
 
 _MOST_RUNS = 200
@@ -91,9 +89,9 @@ def sweep(
         raise InputError("--price is one model's, so it cannot go with several --models")
     settings = list(
         product(
-            _either(models, model_flags.model, "model"),
-            _either(temperatures, model_flags.temperature, "temperature"),
-            _either(top_ps, model_flags.top_p, "top-p"),
+            either(models, model_flags.model, "model"),
+            either(temperatures, model_flags.temperature, "temperature"),
+            either(top_ps, model_flags.top_p, "top-p"),
         )
     )
     whole, texts = read_benchmark(files, definitions), [prompts.system_prompt(name) for name in system_prompts]
@@ -119,12 +117,6 @@ def sweep(
         if found := [read_run(folder) for folder in folders if is_run(folder)]:
             show_records(found, root, margin, figures)
     return finish(sum(record.failed for record in found))
-
-
-def _either(several: Sequence[T], one: T | None, flag: str) -> Sequence[T | None]:
-    if several and one is not None:
-        raise InputError(f"give --{flag} or --{flag}s, not both")
-    return several or [one]
 
 
 def _run_all(points: list[Point], series: Series, margin: float) -> None:

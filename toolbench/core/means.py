@@ -16,7 +16,7 @@ from toolbench.core.stats import RESAMPLES, Estimate, Floats
 
 Labels = Sequence[Hashable]
 
-_TAIL = 0.025
+TAIL = 0.025
 
 
 def rate(values: ArrayLike, groups: Labels) -> Estimate:
@@ -25,7 +25,7 @@ def rate(values: ArrayLike, groups: Labels) -> Estimate:
     share, units = float(sums.sum() / sizes.sum()), len(sizes)
     if units < 2:
         return Estimate(share, 0.0, 1.0)
-    variance, z = _variance(sums, sizes), float(special.ndtri(1 - _TAIL))
+    variance, z = _variance(sums, sizes), float(special.ndtri(1 - TAIL))
     # Where all items agree, nothing shows how alike those of a group are, so each group counts as one.
     spread = share * (1 - share)
     worth = spread / max(variance, 1e-15) * (z / _student(units)) ** 2 if spread > 1e-15 else units
@@ -43,7 +43,7 @@ def mean(values: ArrayLike, groups: Labels, low: float, high: float) -> Estimate
     return Estimate(value, min(max(value - reach, low), value), max(min(value + reach, high), value))
 
 
-def rate_difference(before: ArrayLike, after: ArrayLike, groups: Labels, tail: float = _TAIL) -> Estimate:
+def rate_difference(before: ArrayLike, after: ArrayLike, groups: Labels, tail: float = TAIL) -> Estimate:
     """`after` less `before` on the same items, each from 0 to 1.
 
     One made-up item for each side (Bonett and Price) keeps a few that all point one way from looking certain.
@@ -59,14 +59,16 @@ def rate_difference(before: ArrayLike, after: ArrayLike, groups: Labels, tail: f
     return Estimate(value, min(max(middle - reach, -1.0), value), max(min(middle + reach, 1.0), value))
 
 
-def bootstrapped(statistic: Callable[[Floats], float], values: ArrayLike, groups: Labels) -> Estimate:
+def bootstrapped(
+    statistic: Callable[[Floats], float], values: ArrayLike, groups: Labels, tail: float = TAIL
+) -> Estimate:
     """A statistic of the column totals of `values` (items × columns), with the spread of resampled groups."""
     totals = np.array([_totals(column, groups) for column in np.asarray(values, dtype=float).T]).T
     value, units = statistic(totals.sum(axis=0)), len(totals)
     if units < 2:
         return Estimate(value, -math.inf, math.inf)
     uses = stream("groups").multinomial(units, np.full(units, 1 / units), size=RESAMPLES)
-    reach = _student(units) * float(np.std([statistic(draw) for draw in uses @ totals]))
+    reach = _student(units, tail) * float(np.std([statistic(draw) for draw in uses @ totals]))
     return Estimate(value, value - reach, value + reach)
 
 
@@ -81,5 +83,5 @@ def _variance(sums: Floats, sizes: Floats) -> float:
     return float((residuals**2).sum() / sizes.sum() ** 2 * len(sizes) / (len(sizes) - 1))
 
 
-def _student(units: int, tail: float = _TAIL) -> float:
+def _student(units: int, tail: float = TAIL) -> float:
     return float(special.stdtrit(units - 1, 1 - tail))

@@ -94,6 +94,7 @@ class Reply:
     probabilities: dict[str, float] | None = None  # by tool id, from exact choice
     raw: Json | None = None
     seconds: float | None = None  # that the request took
+    busy_seconds: float | None = None  # its share of the model's time, when requests overlap
 
     @classmethod
     def from_json(cls, record: Json) -> Self:

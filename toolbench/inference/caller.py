@@ -11,7 +11,7 @@ from typing import TypeVar
 from toolbench.core.errors import IncompleteError
 from toolbench.core.types import Case, Reply
 from toolbench.inference.budget import Budget
-from toolbench.inference.throttle import Throttle
+from toolbench.inference.throttle import SharedClock, Throttle
 from toolbench.models.base import RequestError
 from toolbench.models.prices import Pricing
 
@@ -31,7 +31,7 @@ class Stopped(Exception):
 class Caller:
     def __init__(self, send: Ask, concurrency: int, pricing: Pricing, budget: Budget | None) -> None:
         self._send, self._pricing, self._budget = send, pricing, budget
-        self._throttle = Throttle(concurrency)
+        self._throttle, self._clock = Throttle(concurrency), SharedClock()
         self._stopping = threading.Event()
         self._failures, self._patience = 0, _HOPELESS_AT_START
         self.stopped: str | None = None  # why
@@ -64,6 +64,14 @@ class Caller:
     def priced(self, reply: Reply) -> Reply:
         return replace(reply, cost_usd=self._pricing.cost(reply.usage, reply.model)) if reply.usage else reply
 
+    def _timed(self, case: Case) -> Reply:
+        start, shared_start = time.monotonic(), self._clock.change(+1)
+        try:
+            reply = self._send(case)
+        finally:
+            seconds, busy = time.monotonic() - start, self._clock.change(-1) - shared_start
+        return replace(self.priced(reply), seconds=round(seconds, 4), busy_seconds=round(busy, 6))
+
     def _once(self, case: Case) -> Reply:
         reply = reserved = None
         with self._throttle.slot():
@@ -71,8 +79,7 @@ class Caller:
                 reserved = self._budget.reserve(case) if self._budget else None
                 if self.stopped:
                     raise Stopped
-                start = time.monotonic()
-                reply = replace(self.priced(self._send(case)), seconds=round(time.monotonic() - start, 4))
+                reply = self._timed(case)
             except RequestError as error:
                 if error.remedy == "stop":  # before the slot is given up, so that nothing else goes out
                     self.stop(str(error))

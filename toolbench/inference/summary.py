@@ -83,7 +83,7 @@ class Summary:
                 "so it may have cut the prompt. Lost tools look like position bias: raise its context length."
             )
         requested = self.requested.partition(":")[2]
-        others = [name for name in self.answered_by if not _same_model(requested, name)]
+        others = [name for name in self.answered_by if not same_model(requested, name)]
         if others or len(self.answered_by) > 1:
             names = ", ".join(f"{name} ({times:,})" for name, times in self.answered_by.most_common(5))
             found.append(f"The model requested was {requested}, but the replies came from {names}.")
@@ -110,7 +110,7 @@ def describe_replies(summary: Json, sampled: bool = True) -> list[str]:
     ]
 
 
-def _same_model(requested: str, answered: str) -> bool:
+def same_model(requested: str, answered: str) -> bool:
     """An alias may resolve to a dated snapshot of itself."""
     answered = answered.removeprefix("models/")
     return requested.removeprefix("models/") == answered or requested.removesuffix("-latest") == _SNAPSHOT.sub(

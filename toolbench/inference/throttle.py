@@ -1,6 +1,7 @@
 """How many requests may be in flight: fewer after a rate limit, more again while none comes."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -36,3 +37,18 @@ class Throttle:
                 elif cuts_before == self._cuts:  # requests that went out together count as one signal
                     self.limit, self._cuts = max(self.limit * _CUT, 1.0), self._cuts + 1
                 self._room.notify(max(int(self.limit) - self._in_flight, 0))
+
+
+class SharedClock:
+    """It runs at 1/n of real time while n requests are in flight, so their readings add up to the time in use."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._reading, self._read_at, self._users = 0.0, 0.0, 0
+
+    def change(self, users: int) -> float:
+        with self._lock:
+            now = time.monotonic()
+            self._reading += (now - self._read_at) / self._users if self._users else 0
+            self._read_at, self._users = now, self._users + users
+            return self._reading

@@ -7,6 +7,8 @@ from toolbench.models.hosted.providers import PROVIDERS
 __all__ = ["ModelOptions", "load_model"]
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+SERVED_ONLY = ("base_url", "reasoning_effort", "extra_body", "timeout")
+LOCAL_ONLY = ("adapter", "device", "dtype", "four_bit", "context", "chat_template")
 
 
 def load_model(name: str = DEFAULT_MODEL, options: ModelOptions | None = None, *, key: str | None = None) -> Model:
@@ -16,14 +18,14 @@ def load_model(name: str = DEFAULT_MODEL, options: ModelOptions | None = None, *
     if not model or provider not in ("hf", *PROVIDERS):
         raise InputError(f"'{name}' is not provider:name; the providers are hf, {', '.join(PROVIDERS)}")
     if provider == "hf":
-        options.refuse(["base_url", "reasoning_effort", "extra_body", "timeout"], "is for served models, not hf:")
+        options.refuse(SERVED_ONLY, "is for served models, not hf:")
         with needs_extra("local", "An hf: model"):
             from toolbench.models.local.model import LocalModel
         return LocalModel(model, options)
 
     from toolbench.models.hosted.model import HostedModel
 
-    options.refuse(["adapter", "device", "dtype", "four_bit", "context", "chat_template"], "is for hf: models only")
+    options.refuse(LOCAL_ONLY, "is for hf: models only")
     if options.choice == "exact":
         raise InputError("--choice exact needs the weights, so it is for hf: models only")
     return HostedModel(PROVIDERS[provider], model, options, key)

@@ -2,11 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from importlib.metadata import version
+from typing import Any, Self
 
 from toolbench.core.errors import InputError
-from toolbench.core.types import Usage
+from toolbench.core.types import Json, Usage
 from toolbench.models.hosted.providers import PROVIDERS
+
+_PROBES = {
+    "input": Usage(1000),
+    "output": Usage(output_tokens=1000),
+    "cache_read": Usage(1000, cache_read_tokens=1000),
+    "cache_write": Usage(1000, cache_write_tokens=1000),
+}
 
 
 @dataclass(frozen=True)
@@ -15,6 +23,7 @@ class Price:
 
     input: float
     output: float
+    cached: float | None = None  # for input that is read from the provider's cache
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -22,8 +31,10 @@ class Price:
             rates = [float(part.strip().removeprefix("$")) for part in text.split(",")]
         except ValueError:
             rates = []
-        if len(rates) != 2 or not all(math.isfinite(rate) and rate >= 0 for rate in rates):
-            raise InputError(f"--price {text}: should be IN,OUT in US dollars per million tokens, such as 0.4,1.6")
+        if len(rates) not in (2, 3) or not all(math.isfinite(rate) and rate >= 0 for rate in rates):
+            raise InputError(
+                f"--price {text}: should be IN,OUT[,CACHED] in US dollars per million tokens, such as 0.4,1.6"
+            )
         return cls(*rates)
 
 
@@ -33,8 +44,22 @@ class Pricing:
     price: Price | None = None  # the user's own, which comes before the published one
 
     def cost(self, usage: Usage, answered_by: str = "") -> float | None:
-        if self.price:
-            return (usage.input_tokens * self.price.input + usage.output_tokens * self.price.output) / 1e6
+        if price := self.price:
+            saved = 0 if price.cached is None else usage.cache_read_tokens * (price.input - price.cached)
+            return (usage.input_tokens * price.input + usage.output_tokens * price.output - saved) / 1e6
+        found = self._published(usage, answered_by)
+        return None if found is None else float(found.total_price)
+
+    def rates(self, answered_by: str = "") -> Json | None:
+        """US dollars per million tokens of each kind in a short request, and where they come from."""
+        costs = {kind: self.cost(usage, answered_by) for kind, usage in _PROBES.items()}
+        rates = {kind: round(cost * 1000, 6) for kind, cost in costs.items() if cost is not None}
+        if self.price or not rates:
+            return {"source": "given", **rates} if rates else None
+        listed = self._published(Usage(), answered_by).model.id
+        return {"source": f"genai-prices {version('genai-prices')}", "listed_as": listed, **rates}
+
+    def _published(self, usage: Usage, answered_by: str) -> Any:
         provider, _, requested = self.model.partition(":")
         if provider not in PROVIDERS or not (price_list := PROVIDERS[provider].price_list):
             return None
@@ -47,6 +72,6 @@ class Pricing:
             cache_write_tokens=usage.cache_write_tokens,
         )
         try:
-            return float(genai_prices.calc_price(counts, answered_by or requested, provider_id=price_list).total_price)
+            return genai_prices.calc_price(counts, answered_by or requested, provider_id=price_list)
         except (LookupError, ValueError):  # not listed, or counts that contradict each other
             return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from toolbench.core.stats import Estimate
 from toolbench.report.plots import Plot
@@ -23,6 +24,17 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     prose: bool = False  # cells are text that may wrap, not figures
+    places: Sequence[Sequence[int | None]] = ()  # each cell's place in its column's order, if the page can sort
+
+
+Cell = tuple[str, Any]  # its text, and the number or text to sort it by, or None
+
+
+def sortable(columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Table:
+    keys = ({key for _, key in column if key is not None} for column in zip(*rows, strict=True))
+    orders = [{key: place for place, key in enumerate(sorted(each))} for each in keys]
+    places = [[order.get(key) for order, (_, key) in zip(orders, row, strict=True)] for row in rows]
+    return Table(columns, [[text for text, _ in row] for row in rows], places=places)
 
 
 @dataclass(frozen=True)

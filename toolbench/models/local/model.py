@@ -2,6 +2,7 @@
 
 import copy
 import re
+import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Self
@@ -177,7 +178,9 @@ class LocalModel:
                 return None
             return token
 
-        self.engine.write([prompt for _, prompt in ready], next_token, limit)
+        engine, start = self.engine, time.monotonic()
+        engine.write([prompt for _, prompt in ready], next_token, limit)
+        seconds = time.monotonic() - start
         for index, (case, prompt) in enumerate(ready):
             text = self._decode(written[index])
             reply = Reply(
@@ -185,6 +188,8 @@ class LocalModel:
                 ending="length" if index in endings else "done",
                 model=self.name.removeprefix("hf:"),
                 usage=Usage(len(prompt), len(written[index])),
+                seconds=round(seconds, 4),
+                busy_seconds=round(seconds / len(ready), 6),
                 sent_tokens=len(prompt),
             )
             yield case, _overflow() if endings.get(index) == "overflow" else with_text_calls(reply, case.offered)

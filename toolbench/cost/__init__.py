@@ -1,0 +1,1 @@
+"""Cost per correct: which model picks the right call most cheaply."""

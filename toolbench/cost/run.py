@@ -1,0 +1,78 @@
+"""Running one configuration, a model at one effort, on a set of tasks."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.types import Case, Json, Reply
+from toolbench.cost.checks import doubts
+from toolbench.cost.tasks import TaskSet
+from toolbench.inference.estimate import Forecast, forecast
+from toolbench.inference.runner import Runner, RunOptions
+from toolbench.models.base import Model
+from toolbench.models.prices import Price, Pricing
+
+
+@dataclass(frozen=True)
+class Configuration:
+    label: str
+    model: Model
+    price: Price | None = None
+    hourly_rate: float | None = None  # for a model that has no price by the token
+
+    def cost(self, reply: Reply) -> float | None:
+        if self.hourly_rate is not None:
+            return None if reply.busy_seconds is None else reply.busy_seconds * self.hourly_rate / 3600
+        return Pricing(self.model.name, self.price).cost(reply.usage, reply.model) if reply.usage else None
+
+    def rates(self, answered_by: str) -> Json | None:
+        if self.hourly_rate is not None:
+            return {"source": "given", "hourly": self.hourly_rate}
+        return Pricing(self.model.name, self.price).rates(answered_by)
+
+
+@dataclass(frozen=True)
+class Job:
+    configuration: Configuration
+    tasks: TaskSet
+    repeats: int
+    seed: int
+    folder: Path
+
+    @property
+    def identity(self) -> Json:
+        return {"kind": "cost", "model": self.configuration.model.identity, "seed": self.seed}
+
+    def forecast(self, options: RunOptions) -> Forecast:
+        pending = self._runner(options, find_run(self.folder, self.identity)).pending(self._cases())
+        return forecast(self.configuration.model, pending, self.configuration.price)
+
+    def run(self, options: RunOptions) -> str | None:
+        """Run what the folder lacks, and price every reply afresh. Gives the reason, if it stopped early."""
+        configuration, cases = self.configuration, self._cases()
+        if find_run(self.folder, self.identity) is None:  # a missing key or model is refused before a folder is made
+            self._runner(options, None).open()
+        with open_run(self.folder, self.identity, location=configuration.model.location) as run:
+            runner, keys = self._runner(options, run), {case.key for case in cases}
+            runner.run(runner.pending(cases), run.trials.append, label=configuration.label)
+            replies = {trial.key: trial.replies[0] for trial in run.trials if trial.key in keys and trial.replies}
+            run.save_plan(
+                {
+                    "label": configuration.label,
+                    "tasks": self.tasks.to_json(),
+                    "repeats": self.repeats,
+                    "costs": {key: configuration.cost(reply) for key, reply in replies.items()},
+                    "prices": {name: configuration.rates(name) for name in {reply.model for reply in replies.values()}},
+                    "notes": configuration.model.notes(self.tasks.tools),
+                    "doubts": list(doubts(self.tasks)),
+                    "stopped": runner.stopped,
+                }
+            )
+        return runner.stopped
+
+    def _runner(self, options: RunOptions, run: Run | None) -> Runner:
+        priced = replace(options, price=self.configuration.price)
+        return Runner(self.configuration.model, priced, run.trials.history() if run else ())
+
+    def _cases(self) -> list[Case]:
+        return [self.tasks.case(task, repeat, self.seed) for repeat in range(self.repeats) for task in self.tasks.tasks]
