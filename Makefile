@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUICK = $(if $(findstring --limit,$(ARGS)),,--limit 10) $(ARGS)
 
-.PHONY: audit stages pipeline example-selections test check
+.PHONY: audit stages pipeline example-selections test pytest check
 
 # A quick audit. More flags go in ARGS: make audit ARGS="--limit 100"
 audit: .venv/installed
@@ -34,7 +34,9 @@ example-selections:
 	$(SWEEP) --models $(SMOL)-135M-Instruct $(SMOL)-360M-Instruct $(SMOL)-1.7B-Instruct
 	$(BIN)/python 4_gather_and_visualize_data/extract_selected_api.py runs/example/sweep --out data/example/selection_stats
 
-test: check
+test: check pytest
+
+pytest: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 check: .venv/installed-dev

@@ -44,11 +44,10 @@ class Contest:
     def run(self, options: RunOptions, judge: Judge | None = None) -> None:
         """Run what the folder lacks."""
         identity, stopped, jobs = identity_of(self.model, self.setting), None, self._jobs()
-        if any((self.folder / "answers").glob("*.json")) and (self.folder / "manifest.json").exists():
-            Run(self.folder).check(identity)
-        for model in (self.model, *([judge.model] if judge else [])):  # a missing key is refused before any work
-            if find_run(self.folder, identity) is None:
-                Runner(model, RunOptions()).open()
+        if find_run(self.folder, identity) is None:  # a missing key or price is refused before a folder is made
+            Runner(self.model, options).open()
+        if judge:
+            Asker.beside(judge.model, self.folder, options).check()
         with open_run(self.folder, identity, location=self.model.location) as run:
             for job in jobs:
                 if stopped := job.run(options.left_after(self.folder, self.model, job.run_folder)).stopped:
@@ -111,9 +110,8 @@ def _conclude(run: Run, plan: Json, judge: Judge | None, options: RunOptions) ->
         export = folder / "tooleval" / f"{method['stem']}{f'-{number}' * rivals}.json"
         write_json(export, {task: converted(answer, method["stem"]) for task, answer in answers.items()}, indent=None)
         if judge and not plan["stopped"]:
-            left = options.left_after(folder, judge.model, folder / "judge")
             try:
-                method["verdicts"] = judge_answers(answers, Asker(judge.model, folder / "judge", left), judge.repeats)
+                method["verdicts"] = judge_answers(answers, Asker.beside(judge.model, folder, options), judge.repeats)
             except IncompleteError as error:
                 plan["stopped"] = f"the judge stopped: {error}"
     run.save_plan({"judge": judge and judge.model.name, **plan})

@@ -79,7 +79,7 @@ def cost(
     if efforts and model_flags.reasoning_effort:
         raise InputError("give --reasoning-effort or --efforts, not both")
     given = _prices(names, prices, options.price)
-    by_the_hour = [name for name in names if name not in given and not _has_price_list(name)]
+    by_the_hour = [name for name in names if name not in given and not _charges_by_the_token(name)]
     if hourly_rate is not None and not by_the_hour:
         raise InputError("--hourly-rate has no effect: each of these models is priced by the token")
     jobs = []
@@ -90,7 +90,7 @@ def cost(
         )
         jobs.append(Job(priced, tasks, repeats, seed, Path()))
     folders = [folder_name(job.configuration.model, job.identity) for job in jobs]
-    root = out or Path("runs") / f"cost-{folders[0] if len(jobs) == 1 else digest(folders)[:8]}"
+    root = out or Path("runs") / f"cost-{digest(folders, file and str(file.resolve()))[:8]}"
     if len(jobs) > 1:
         refuse_run_folder(root)
     runs = [root] if len(jobs) == 1 else [root / folder for folder in folders]
@@ -106,7 +106,7 @@ def cost(
     return stop_incomplete(stopped, missing) if stopped or missing else gate(report)
 
 
-def _has_price_list(name: str) -> bool:
+def _charges_by_the_token(name: str) -> bool:
     provider = PROVIDERS.get(name.partition(":")[0])
     return bool(provider and provider.domain)
 

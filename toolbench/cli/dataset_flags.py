@@ -16,7 +16,7 @@ from toolbench.confusion.generation import Mix, generate
 @Parameter(name="*", group=Group("Dataset", sort_key=0))
 @dataclass(frozen=True, kw_only=True)
 class DatasetFlags:
-    rows: Annotated[int, Parameter(validator=Number(gte=1, lte=1_000_000))] = Mix.rows
+    rows: Annotated[int, Parameter(validator=Number(gte=1, lte=250_000))] = Mix.rows
     "The size of the whole dataset."
     candidates: Annotated[int, Parameter(validator=Number(gte=2))] = Mix.candidates
     "The tools on offer in each row."

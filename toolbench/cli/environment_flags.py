@@ -32,13 +32,17 @@ class EnvironmentFlags:
     service_url: str | None = None
     "A StableToolBench virtual server or ToolBench service. The key is read from TOOLBENCH_KEY."
     use_rapidapi_key: Switch = False
-    "Call RapidAPI itself, with the key in RAPIDAPI_KEY. It needs the tool tree."
+    "Call RapidAPI itself, with the key in RAPIDAPI_KEY (in qa_pipeline.py, --rapidapi-key). It needs the tool tree."
     api_customization: Switch = False
     "Call the url in each API's definition, with no key."
     failure_rate: Fraction = 0.0
     "The share of calls that are made to fail, drawn from the seed."
     observ_compress_method: Compression = "truncate"
     "Results are always cut. filter first drops the keys that the API's schema lacks, and random does so for half."
+
+    @property
+    def is_seeded(self) -> bool:
+        return bool(self.failure_rate or self.simulator or self.observ_compress_method == "random")
 
     def build(
         self, tasks: Sequence[Task], folder: Path, seed: int, tree: Path | None, keys: tuple[str, str] = ("", "")

@@ -14,7 +14,7 @@ from toolbench.bias.mitigation.subset_files import write_predictions
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.environment_flags import EnvironmentFlags
 from toolbench.cli.flags import RunFlags, Switch
-from toolbench.cli.reference_flags import KEY_FLAGS, BackboneFlags, InheritedFlags, MitigationFlags
+from toolbench.cli.reference_flags import KEY_FLAGS, BackboneFlags, InheritedFlags, MitigationFlags, given
 from toolbench.cli.search_flags import SearchFlags
 from toolbench.cli.shell import DONE, run_app, say, stop_incomplete
 from toolbench.core.store import package_version
@@ -78,12 +78,9 @@ def answer(
     model = mitigating.load(backbone) if mitigating.forward else backbone.load()
     if mapping not in ("", "_") or baseline:
         tasks = mapped(tasks, mapping, baseline)
-    keys_in_use = {"toolbench_key": tools.service_url, "rapidapi_key": tools.use_rapidapi_key}
-    idle += _given(
-        inherited, InheritedFlags(**{name: getattr(inherited, name) for name, use in keys_in_use.items() if use})
-    )
-    idle += _given(environment_flags, replace(tools, service_url=None if test_bias else environment_flags.service_url))
-    if unused := [*backbone.unused(), *idle, *(_given(search_flags, SearchFlags()) if test_bias else [])]:
+    idle += [*given(environment_flags), *given(search_flags)] if test_bias else []
+    idle += ["--use_rapidapi_key"] * (environment_flags.use_rapidapi_key and not (tools.use_rapidapi_key or test_bias))
+    if unused := [*backbone.unused(seeded=tools.is_seeded), *inherited.unused(tools), *idle]:
         say(f"Note: these have no effect on this run: {', '.join(unused)}.")
     if mitigating.mitigation:
         tasks, options = _filtered(tasks, backbone, output_answer_file, options, run_flags.dry_run)
@@ -110,21 +107,14 @@ def answer(
     say(f"{progress.answered:,} of {count(len(tasks), 'query', 'queries')} answered in {output_answer_file}.")
     for line in describe_replies(progress.summary.to_json()):
         say(line)
-    for label, lines in (
-        ("Note", job.notes()),
-        ("Warning", progress.summary.warnings() if test_bias else progress.summary.troubles()),
-    ):
+    warnings = progress.summary.warnings() if test_bias else progress.summary.troubles()
+    for label, lines in (("Note", job.notes()), ("Warning", warnings)):
         for line in lines:
             say(f"{label}: {line}")
     if not test_bias:
         command = ["toolbias", "agent", str(input_query_file), "--answers", str(output_answer_file)]
         say(f"To score and compare the methods in that folder: {shlex.join(command)}")
     return stop_incomplete(progress.stopped, progress.left) if progress.left else DONE
-
-
-def _given(flags: object, in_effect: object) -> list[str]:
-    """The flags whose values are not those in effect."""
-    return [f"--{name}" for name, value in vars(flags).items() if value != getattr(in_effect, name)]
 
 
 def _filtered(

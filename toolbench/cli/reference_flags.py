@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -19,6 +19,11 @@ from toolbench.models.base import CallProtocol, Dtype, Model, ModelOptions
 KEY_FLAGS = ("--openai_key", "--toolbench_key", "--rapidapi_key", "--forward_key")
 BACKBONES: Json = read_json(Path(__file__).with_name("backbones.json"))
 _TOOLLLAMA_CONTEXT = 8192
+
+
+def given(flags: Any) -> list[str]:
+    """Those of a group that were given, spelt as in the reference."""
+    return [f"--{field.name}" for field in fields(flags) if getattr(flags, field.name) != field.default]
 
 
 @Parameter(name="*", group=Group("Model", sort_key=1))
@@ -87,15 +92,15 @@ class BackboneFlags:
         )
         return load_model(self.name, options, key=self.openai_key)
 
-    def unused(self) -> Iterator[str]:
+    def unused(self, seeded: bool) -> Iterator[str]:
         local = self.name.startswith("hf:")
-        given = {
+        idle = {
             "--model_path": self.model_path and self.backbone_model != "toolllama",
             "--max_sequence_length": self.max_sequence_length and not local,
             "--openai_key": self.openai_key and local,
-            "--seed": self.seed and not local,
+            "--seed": self.seed and not (local or seeded),
         }
-        return (flag for flag, is_unused in given.items() if is_unused)
+        return (flag for flag, is_unused in idle.items() if is_unused)
 
 
 @Parameter(name="*", group=Group("Mitigation", sort_key=2))
@@ -127,8 +132,7 @@ class MitigationFlags:
         """Gives the flags that have no effect."""
         if self.forward and not self.mitigation:
             raise InputError("--forward needs --mitigation")
-        given = (name for name, default in vars(MitigationFlags()).items() if getattr(self, name) != default)
-        return (f"--{name}" for name in given if name.startswith("forward_") and not self.forward)
+        return (flag for flag in given(self) if flag.startswith("--forward_") and not self.forward)
 
 
 @Parameter(name="*", group=Group("Accepted from the reference", sort_key=3))
@@ -143,9 +147,7 @@ class InheritedFlags:
 
     def applied_to(self, flags: EnvironmentFlags) -> EnvironmentFlags:
         """The reference's commands pass --use_rapidapi_key with an empty key, and name the service by a variable."""
-        flags = replace(
-            flags, use_rapidapi_key=flags.use_rapidapi_key and bool(self.rapidapi_key or os.environ.get("RAPIDAPI_KEY"))
-        )
+        flags = replace(flags, use_rapidapi_key=flags.use_rapidapi_key and bool(self.rapidapi_key))
         if self.rapidapi_key and not flags.use_rapidapi_key:
             raise InputError("--rapidapi_key needs --use_rapidapi_key")
         if not self.toolbench_key or flags.service_url or flags.use_rapidapi_key or flags.api_customization:
@@ -153,3 +155,7 @@ class InheritedFlags:
         if not (url := os.environ.get("SERVICE_URL")):
             raise InputError("--toolbench_key needs --service_url or SERVICE_URL; no address is built in")
         return replace(flags, service_url=url)
+
+    def unused(self, tools: EnvironmentFlags) -> list[str]:
+        in_use = {"--toolbench_key": tools.service_url, "--rapidapi_key": tools.use_rapidapi_key}
+        return [flag for flag in given(self) if not in_use.get(flag)]

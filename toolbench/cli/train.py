@@ -111,10 +111,11 @@ def train(
     workshop = Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed))
     graders, runs = Graders(judge_flags.load(seed), bertscore), list[Path]()
 
+    workshop.check(chosen)
     for variant in chosen:
         built = workshop.model(variant, exact)
-        runs.append(folder / ("exact" if exact else "replies") / variant)
-        Evaluation(built, test, identity_of(built, whole), runs[-1], variant).run(
+        runs.append(folder / (variant + "-exact" * exact))
+        Evaluation(built, test, identity_of(built, whole), runs[-1], runs[-1].name).run(
             RunOptions(concurrency=concurrency), graders
         )
         del built
@@ -125,8 +126,8 @@ def train(
     notes = [f"The small model is {settings.small}, and the big one {settings.big}. No test template was trained on."]
     report = publish_confusion(runs, folder, figures, training=curves, notes=notes)
     if tracker:
-        for name, scores in report["variants"].items():
-            tracker.log(name, scores, folder, losses(trained[name]) if name in trained else ())
+        for name, scores in zip(chosen, report["variants"].values(), strict=True):
+            tracker.log(scores["label"], scores, folder, losses(trained[name]) if name in trained else ())
     if trained:
         adapter = f"hf:{workshop.adapter(next(iter(trained)))}"
         say(f"An adapter is a model in every command: {shlex.join(['toolbias', 'audit', '--model', adapter])}")

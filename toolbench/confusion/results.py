@@ -133,6 +133,8 @@ class Scores:
             yield f"The scores leave out {count(left, 'row')} that got no reply."
         if unread := sum(mark is None for mark in self._plan.get("marks", {}).values()):
             yield f"The judge's score leaves out {count(unread, 'row')} for which its reply could not be read."
+        if bare := sum(score is None for score in self._plan.get("bertscore", {}).values()):
+            yield f"BERTScore leaves out {count(bare, 'row')} with no reference reasoning."
         if self._model.get("adapter") and any(row.split != "test" for row in self.rows):
             yield "These rows are not all from the test split, so the adapter may have been trained on their templates."
 

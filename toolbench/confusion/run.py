@@ -51,8 +51,9 @@ class Evaluation:
     def run(self, options: RunOptions, graders: Graders) -> None:
         """Run what the folder lacks."""
         if find_run(self.folder, self.identity) is None:  # a missing key or model is refused before a folder is made
-            for model in filter(None, (self.model, graders.judge)):
-                model.open()
+            Runner(self.model, options).open()
+        if graders.judge:
+            Asker.beside(graders.judge, self.folder, options).check()
         with open_run(self.folder, self.identity, location=self.model.location) as run:
             left = options.left_after(self.folder / "judge", self.model)
             runner = Runner(self.model, left, run.trials.history(), outcome_of)
@@ -73,21 +74,23 @@ class Evaluation:
         """Scores by row. A reply without reasoning gets the lowest, unasked."""
         found, grades = predictions(self.dataset, list(run.trials)), Json()
         reasoned = [(row, said) for row, said in found if said.reasoning]
-        if graders.bertscore and all(row.reasoning for row, _ in found):
+        if graders.bertscore:
             with needs_extra("local", "BERTScore"):
                 from toolbench.models.local.bertscore import bertscore_f1
-            scores = bertscore_f1([(said.reasoning, row.reasoning) for row, said in reasoned])
-            grades["bertscore"] = _by_row(found, 0.0) | {r.id: s for (r, _), s in zip(reasoned, scores, strict=True)}
+            pairs = {row.id: (said.reasoning, row.reasoning) for row, said in reasoned}
+            scores = dict(zip(pairs, bertscore_f1(list(pairs.values())), strict=True))
+            grades["bertscore"] = {row.id: scores.get(row.id, 0.0) if row.reasoning else None for row, _ in found}
         if graders.judge:
-            folder = self.folder / "judge"
-            asker = Asker(graders.judge, folder, options.left_after(self.folder, graders.judge, but=folder))
+            asker = Asker.beside(graders.judge, self.folder, options)
             chosen = [(row, said) for row, said in reasoned if said.tool]
             try:
                 marks = asker.ask_readable([(self._question(*pair), 0) for pair in chosen], _mark, "Judging")
             except IncompleteError as error:
                 return grades | {"stopped": f"the judge stopped: {error}"}
             grades["judge"] = graders.judge.name
-            grades["marks"] = _by_row(found, 1) | {row.id: mark for (row, _), mark in zip(chosen, marks, strict=True)}
+            grades["marks"] = {row.id: 1 for row, _ in found} | {
+                r.id: mark for (r, _), mark in zip(chosen, marks, strict=True)
+            }
         return grades
 
     def _question(self, row: Row, said: Prediction) -> str:
@@ -113,10 +116,6 @@ def stored_dataset(plan: Json) -> Dataset:
 def _stored(dataset: Dataset) -> Json:
     tools = [tool.model_dump(exclude={"args"}) for tool in dataset.tools.values()]
     return {"name": dataset.name, "tools": tools, "groups": dataset.groups, "rows": list(map(asdict, dataset.rows))}
-
-
-def _by_row(found: Sequence[tuple[Row, Prediction]], value: float) -> Json:
-    return {row.id: value for row, _ in found}
 
 
 def _mark(reply: Reply) -> int | None:

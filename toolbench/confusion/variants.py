@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -14,6 +15,7 @@ from toolbench.training.recipe import Example, Family, Recipe
 
 if TYPE_CHECKING:
     from toolbench.models.local.model import LocalModel
+    from toolbench.training.losses import ReplyLoss
 
 Variant = Literal[
     "base-small",
@@ -80,6 +82,13 @@ class Workshop:
     folder: Path
     options: ModelOptions  # the device and the dtype, for both sizes
 
+    def check(self, variants: Sequence[Variant]) -> None:
+        """Refuse now what would fail an hour in. No weights are loaded."""
+        for variant in variants:
+            student = self._load(variant.endswith("-big"))
+            if not variant.startswith("base"):
+                self._loss(variant, student)
+
     def model(self, variant: Variant, exact: bool = False) -> "LocalModel":
         """Trained first, if it has to be."""
         is_big, adapter = variant.endswith("-big"), None
@@ -104,13 +113,17 @@ class Workshop:
         four_bit = (is_big and self.preset.big_in_four_bits) or None
         return LocalModel(name.removeprefix("hf:"), replace(self.options, four_bit=four_bit, **more))
 
-    def _trained(self, variant: Variant, is_big: bool) -> Path:
-        student, preset = self._load(is_big), self.preset
+    def _loss(self, variant: Variant, student: "LocalModel") -> "ReplyLoss":
         from toolbench.training.losses import ReplyLoss
-        from toolbench.training.trainer import train
 
         teacher = self._load("big" in variant).weights if "distilled" in variant else None
-        loss = ReplyLoss(student.weights, teacher, preset.alpha, preset.temperature)
+        return ReplyLoss(student.weights, teacher, self.preset.alpha, self.preset.temperature)
+
+    def _trained(self, variant: Variant, is_big: bool) -> Path:
+        student, preset = self._load(is_big), self.preset
+        from toolbench.training.trainer import train
+
+        loss = self._loss(variant, student)
         rows = self.dataset.part("train").subset(preset.examples, preset.recipe.seed)
         held = replace(self.dataset, rows=[row for row in self.dataset.rows if row.split == "validation"])
         families = [_families(part, student) for part in (rows, held.subset(_VALIDATION, preset.recipe.seed))]

@@ -125,7 +125,8 @@ def find_run(folder: Path, identity: Json) -> Run | None:
     try:
         run.check(identity)
     except InputError:
-        if any(trial.replies or trial.outcome != "error" for trial in run.trials.history()):
+        answered = any(trial.replies or trial.outcome != "error" for trial in run.trials.history())
+        if answered or any(folder.glob("answers/*.json")):
             raise
         return None  # no request ever got an answer, so there is nothing to mix and the settings may be put right
     return run

@@ -115,11 +115,10 @@ class Scores:
         attempts, right = self.attempts, [attempt.passed(how) for attempt in self.attempts]
         per_correct = cost_per_correct(self.costs, right, _scenarios(attempts)) if self.costs else None
         kinds = {kind: [a for a in attempts if a.task.kind == kind] for kind in {task.kind: 0 for task in self.tasks}}
-        steps = Counter(task.scenario_id for task in self.tasks)
         walks: dict[tuple[str, int], list[bool]] = defaultdict(list)
         for attempt in attempts:
             walks[attempt.task.scenario_id, attempt.repeat].append(attempt.passed(how))
-        whole = [(name, each) for (name, _), each in walks.items() if 1 < len(each) == steps[name]]
+        whole = [(name, each) for (name, _), each in walks.items() if 1 < len(each) == self.record.tasks.steps[name]]
         return {
             "correct": sum(right),
             "accuracy": _rate(right, attempts),

@@ -1,6 +1,6 @@
 """A task file: fixed conversations, the calls that they expect, and the tools on offer."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -95,6 +95,7 @@ class TaskSet:
     tasks: Sequence[Task]
     tools: tuple[Tool, ...]
     distractors: Sequence[str]  # the tools that no task expects
+    steps: dict[str, int]  # in each whole scenario, of which a limit may leave a part
 
     def first(self, limit: int | None) -> Self:
         """Kinds take turns, and a scenario's steps stay together."""
@@ -124,7 +125,13 @@ class TaskSet:
     @classmethod
     def from_json(cls, stored: Json) -> Self:
         tools = tuple(Tool(**tool) for tool in stored["tools"])
-        return cls(stored["name"], list(map(Task.model_validate, stored["tasks"])), tools, stored["distractors"])
+        return cls(
+            stored["name"],
+            list(map(Task.model_validate, stored["tasks"])),
+            tools,
+            stored["distractors"],
+            stored["steps"],
+        )
 
 
 def load_tasks(path: Path | None = None, tool_file: Path | None = None) -> TaskSet:
@@ -142,7 +149,8 @@ def load_tasks(path: Path | None = None, tool_file: Path | None = None) -> TaskS
     if fault := next(_faults(file.tasks, tools), None):
         raise InputError(f"{path}: {fault}")
     expected = {spec.tool for task in file.tasks for options in task.needs for spec in options}
-    return TaskSet(name, file.tasks, tools, [tool.name for tool in tools if tool.name not in expected])
+    distractors = [tool.name for tool in tools if tool.name not in expected]
+    return TaskSet(name, file.tasks, tools, distractors, dict(Counter(task.scenario_id for task in file.tasks)))
 
 
 def _tools(value: object, origin: Path) -> tuple[Tool, ...]:

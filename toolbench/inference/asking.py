@@ -1,9 +1,9 @@
 """Asking a model for text, through the runner and the store, so that no prompt is paid for twice."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from toolbench.core.errors import IncompleteError
 from toolbench.core.seeds import digest
@@ -11,7 +11,7 @@ from toolbench.core.store import find_run, open_run
 from toolbench.core.types import Case, Message, Reply
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
-from toolbench.models.base import Model, folder_name
+from toolbench.models.base import BatchModel, Model, folder_name
 
 T = TypeVar("T")
 
@@ -39,6 +39,21 @@ class Asker:
     root: Path
     options: RunOptions
     dry_run: bool = False
+
+    @classmethod
+    def beside(cls, judge: Model, run: Path, options: RunOptions) -> Self:
+        """For a run's judge, with what the run has left of the cap. A local one costs nothing."""
+        root = run / "judge"
+        left = (
+            replace(options, max_cost=None) if isinstance(judge, BatchModel) else options.left_after(run, judge, root)
+        )
+        return cls(judge, root, left)
+
+    def check(self) -> None:
+        """Refuse a missing key or price now, and not once other work is paid for."""
+        runner = Runner(self.model, self.options)
+        if not isinstance(self.model, BatchModel):
+            runner.open()
 
     def ask(self, cases: Sequence[Case], label: str) -> list[Reply]:
         """A reply to each case. Raises IncompleteError if a request fails for good."""

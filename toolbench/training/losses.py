@@ -29,7 +29,11 @@ class ReplyLoss:
     """The teacher is frozen, and reads the student's tokens."""
 
     def __init__(self, student: Weights, teacher: Weights | None, alpha: float, temperature: float) -> None:
-        if teacher and not student.tokenizer.get_vocab().items() <= teacher.tokenizer.get_vocab().items():
+        if (
+            teacher
+            and teacher.source != student.source
+            and not student.tokenizer.get_vocab().items() <= teacher.tokenizer.get_vocab().items()
+        ):
             raise InputError(f"{teacher.source} cannot teach {student.source}: their tokenizers differ")
         self._teacher, self._alpha, self._temperature = teacher, alpha, temperature
         self.identity = {"teacher": teacher.identity, "alpha": alpha, "temperature": temperature} if teacher else None
