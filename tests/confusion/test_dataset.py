@@ -69,7 +69,11 @@ def test_consistency_tells_the_right_tool_from_a_wrong_one_and_from_a_stock_phra
     rows = dataset.rows[:1500]
     right = consistent(dataset, rows, [(row.reasoning, row.tool) for row in rows])
     wrong = consistent(dataset, rows, [(r.reasoning, next(n for n in r.candidates if n != r.tool)) for r in rows])
-    stock = consistent(dataset, rows, [(f"{row.tool} is the most appropriate tool here.", row.tool) for row in rows])
+    stock = consistent(
+        dataset,
+        rows,
+        [(f"{row.tool.title().replace('_', ' ')} is the most appropriate tool here.", row.tool) for row in rows],
+    )
     assert (right.mean() >= 0.9, wrong.mean() <= 0.2, stock.mean() <= 0.2) == (True, True, True)
 
 

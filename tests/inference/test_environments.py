@@ -154,11 +154,16 @@ def test_the_references_command_reaches_the_service_and_its_key_is_never_stored(
     assert ("hello [key]" in stored, KEY in stored) == (True, False)
 
 
-def test_a_service_that_refuses_us_stops_the_run_and_scores_nothing(server, web, queries, toolbias):
-    web.status = 401
+@pytest.mark.parametrize("status", [401, 503])
+def test_a_service_that_refuses_us_or_is_down_scores_nothing(server, web, queries, toolbias, status):
+    web.status = status
     command = ["agent", queries, "--model", "compat:m", "--base-url", server.url, "--service-url", web.url]
     result = toolbias(*command, "--no-figures")
-    assert (result.code, "answered 401" in result.err, list(result.folder.glob("answers/*.json"))) == (3, True, [])
+    assert (result.code, f"answered {status}" in result.warnings, list(result.folder.glob("answers/*.json"))) == (
+        3,
+        True,
+        [],
+    )
     web.status = 200
     assert toolbias(*command, "--no-figures").report["methods"]["CoT@1"]["responses"] == {"service": 2}
 

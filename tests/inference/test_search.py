@@ -176,6 +176,23 @@ def test_a_strategys_own_messages_are_sent_and_kept():
     assert [message.role for message in asked[1].messages] == ["system", "user", "user", "assistant", "tool"]
 
 
+@pytest.mark.parametrize("method", [DFSDT, "DFS_w2", "Triage"])
+def test_a_rejected_request_is_a_dead_end_and_the_search_goes_on(method):
+    def script(case):
+        if case.key in ("1/1", "1/2"):
+            raise RequestError("too long", "skip")
+        return ends(ANSWER, 2)(case)
+
+    search = solve(method, script, lambda *_: Observation(Status.OK, "Noon"))
+    assert (search.rejections, search.queries) == (["too long"] * 2, len(search.replies) + 2)
+    assert (search.file["win"], search.leaves(Status.REJECTED)[0].pruned) == (True, True)
+
+
+def test_the_path_that_is_judged_is_that_of_the_answer_that_was_kept():
+    search = solve("Triage", in_turn(ANSWER, WORK, ANSWER), lambda *_: Observation(Status.OK, "Noon"))
+    assert [node.function for node in load_answer(write("a.json", search.file)).kept_path()[1::2]] == ["tide", "Finish"]
+
+
 def test_a_strategy_cannot_swallow_a_failed_request():
     def refuses(_):
         raise RequestError("down", "skip")

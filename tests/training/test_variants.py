@@ -67,7 +67,7 @@ def test_six_variants_are_trained_compared_and_resumed_and_an_adapter_is_a_model
     ]
     result = toolbias(*command, "--no-bertscore")
     report = result.report
-    assert (result.code, tuple(report["variants"]), len(report["pairs"])) == (0, VARIANTS, 15)
+    assert (result.code, list(report["variants"]), len(report["pairs"])) == (0, [f"{name}-2" for name in VARIANTS], 15)
     curves = [curve["losses"] for curve in report["training"].values()]
     assert all(sum(each[2:]) < sum(each[:2]) for each in curves)
     assert len({each[0] for each in curves}) == 4
@@ -87,6 +87,8 @@ def test_six_variants_are_trained_compared_and_resumed_and_an_adapter_is_a_model
         for n, way in enumerate(ways)
     )
     assert folder == flag != base
+    flags = ["--rows", 80, "--candidates", 3, "--split", "train", "--limit", 2, "--choice", "exact", "--no-figures"]
+    assert "was trained on the templates" in toolbias("confusion", "garden", *flags, *ways[0], out="seen").warnings
 
 
 def test_exact_choice_picks_the_name_that_the_network_finds_likeliest(tiny, weights, toolbias):

@@ -23,7 +23,10 @@ class Answer:
     tokens: int
     functions: list[Json]
     conversation: list[Json]  # of the path that was kept, if one was
+    trail: list[tuple[str, str | None]]  # of the answer, if there is one
     votes: Json
+    rejections: list[str]
+    is_outlined: bool  # made when offline tools gave a bare outline, with no values
 
     @property
     def text(self) -> str:
@@ -38,9 +41,9 @@ class Answer:
         return Counter(node.source for node in self.root.walk() if node.source)
 
     def kept_path(self) -> list[Node]:
-        """To the answer, or else along the first children."""
+        """To the answer, or else along the first children. Two branches may end in the same words."""
         nodes = list(self.root.walk())
-        ends = (node for node in nodes if self.passed and node.is_terminal and node.description == self.finish)
+        ends = (node for node in nodes if node.is_terminal and _trail(node.path()) == self.trail)
         return (next(ends, None) or next(node for node in nodes if not node.children)).path()
 
 
@@ -62,7 +65,10 @@ def load_answer(path: Path) -> Answer:
             tokens=int(generation.get("total_tokens") or 0),
             functions=[entry.get("function", entry) for entry in generation["function"]],
             conversation=[dict(message) for message in kept[-1]] if kept else [],
+            trail=_trail([_child(Node(), entry) for entry in next(iter(value.get("compare_candidates") or ()), ())]),
             votes=ours.get("votes") or {},
+            rejections=ours.get("rejections") or [],
+            is_outlined=bool(ours) and "votes" not in ours,
         )
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise InputError(f"{path}: not a ToolBench answer file") from error
@@ -73,6 +79,10 @@ def calls_of(message: Json) -> Iterator[Json]:
     yield from (call["function"] for call in message.get("tool_calls") or ())
     if message.get("function_call"):
         yield message["function_call"]
+
+
+def _trail(nodes: list[Node]) -> list[tuple[str, str | None]]:
+    return [(node.description, node.observation) for node in nodes]
 
 
 def _tree(value: Json) -> Node:

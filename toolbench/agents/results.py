@@ -19,6 +19,7 @@ from toolbench.core.store import Run, TrialLog
 from toolbench.core.text import count
 from toolbench.core.types import Json
 from toolbench.inference.answering import run_folder
+from toolbench.inference.budget import cost_under
 from toolbench.inference.search.harness import Limits
 from toolbench.inference.summary import Summary
 
@@ -76,7 +77,7 @@ class Results:
             "measure": self.measure,
             "methods": methods,
             "pairs": [self._pair(*pair) for pair in combinations(self.entrants, 2)],
-            "other_cost_usd": {name: self._cost_under(name) for name in ("judge", "simulated")},
+            "other_cost_usd": {name: cost_under(self._run.folder / name) for name in ("judge", "simulated")},
             "complete": not self._plan["stopped"] and not any(method["missing"] for method in methods.values()),
             "stopped": self._plan["stopped"],
             "notes": self._plan["notes"],
@@ -127,11 +128,6 @@ class Results:
         groups = [self._groups[task] for task in values]
         return asdict(mean(list(values.values()), groups, low, high)) if values else None
 
-    def _cost_under(self, name: str) -> float | None:
-        logs = map(TrialLog, (self._run.folder / name).rglob("trials.jsonl"))
-        costs = [reply.cost_usd for log in logs for trial in log.history() for reply in trial.replies]
-        return None if None in costs else sum(filter(None, costs))
-
     def _warnings(self, entrant: Entrant) -> list[str]:
         votes = sum((Counter(answer.votes) for answer in entrant.answers.values()), Counter[str]())
         found = entrant.summary.troubles() if entrant.summary.requested else []
@@ -141,6 +137,14 @@ class Results:
             found.append(
                 f"{votes['unreadable']:,} of {votes['cast']:,} ranking votes were unreadable and count as ties."
             )
+        answers = entrant.answers.values()
+        if rejected := [reason for answer in answers for reason in answer.rejections]:
+            found.append(f"{count(len(rejected), 'request')} rejected in mid-search, each a dead end: {rejected[0]}")
+        calls = [node for answer in answers for node in answer.root.walk() if node.source in ("service", "live")]
+        if calls and all(node.observation_code for node in calls):
+            found.append(f"all {len(calls):,} tool calls failed, so check the tools before you trust these figures.")
+        if old := sum(answer.is_outlined for answer in answers):
+            found.append(f"{count(old, 'answer')} from an earlier toolbias, whose offline tools gave no values.")
         if unread := unreadable(entrant.verdicts or {}):
             found.append(f"{count(unread, 'verdict')} of the judge could not be read, and count as unsolved.")
         return [f"{entrant.name}: {line}" for line in found]

@@ -66,7 +66,7 @@ def gather(
     sources: Sequence[Path], tasks: TaskSet | None, folder: Path, options: RunOptions, judge: Judge | None
 ) -> None:
     """Make a run of answer folders that were written elsewhere. Without `tasks`, they are those that any answers."""
-    methods, queries = list[Json](), dict[str, str]()
+    methods, queries = list[Json](), {task.id: task.query.strip() for task in tasks.tasks} if tasks else {}
     for source in sources:
         found = _answer_files(source, tasks)
         for stem in sorted({stem for _, stem in found}):
@@ -74,7 +74,7 @@ def gather(
             methods.append({"name": name, "stem": stem, "folder": str(source.resolve())})
         for (task, _), path in found.items():
             if queries.setdefault(task, query := load_answer(path).query.strip()) != query:
-                raise InputError(f"{path}: answers another query than the other files for query {task}")
+                raise InputError(f"{path}: answers another query than the other files have as query {task}")
     plan = (
         tasks.plan()
         if tasks

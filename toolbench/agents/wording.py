@@ -147,6 +147,8 @@ def _branches(answer: Answer) -> list[Branch]:
 
 def _told(node: Node) -> tuple[str, str]:
     """A node's text and tone."""
+    if node.observation_code == Status.REJECTED:
+        return shorten(f"The request was rejected: {node.observation}", _SHOWN), "loss"
     if node.observation is None:
         return shorten(" ".join(node.description.split()), _SHOWN) or "(an empty reply)", "quiet"
     call, code = shorten(" ".join(node.call.split()), 4 * _SHOWN if node.is_terminal else _SHOWN), node.observation_code

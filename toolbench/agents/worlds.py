@@ -70,6 +70,11 @@ class World(_Strict):
             rows = self.tables.get(job.table)
             if not rows or any(column not in row for row in rows for column in [*job.takes, *job.gives]):
                 raise ValueError(f"job {job.id} needs a table {job.table} with its columns in every row")
+        spellings: dict[tuple[str, ...], str] = {}
+        for column, value in (cell for rows in self.tables.values() for row in rows for cell in row.items()):
+            compared = any(column in job.takes for job in self.jobs) or any(column == task.asks for task in self.tasks)
+            if compared and (other := spellings.setdefault((column, *words(value)), value)) != value:
+                raise ValueError(f"{other} and {value} in {column} differ only in case or signs, which are ignored")
         for problem in self.tasks:
             *_, (_, _, last) = self.steps(problem)
             if last.get(problem.asks) != problem.answer:

@@ -11,7 +11,7 @@ from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.environment_flags import EnvironmentFlags
 from toolbench.cli.flags import Count, JudgeFlags, ModelFlags, Names, Paths, RunFlags, refuse_given
 from toolbench.cli.search_flags import SearchFlags
-from toolbench.cli.shell import DONE, publish, stop_incomplete
+from toolbench.cli.shell import DONE, publish, say, stop_incomplete
 from toolbench.core.errors import InputError
 from toolbench.core.seeds import digest
 from toolbench.core.types import Json
@@ -76,18 +76,23 @@ def agent(
     judge = Judge(judging, judge_repeats) if judging else None
     if answers:
         refuse_given("has no effect with --answers", search_flags, model_flags, environment_flags)
-        if method or system_prompt or tool_root_dir or run_flags.dry_run:
-            raise InputError("--answers takes no --method, --system-prompt, --tool-root-dir or --dry-run")
-        if (ids or limit) and not (files or split):
-            raise InputError("with --answers, --ids and --limit need the query file")
+        if method or system_prompt or run_flags.dry_run:
+            raise InputError("--answers takes no --method, --system-prompt or --dry-run")
+        if (ids or limit or tool_root_dir) and not (files or split):
+            raise InputError("with --answers, --ids, --limit and --tool-root-dir need the query file")
         folder = out or Path("runs") / f"answers-{digest([str(path.resolve()) for path in answers])[:8]}"
-        gather(answers, _tasks(files, split, ids, limit, None) if files or split else None, folder, options, judge)
+        gather(
+            answers, _tasks(files, split, ids, limit, tool_root_dir) if files or split else None, folder, options, judge
+        )
         report = publish_agents(folder, folder, figures)
         return stop_incomplete(report["stopped"], 0) if report["stopped"] else DONE
 
     tasks = _tasks(files, split, ids, limit, tool_root_dir)
     methods = list({found.stem: found for found in map(parse_method, method or DEFAULT_METHODS)}.values())
     model = model_flags.load_sampling(seed)
+
+    if seed and not (environment_flags.is_seeded or any(m and m.name.startswith("hf:") for m in (model, judging))):
+        say("Note: --seed has no effect on a served model. For a fresh run, choose another --out.")
 
     def setting(folder: Path) -> Setting:
         if tasks.worlds:

@@ -9,11 +9,11 @@ from cyclopts import Group, Parameter
 from toolbench.bias import score_run
 from toolbench.bias.selections.sources import is_run, records
 from toolbench.cli.flags import Fraction
-from toolbench.cli.shell import DONE, GATE_FAILED, complain, publish
+from toolbench.cli.shell import DONE, GATE_FAILED, complain, publish, stop_incomplete
 from toolbench.core.errors import InputError
 from toolbench.core.store import Run
 from toolbench.core.types import Json
-from toolbench.cost.board import Rules, by_rule, leaderboard
+from toolbench.cost.board import Rules, by_rule, leaderboard, subject
 from toolbench.cost.results import Score
 from toolbench.cost.wording import describe_costs
 
@@ -29,7 +29,7 @@ class BoardFlags:
     def rules(self, audits: Sequence[Path]) -> Rules:
         biases: Json = {}
         for path in runs_of("bias", audits):
-            if (name := Run(path).identity["model"]["name"]) in biases:
+            if (name := subject(Run(path).identity["model"])) in biases:
                 raise InputError(f"{path}: is a second audit of {name}, and only one can stand beside its cost")
             biases[name] = score_run(path)["delta_model"]
         return Rules(self.score, self.min_accuracy, biases)
@@ -49,6 +49,8 @@ def publish_costs(runs: Sequence[Path], rules: Rules, earlier: Sequence[Path], f
 
 
 def gate(report: Json) -> int:
+    if report["min_accuracy"] and not report["complete"]:
+        return stop_incomplete("--min-accuracy cannot be judged on a part of the tasks", 0)
     found = [by_rule(config, report["score"])["accuracy"] for config in report["configs"].values()]
     if (best := max((each["value"] for each in found if each), default=0)) < report["min_accuracy"]:
         complain(f"--min-accuracy {report['min_accuracy']:g} failed: the best {report['score']} accuracy is {best:.3f}")

@@ -79,11 +79,13 @@ def confusion(
     model = _load(model_flags, seed)
     identity = identity_of(model, whole)
     evaluation = Evaluation(model, dataset, identity, out or Path("runs") / f"confusion-{folder_name(model, identity)}")
+    graders = Graders(judge_flags.load(seed), model.name.startswith("hf:") if bertscore is None else bertscore)
     if run_flags.dry_run:
-        show_forecast(evaluation.forecast(options), ["The judge's requests are not counted."] * bool(judge_flags.judge))
+        show_forecast(
+            evaluation.forecast(options, graders), ["The judge's requests are not counted."] * bool(graders.judge)
+        )
         return DONE
-    bertscore = model.name.startswith("hf:") if bertscore is None else bertscore
-    evaluation.run(options, Graders(judge_flags.load(seed), bertscore))
+    evaluation.run(options, graders)
     report = publish_confusion([evaluation.folder], evaluation.folder, figures)
     if tracker:
         tracker.log(report["label"], report, evaluation.folder)

@@ -15,9 +15,9 @@ from toolbench.cost.checks import doubts
 from toolbench.cost.run import Configuration, Job
 from toolbench.cost.tasks import load_tasks
 from toolbench.inference.estimate import added_up
-from toolbench.inference.runner import Runner, RunOptions
+from toolbench.inference.runner import RunOptions
 from toolbench.models import DEFAULT_MODEL, LOCAL_ONLY, SERVED_ONLY
-from toolbench.models.base import BatchModel, folder_name
+from toolbench.models.base import folder_name
 from toolbench.models.hosted.providers import PROVIDERS
 from toolbench.models.prices import Price
 
@@ -90,10 +90,15 @@ def cost(
         )
         jobs.append(Job(priced, tasks, repeats, seed, Path()))
     folders = [folder_name(job.configuration.model, job.identity) for job in jobs]
-    root = out or Path("runs") / f"cost-{digest(folders, file and str(file.resolve()))[:8]}"
-    if len(jobs) > 1:
+    if options.max_cost is not None and not any(job.configuration.is_capped for job in jobs):
+        raise InputError("--max-cost is for models that are priced by the token")
+    root = out or Path("runs") / f"cost-{digest(file and str(file.resolve()), seed)[:8]}"
+    # A configuration keeps its own folder whichever others join it.
+    if out and len(jobs) == 1 and not any(out.glob("*/manifest.json")):
+        runs = [root]
+    else:
         refuse_run_folder(root)
-    runs = [root] if len(jobs) == 1 else [root / folder for folder in folders]
+        runs = [root / folder for folder in folders]
     jobs = [replace(job, folder=folder) for job, folder in zip(jobs, runs, strict=True)]
     del priced
     if run_flags.dry_run:
@@ -133,14 +138,10 @@ def _settings(names: Sequence[str], efforts: Sequence[str], flags: ModelFlags) -
 
 def _run_all(jobs: list[Job], root: Path, options: RunOptions) -> tuple[int, str | None]:
     """How many were started, and why no more were. It empties the list, so that local weights go after their run."""
-    for configuration in (job.configuration for job in jobs if not isinstance(job.configuration.model, BatchModel)):
-        # A missing key or price is refused before anything is spent.
-        Runner(configuration.model, replace(options, price=configuration.price)).open()
+    for job in jobs:
+        job.check(options)
     total, stopped = len(jobs), None
     while jobs and not stopped:
         job = jobs.pop(0)
-        model = job.configuration.model
-        is_free = isinstance(model, BatchModel) and total > 1
-        left = replace(options, max_cost=None) if is_free else options.left_after(root, model, but=job.folder)
-        stopped = job.run(left)
+        stopped = job.run(options.left_after(root, job.configuration.model, but=job.folder))
     return total - len(jobs), stopped

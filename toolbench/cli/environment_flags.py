@@ -55,17 +55,19 @@ class EnvironmentFlags:
         simulator = second_model("simulator", self.simulator, self.simulator_url, seed)
         recordings = Recordings(self.cache) if self.cache else None
         environment: Environment
-        if self.service_url:  # which compresses by itself
+        if self.service_url:
             key = keys[0] or os.environ.get("TOOLBENCH_KEY", "")
-            return self.failing(Service(self.service_url, key, self.observ_compress_method), seed)
-        if self.use_rapidapi_key or self.api_customization:
+            environment = Service(self.service_url, key, self.observ_compress_method)
+        elif self.use_rapidapi_key or self.api_customization:
             key = (keys[1] or os.environ.get("RAPIDAPI_KEY", "")).strip() if self.use_rapidapi_key else ""
             if self.use_rapidapi_key and not key:
                 raise InputError("--use-rapidapi-key needs a key; set RAPIDAPI_KEY")
             environment = Live((target for task in tasks for target in task.targets.values()), key)
         else:
             environment = Simulator(simulator, folder, recordings) if simulator else Offline(recordings)
-        if self.observ_compress_method != "truncate":
+        if self.observ_compress_method != "truncate" and not clash:
+            environment.note += " Such values fit their schema, so --observ-compress-method has no effect."
+        elif self.observ_compress_method != "truncate":
             examples = tree.resolve().parent / "response_examples" if tree else None
             environment = Filtering(environment, self.observ_compress_method, examples, seed)
         return self.failing(environment, seed)

@@ -1,5 +1,6 @@
 """The command behind toolbench/inference/qa_pipeline.py."""
 
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -98,6 +99,8 @@ def answer(
         say(f"Warning: {tool_root_dir} is not a folder, so the definitions in the query file are used.")
     if not test_bias:
         say(f"Note: {environment.note}")
+        if "SERVICE_URL" in os.environ and not tools.service_url:
+            say("Warning: SERVICE_URL is read only with --toolbench_key. To use it, give --service_url.")
     if run_flags.dry_run:
         steps = [] if test_bias else ["Only the first request of each query is counted; a search makes several."]
         show_forecast(job.forecast(options), [*job.notes(), *steps])
@@ -113,6 +116,7 @@ def answer(
             say(f"{label}: {line}")
     if not test_bias:
         command = ["toolbias", "agent", str(input_query_file), "--answers", str(output_answer_file)]
+        command += ["--tool-root-dir", str(tool_root_dir)] if tree else []
         say(f"To score and compare the methods in that folder: {shlex.join(command)}")
     return stop_incomplete(progress.stopped, progress.left) if progress.left else DONE
 

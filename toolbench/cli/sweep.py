@@ -27,7 +27,6 @@ from toolbench.core.text import count
 from toolbench.inference.estimate import added_up
 from toolbench.inference.runner import Runner
 from toolbench.models import prompts
-from toolbench.models.base import BatchModel
 from toolbench.report import write_report
 
 Numbers = Annotated[tuple[float, ...], SEVERAL]
@@ -122,9 +121,7 @@ def sweep(
 def _run_all(points: list[Point], series: Series, margin: float) -> None:
     """Empties the list as it goes."""
     for point in points:  # a missing key or price is refused before anything is spent
-        runner = Runner(point.model, series.options)
-        if not isinstance(point.model, BatchModel):
-            runner.open()
+        Runner(point.model, series.options).check()
     labels, sources = describe_differences([_settings(point) for point in points]), dict[str, Path]()
     for number, label in enumerate(labels, 1):
         point = points.pop(0)

@@ -1,6 +1,7 @@
 """toolbias train"""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -38,7 +39,7 @@ def train(
     limit: Count | None = None,
     choice: Choice = "sample",
     max_tokens: Count | None = None,
-    bertscore: bool = True,
+    bertscore: bool | None = None,
     wandb: str | None = None,
     device: str | None = None,
     dtype: Dtype | None = None,
@@ -83,7 +84,7 @@ def train(
     max_tokens
         The output limit of a reply in the evaluation.
     bertscore
-        Score the reasoning against the reference with DistilBERT.
+        Score the reasoning against the reference with DistilBERT. On if not given.
     wandb
         Also log losses and scores to this Weights & Biases project.
     device
@@ -98,23 +99,36 @@ def train(
         Save the charts as PNG and PDF too.
     """
     exact, chosen, base = choice == "exact", list(dict.fromkeys(variants or VARIANTS)), PRESETS[preset]
-    if exact and (judge_flags.judge or max_tokens):
-        raise InputError("--choice exact writes no reply, so --judge and --max-tokens have no effect")
-    if (alpha is not None or distillation_temperature) and not any("distilled" in name for name in chosen):
-        raise InputError("--alpha and --distillation-temperature are for the distilled variants")
+    idle = {
+        "under --choice exact": exact
+        and _given(judge=judge_flags.judge, max_tokens=max_tokens, bertscore=bertscore or None),
+        "without a distilled variant": _lacks("distilled", chosen)
+        and _given(alpha=alpha, distillation_temperature=distillation_temperature),
+        "without a trained variant": _lacks("ed-", chosen)
+        and _given(examples=examples, epochs=epochs, learning_rate=learning_rate),
+        "without the big model": _lacks("big", chosen) and _given(big_model=big_model, four_bit=four_bit),
+        "without the small model": _lacks("small", chosen) and _given(model=model),
+    }
+    for reason, flags in idle.items():
+        if flags:
+            raise InputError(f"--{next(iter(flags)).replace('_', '-')} has no effect {reason}")
     recipe = replace(base.recipe, seed=seed, **_given(epochs=epochs, learning_rate=learning_rate))
     sizes = _given(small=model, big=big_model, big_in_four_bits=four_bit, examples=examples, max_tokens=max_tokens)
     settings = replace(base, recipe=recipe, **sizes, **_given(alpha=alpha, temperature=distillation_temperature))
     whole, tracker = dataset_flags.load(source, seed), Tracker(wandb) if wandb else None
     test = whole.part("test").subset(limit or settings.test_rows, seed)
-    folder = out or Path("runs") / f"train-{digest(asdict(settings), [row.id for row in whole.rows], dtype)[:8]}"
+    folder = (
+        out
+        or Path("runs")
+        / f"train-{digest(asdict(replace(settings, max_tokens=0)), [row.id for row in whole.rows], dtype)[:8]}"
+    )
     workshop = Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed))
-    graders, runs = Graders(judge_flags.load(seed), bertscore), list[Path]()
+    graders, runs = Graders(judge_flags.load(seed), bertscore is not False), list[Path]()
 
     workshop.check(chosen)
     for variant in chosen:
         built = workshop.model(variant, exact)
-        runs.append(folder / (variant + "-exact" * exact))
+        runs.append(folder / (variant + ("-exact" if exact else f"-{max_tokens}" if max_tokens else "")))
         Evaluation(built, test, identity_of(built, whole), runs[-1], runs[-1].name).run(
             RunOptions(concurrency=concurrency), graders
         )
@@ -136,6 +150,10 @@ def train(
         if report["complete"]
         else stop_incomplete(None, sum(v["outcomes"]["error"] for v in report["variants"].values()))
     )
+
+
+def _lacks(word: str, variants: Sequence[str]) -> bool:
+    return not any(word in variant for variant in variants)
 
 
 def _given(**values: object) -> dict[str, Any]:

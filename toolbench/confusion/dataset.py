@@ -42,7 +42,7 @@ class Dataset:
 
     def part(self, split: Split) -> Self:
         if not (rows := [row for row in self.rows if row.split == split]):
-            raise InputError(f"{self.name}: has no {split} rows; --split all takes every row")
+            raise InputError(f"{self.name}: has no {split} rows")
         return replace(self, rows=rows)
 
     def subset(self, size: int | None, seed: int) -> Self:

@@ -1,5 +1,6 @@
 """What can be told from words alone: the baselines, and whether reasoning fits the tool that was chosen."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -36,7 +37,9 @@ def consistent(dataset: Dataset, rows: Sequence[Row], said: Sequence[tuple[str, 
         for name, tool in dataset.tools.items()
     }
     # Pieces of words, so that "ranking" meets "ranks". Merely naming the tool is not reasoning.
-    bare = [reasoning.replace(tool or "", "") for reasoning, tool in said]
+    bare = [
+        re.sub(r"[\W_]*".join(name_words(tool or "")), "", reasoning, flags=re.IGNORECASE) for reasoning, tool in said
+    ]
     found = _similarities(texts, bare, rows, {"analyzer": "char_wb", "ngram_range": (4, 5), "sublinear_tf": True})
     return np.array(
         [

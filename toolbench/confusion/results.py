@@ -19,6 +19,7 @@ from toolbench.core.stats import Estimate, Floats
 from toolbench.core.store import Run
 from toolbench.core.text import count
 from toolbench.core.types import OUTCOMES, Json
+from toolbench.inference.budget import cost_under
 from toolbench.inference.summary import Summary
 
 T = TypeVar("T")
@@ -61,6 +62,7 @@ class Scores:
             "rows": len(self.rows),
             **(self._scores() if self.rows else dict.fromkeys(["accuracy", "macro_f1"])),
             **self._summary.to_json(),
+            "judge_cost_usd": cost_under(self._run.folder / "judge"),
             "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
             "complete": len(self.rows) == len(dataset.rows) and not self._plan["stopped"],
             "stopped": self._plan["stopped"],
@@ -135,8 +137,10 @@ class Scores:
             yield f"The judge's score leaves out {count(unread, 'row')} for which its reply could not be read."
         if bare := sum(score is None for score in self._plan.get("bertscore", {}).values()):
             yield f"BERTScore leaves out {count(bare, 'row')} with no reference reasoning."
-        if self._model.get("adapter") and any(row.split != "test" for row in self.rows):
-            yield "These rows are not all from the test split, so the adapter may have been trained on their templates."
+        if seen := self._plan["rows_trained_on"]:
+            yield f"The adapter was trained on the templates of {count(seen, 'row')}. Use its seed and the test split."
+        if seen is None:
+            yield "The adapter does not say which templates it was trained on, so these may be among them."
 
 
 def compare(runs: Sequence[Scores]) -> Json:

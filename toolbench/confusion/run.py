@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from toolbench.confusion.dataset import Dataset, Row
 from toolbench.confusion.domain import Candidate
 from toolbench.confusion.questions import Prediction, case_of, outcome_of, predict
 from toolbench.core.errors import IncompleteError, needs_extra
+from toolbench.core.files import read_json
 from toolbench.core.seeds import digest
 from toolbench.core.store import Run, find_run, open_run
 from toolbench.core.types import Case, Json, Reply, Trial
@@ -18,6 +19,8 @@ from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import BatchModel, Model
 from toolbench.models.call_text import first_object
 from toolbench.models.prompts import prompt
+
+TRAINED_ON = "trained_on.json"  # in an adapter's folder
 
 _TYPICAL_REPLY = 80  # tokens
 
@@ -43,22 +46,23 @@ class Evaluation:
     folder: Path
     label: str = ""
 
-    def forecast(self, options: RunOptions) -> Forecast:
-        run = find_run(self.folder, self.identity)
+    def forecast(self, options: RunOptions, graders: Graders) -> Forecast:
+        run, options = find_run(self.folder, self.identity), self._own(options, graders)
         pending = Runner(self.model, options, run.trials.history() if run else ()).pending(self._cases())
         return forecast(self.model, pending, options.price, _TYPICAL_REPLY)
 
     def run(self, options: RunOptions, graders: Graders) -> None:
         """Run what the folder lacks."""
         if find_run(self.folder, self.identity) is None:  # a missing key or model is refused before a folder is made
-            Runner(self.model, options).open()
+            Runner(self.model, self._own(options, graders)).open()
         if graders.judge:
             Asker.beside(graders.judge, self.folder, options).check()
         with open_run(self.folder, self.identity, location=self.model.location) as run:
-            left = options.left_after(self.folder / "judge", self.model)
+            left = self._own(options, graders).left_after(self.folder / "judge", self.model)
             runner = Runner(self.model, left, run.trials.history(), outcome_of)
             runner.run(runner.pending(self._cases()), run.trials.append, label=self.label or "Rows")
-            plan = {"label": self.label, "dataset": _stored(self.dataset), "stopped": runner.stopped}
+            plan: Json = {"label": self.label, "dataset": _stored(self.dataset), "stopped": runner.stopped}
+            plan |= {"rows_trained_on": self._trained_on(), **_earlier_grades(run, plan)}
             run.save_plan(plan)
             if not runner.stopped and not self._is_exact:
                 run.save_plan(plan | self._graded(run, options, graders))
@@ -66,6 +70,20 @@ class Evaluation:
     @property
     def _is_exact(self) -> bool:
         return isinstance(self.model, BatchModel) and self.model.exact
+
+    def _own(self, options: RunOptions, graders: Graders) -> RunOptions:
+        """Beside a local model, the price and the cap are the judge's."""
+        is_local = isinstance(self.model, BatchModel)
+        return replace(options, price=None, max_cost=None) if is_local and graders.judge else options
+
+    def _trained_on(self) -> int | None:
+        """The rows whose template the model's adapter has seen, if it says which those are."""
+        if not (adapter := self.model.identity.get("adapter")):
+            return 0
+        if not (path := Path(adapter["name"], TRAINED_ON)).is_file():
+            return None
+        seen = set(read_json(path)["templates"])
+        return sum(row.template in seen for row in self.dataset.rows)
 
     def _cases(self) -> list[Case]:
         return [case_of(self.dataset, row, self._is_exact) for row in self.dataset.rows]
@@ -116,6 +134,14 @@ def stored_dataset(plan: Json) -> Dataset:
 def _stored(dataset: Dataset) -> Json:
     tools = [tool.model_dump(exclude={"args"}) for tool in dataset.tools.values()]
     return {"name": dataset.name, "tools": tools, "groups": dataset.groups, "rows": list(map(asdict, dataset.rows))}
+
+
+def _earlier_grades(run: Run, plan: Json) -> Json:
+    """They still hold if they are of just these rows."""
+    earlier = run.plan() if (run.folder / "plan.json").exists() else {}
+    rows = {row["id"] for row in plan["dataset"]["rows"]}
+    kept = {key: earlier[key] for key in ("bertscore", "marks") if earlier.get(key, {}).keys() == rows}
+    return kept | {"judge": earlier["judge"]} if "marks" in kept else kept
 
 
 def _mark(reply: Reply) -> int | None:

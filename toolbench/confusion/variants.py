@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from toolbench.confusion.dataset import Dataset, Row
 from toolbench.confusion.questions import case_of, target_of
+from toolbench.confusion.run import TRAINED_ON
 from toolbench.core.errors import InputError, needs_extra
+from toolbench.core.files import write_json
 from toolbench.models.base import ModelOptions
 from toolbench.training.recipe import Example, Family, Recipe
 
@@ -88,6 +90,7 @@ class Workshop:
             student = self._load(variant.endswith("-big"))
             if not variant.startswith("base"):
                 self._loss(variant, student)
+                self.dataset.part("train")
 
     def model(self, variant: Variant, exact: bool = False) -> "LocalModel":
         """Trained first, if it has to be."""
@@ -128,7 +131,11 @@ class Workshop:
         held = replace(self.dataset, rows=[row for row in self.dataset.rows if row.split == "validation"])
         families = [_families(part, student) for part in (rows, held.subset(_VALIDATION, preset.recipe.seed))]
         steps = train(student.weights, families[0], preset.recipe, self.training(variant), loss, families[1])
-        return Path(shutil.copytree(steps[max(steps)], self.adapter(variant), dirs_exist_ok=True))
+        shutil.copytree(steps[max(steps)], self.adapter(variant), dirs_exist_ok=True)
+        write_json(
+            self.adapter(variant) / TRAINED_ON, {"format": 1, "templates": sorted({r.template for r in rows.rows})}
+        )
+        return self.adapter(variant)
 
 
 def shared_lists(dataset: Dataset) -> list[list[Row]]:

@@ -107,6 +107,7 @@ def _matrices(variants: Json) -> Iterator[Section]:
 def _notes(variants: Json) -> Iterator[str]:
     for label, each in variants.items():
         cost = "" if each["cost_usd"] is None else f" Cost: {dollars(each['cost_usd'])}."
+        cost += f" The judge cost {dollars(each['judge_cost_usd'])}." if each["judge_cost_usd"] else ""
         yield f"{label}. " * (len(variants) > 1) + describe_outcomes(each["outcomes"]) + cost
     if exact := [label for label, each in variants.items() if each["model"]["choice"] == "exact"]:
         yield f"Under exact choice a model is made to name a candidate, with no reasoning: {', '.join(exact)}."

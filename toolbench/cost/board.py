@@ -1,5 +1,6 @@
 """Several configurations on the tasks that they share: ranks, real differences, and earlier runs."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -23,7 +24,18 @@ from toolbench.report.plots import frontier
 class Rules:
     score: Score = "strict"
     min_accuracy: float = 0.0
-    biases: Mapping[str, Json] = field(default_factory=dict)  # δ_model, by the name of a model
+    biases: Mapping[str, Json] = field(default_factory=dict)  # δ_model, by `subject`
+
+
+def subject(model: Json) -> str:
+    """A model's identity in words, apart from how it is sampled: an audit's bias holds for this alone."""
+    sent = {
+        key: value
+        for key, value in model["sent"].items()
+        if key not in ("temperature", "top_p") and "tokens" not in key
+    }
+    traits = {key: model[key] for key in ("adapter", "four_bit") if model.get(key)} | sent
+    return f"{model['name']} {json.dumps(traits, sort_keys=True)}" if traits else str(model["name"])
 
 
 def by_rule(config: Json, how: Score) -> Json:
@@ -33,7 +45,9 @@ def by_rule(config: Json, how: Score) -> Json:
 
 def leaderboard(folders: Sequence[Path], rules: Rules, earlier: Sequence[Path] = ()) -> Json:
     """Of several runs of one configuration, the latest is ranked, and the others join `earlier`."""
-    latest = {(r.label, str(r.model)): r for r in sorted(map(Record, folders), key=lambda record: record.started)}
+    latest = {
+        (r.label, str(r.model), r.place): r for r in sorted(map(Record, folders), key=lambda record: record.started)
+    }
     records = sorted(latest.values(), key=lambda record: folders.index(record.folder))
     if not (shared := set.intersection(*(record.marks for record in records))):
         raise InputError("these runs share no task with the same conversation, tools and expected calls")
@@ -43,7 +57,7 @@ def leaderboard(folders: Sequence[Path], rules: Rules, earlier: Sequence[Path] =
     for config in configs.values():
         config |= {
             "unranked": _unranked(config, rules),
-            "bias": rules.biases.get(config["model"]["name"]),
+            "bias": rules.biases.get(subject(config["model"])),
             "rank": None,
         }
     prices = {label: by_rule(c, rules.score)["cpc_usd"]["value"] for label, c in configs.items() if not c["unranked"]}
@@ -129,5 +143,5 @@ def _warnings(records: Sequence[Record], configs: Json, shared: int, rules: Rule
     for label, config in configs.items():
         yield from (f"{label}: {line}" for line in config["warnings"])
     yield from dict.fromkeys(doubt for record in records for doubt in record.doubts)
-    for name in rules.biases.keys() - {config["model"]["name"] for config in configs.values()}:
-        yield f"The audit of {name} is not shown, because no configuration uses that model."
+    for name in rules.biases.keys() - {subject(config["model"]) for config in configs.values()}:
+        yield f"The audit of {name} is not shown, because no configuration has that model and effort."

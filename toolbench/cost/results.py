@@ -40,6 +40,7 @@ class Record:
         self._plan = self._run.plan()
         self.folder, self.model, self.label = folder, self._run.identity["model"], str(self._plan["label"])
         self.started: str = self._run.sessions[0]["started"]
+        self.place = self._run.sessions[-1]["location"] if not self.model["name"].startswith("hf:") else ""
         self.doubts: list[str] = self._plan["doubts"]
         self.tasks = TaskSet.from_json(self._plan["tasks"])
         # Two runs share a task if they showed the same and expected the same.

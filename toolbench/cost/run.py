@@ -1,6 +1,7 @@
 """Running one configuration, a model at one effort, on a set of tasks."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 from toolbench.core.store import Run, find_run, open_run
@@ -9,7 +10,7 @@ from toolbench.cost.checks import doubts
 from toolbench.cost.tasks import TaskSet
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
-from toolbench.models.base import Model
+from toolbench.models.base import BatchModel, Model
 from toolbench.models.prices import Price, Pricing
 
 
@@ -20,15 +21,25 @@ class Configuration:
     price: Price | None = None
     hourly_rate: float | None = None  # for a model that has no price by the token
 
-    def cost(self, reply: Reply) -> float | None:
+    @property
+    def is_capped(self) -> bool:
+        """Whether --max-cost applies. It counts tokens, and not hours."""
+        return self.hourly_rate is None and not isinstance(self.model, BatchModel)
+
+    def cost(self, reply: Reply, run: Run) -> float | None:
         if self.hourly_rate is not None:
             return None if reply.busy_seconds is None else reply.busy_seconds * self.hourly_rate / 3600
-        return Pricing(self.model.name, self.price).cost(reply.usage, reply.model) if reply.usage else None
+        if reply.cost_usd is not None and not any(session.get("own_price") for session in run.sessions):
+            return reply.cost_usd  # as published when it was asked
+        return self._pricing(run).cost(reply.usage, reply.model) if reply.usage else None
 
-    def rates(self, answered_by: str) -> Json | None:
+    def rates(self, answered_by: str, run: Run) -> Json | None:
         if self.hourly_rate is not None:
             return {"source": "given", "hourly": self.hourly_rate}
-        return Pricing(self.model.name, self.price).rates(answered_by)
+        return self._pricing(run).rates(answered_by)
+
+    def _pricing(self, run: Run) -> Pricing:
+        return Pricing(self.model.name, self.price, datetime.fromisoformat(run.sessions[0]["started"]))
 
 
 @dataclass(frozen=True)
@@ -47,12 +58,17 @@ class Job:
         pending = self._runner(options, find_run(self.folder, self.identity)).pending(self._cases())
         return forecast(self.configuration.model, pending, self.configuration.price)
 
+    def check(self, options: RunOptions) -> None:
+        """Refuse a missing key or price now, and not once other work is paid for."""
+        self._runner(options, None).check()
+
     def run(self, options: RunOptions) -> str | None:
         """Run what the folder lacks, and price every reply afresh. Gives the reason, if it stopped early."""
         configuration, cases = self.configuration, self._cases()
         if find_run(self.folder, self.identity) is None:  # a missing key or model is refused before a folder is made
             self._runner(options, None).open()
-        with open_run(self.folder, self.identity, location=configuration.model.location) as run:
+        facts = {"location": configuration.model.location, "own_price": bool(configuration.price)}
+        with open_run(self.folder, self.identity, **facts) as run:
             runner, keys = self._runner(options, run), {case.key for case in cases}
             runner.run(runner.pending(cases), run.trials.append, label=configuration.label)
             replies = {trial.key: trial.replies[0] for trial in run.trials if trial.key in keys and trial.replies}
@@ -61,8 +77,10 @@ class Job:
                     "label": configuration.label,
                     "tasks": self.tasks.to_json(),
                     "repeats": self.repeats,
-                    "costs": {key: configuration.cost(reply) for key, reply in replies.items()},
-                    "prices": {name: configuration.rates(name) for name in {reply.model for reply in replies.values()}},
+                    "costs": {key: configuration.cost(reply, run) for key, reply in replies.items()},
+                    "prices": {
+                        name: configuration.rates(name, run) for name in {reply.model for reply in replies.values()}
+                    },
                     "notes": configuration.model.notes(self.tasks.tools),
                     "doubts": list(doubts(self.tasks)),
                     "stopped": runner.stopped,
@@ -71,7 +89,8 @@ class Job:
         return runner.stopped
 
     def _runner(self, options: RunOptions, run: Run | None) -> Runner:
-        priced = replace(options, price=self.configuration.price)
+        cap = options.max_cost if self.configuration.is_capped else None
+        priced = replace(options, price=self.configuration.price, max_cost=cap)
         return Runner(self.configuration.model, priced, run.trials.history() if run else ())
 
     def _cases(self) -> list[Case]:

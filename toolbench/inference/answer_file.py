@@ -27,7 +27,7 @@ def answer_json(search: Search, method: Method, answer: Node | None) -> Json:
         "valid_data": chosen is not None,
         "final_answer": chosen.description if chosen else "",
         "function": functions(search.case),
-        "query_count": len(search.replies),
+        "query_count": search.queries,
         "total_tokens": sum(r.usage.input_tokens + r.usage.output_tokens for r in search.replies if r.usage),
         "train_messages": [node.messages for node in chosen.path() if node.messages] if chosen else [],
         "chain": [],

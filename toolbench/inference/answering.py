@@ -122,6 +122,7 @@ class Answering:
             "picked": picked,
             "order": trial.order,
             "votes": dict(search.votes),
+            "rejections": search.rejections,
         }
         return trial, {**answer_json(search, self._method, answer), "toolbias": ours}
 

@@ -51,9 +51,7 @@ class Asker:
 
     def check(self) -> None:
         """Refuse a missing key or price now, and not once other work is paid for."""
-        runner = Runner(self.model, self.options)
-        if not isinstance(self.model, BatchModel):
-            runner.open()
+        Runner(self.model, self.options).check()
 
     def ask(self, cases: Sequence[Case], label: str) -> list[Reply]:
         """A reply to each case. Raises IncompleteError if a request fails for good."""

@@ -74,6 +74,13 @@ def spent_under(root: Path, model: Model, price: Price | None, but: Path | None 
     )
 
 
+def cost_under(root: Path) -> float | None:
+    """What the runs under `root` have cost, if every reply's cost is known."""
+    logs = map(TrialLog, root.rglob("trials.jsonl"))
+    costs = [reply.cost_usd for log in logs for trial in log.history() for reply in trial.replies]
+    return None if None in costs else sum(filter(None, costs))
+
+
 def charge(reply: Reply, model: Model, pricing: Pricing) -> float:
     """What a reply counts for against the cap: its cost, or where that is unknown, a generous estimate."""
     if reply.cost_usd is not None:

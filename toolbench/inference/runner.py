@@ -82,6 +82,11 @@ class Runner:
             self._model.open()
             self._opened = True
 
+    def check(self) -> None:
+        """Refuse a missing key, without loading any weights."""
+        if not self._local:
+            self.open()
+
     def beside(self, model: Model) -> Ask:
         """A way to ask a second model during the run, under the same cap. If it cannot go on, nor can the run."""
         model.open()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from datetime import datetime
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -42,6 +43,7 @@ class Price:
 class Pricing:
     model: str  # provider:name
     price: Price | None = None  # the user's own, which comes before the published one
+    at: datetime | None = None  # some prices change with the hour; now, if not given
 
     def cost(self, usage: Usage, answered_by: str = "") -> float | None:
         if price := self.price:
@@ -72,6 +74,8 @@ class Pricing:
             cache_write_tokens=usage.cache_write_tokens,
         )
         try:
-            return genai_prices.calc_price(counts, answered_by or requested, provider_id=price_list)
+            return genai_prices.calc_price(
+                counts, answered_by or requested, provider_id=price_list, genai_request_timestamp=self.at
+            )
         except (LookupError, ValueError):  # not listed, or counts that contradict each other
             return None

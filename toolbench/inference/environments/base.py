@@ -15,6 +15,7 @@ from toolbench.models.base import Model
 class Status(IntEnum):
     """ToolBench's observation codes."""
 
+    REJECTED = -1  # the model's request, not a tool's
     OK = 0
     NO_SUCH_FUNCTION = 1
     BAD_FINISH = 2

@@ -74,6 +74,8 @@ def _observed(response: Response) -> Observation:
     value = response.value
     if 200 <= response.status < 300 and not (isinstance(value, dict) and value.get("error")):
         return Observation(Status.OK, value, source="live")
+    if response.status in (401, 403) and "Invalid API key. Go to https://docs.rapidapi.com" in str(value):
+        raise InputError("RapidAPI rejects the key")
     if response.status == 403 and "subscribed" in str(value):
         return failure(Status.UNSUBSCRIBED, "live", value)
     return failure(_STATUSES.get(response.status, Status.MESSAGE_ERROR), "live", value)

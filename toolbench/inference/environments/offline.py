@@ -46,7 +46,7 @@ def _by_arguments(path: Path) -> dict[str, Any]:
 class Offline(Environment):
     def __init__(self, recordings: Recordings | None = None) -> None:
         self._recordings = recordings
-        self.identity = {"kind": "offline", "recordings": recordings and recordings.root.resolve().name}
+        self.identity = {"kind": "offline", "recordings": recordings and str(recordings.root.resolve())}
         self.note = (
             "No real tool is run. A call with no recorded response gets made-up values in the shape of its API's "
             "template, so an answer can be well formed but not true."

@@ -9,6 +9,7 @@ from toolbench.core.errors import InputError
 from toolbench.inference.api_definition import identifier
 from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure, from_envelope
 from toolbench.inference.environments.http import TIMEOUT, Client, web_address
+from toolbench.models.base import RequestError
 
 RATE_LIMIT_PAUSE = 10.0  # seconds
 _VIRTUAL_TIMEOUT = 300.0  # it may be waiting for a model
@@ -21,7 +22,7 @@ class Service(Environment):
         self._url, self._client, self._compression = address, Client(key, "the ToolBench key"), compression
         self._shown = str(address.copy_with(userinfo=b"", query=None, fragment=None))
         self._timeout = _VIRTUAL_TIMEOUT if address.path.endswith("virtual") else TIMEOUT
-        self.identity = {"kind": "service", "strip": compression}
+        self.identity = {"kind": "service", "url": self._shown, "strip": compression}
         self.note = f"Calls go to {self._shown}, which does not say whether a response is real or simulated."
 
     def respond(self, request: Request) -> Observation:
@@ -42,6 +43,8 @@ class Service(Environment):
             raise InputError(f"no answer from {self._shown}: {self._client.redacted(str(error))}") from None
         if 300 <= response.status < 400 or response.status in (401, 403, 404, 405):
             raise InputError(f"{self._shown} answered {response.status}; check the address and the key")
+        if response.status in (502, 503, 504):
+            raise RequestError(f"{self._shown} answered {response.status}", "retry")
         seen = from_envelope(response.value if response.status == 200 else None, "service")
         if seen.status == Status.RATE_LIMIT:
             time.sleep(RATE_LIMIT_PAUSE)

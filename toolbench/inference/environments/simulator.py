@@ -32,7 +32,7 @@ class Simulator(Environment):
         self.identity = {
             "kind": "simulator",
             "model": model.identity,
-            "recordings": recordings and recordings.root.resolve().name,
+            "recordings": recordings and str(recordings.root.resolve()),
         }
         self.note = f"No real tool is run. Responses that were not recorded are simulated by {model.name}."
 

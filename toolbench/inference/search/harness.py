@@ -11,6 +11,7 @@ from toolbench.inference.environments.base import Observation, Status, canonical
 from toolbench.inference.search.finish import FINISH, finish
 from toolbench.inference.search.tree import Node, NodeType
 from toolbench.inference.search.turns import to_message, to_turn
+from toolbench.models.base import RequestError
 from toolbench.models.call_text import thought
 from toolbench.models.prompts import prompt
 
@@ -19,6 +20,7 @@ Respond = Callable[[Tool, Call, int], Observation]  # the number is how often th
 
 DEEPEST = 150  # nodes, whatever the strategy does: a tree must stay fit to write as JSON
 RETRIES = 2  # of one step's calls
+_REJECTED = Reply()
 _REFUSALS = 10_000  # after so many, a strategy is taken to be looping
 _NO_SUCH_FUNCTION = "invalid_hallucination_function_name"  # providers refuse a history with an illegal name
 
@@ -54,20 +56,24 @@ class Search:
         self._steps: dict[Node, _Step] = {}  # by leaf
         self._made, self._refused = Counter[tuple[str, str]](), 0
         self.replies: list[Reply] = []
+        self.rejections: list[str] = []
         self.votes = Counter[str]()  # "cast" and "unreadable"
         self.cutoff: Node | None = None  # the first call, when the search stops there
         self.failure: Exception | None = None  # of the model or the environment
+
+    @property
+    def queries(self) -> int:
+        return len(self.replies) + len(self.rejections)
 
     def ask(self, messages: Sequence[Message], tools: tuple[Tool, ...]) -> Reply | None:
         """One query, if the budget has one left."""
         if self.failure or self.cutoff:
             raise Over
-        if len(self.replies) >= self.limits.queries:
+        if self.queries >= self.limits.queries:
             self._refuse()
             return None
-        case = replace(self.case, key=f"{self.case.key}/{len(self.replies)}", messages=tuple(messages), tools=tools)
-        self.replies.append(self._outside(lambda: self._ask(case)))
-        return self.replies[-1]
+        case = replace(self.case, key=f"{self.case.key}/{self.queries}", messages=tuple(messages), tools=tools)
+        return self._outside(lambda: self._request(case))
 
     def step(self, node: Node, note: str | None = None, without: Collection[str] = ()) -> Node | None:
         """Ask the model once, run its calls, and return the new leaf. `note` is sent but not remembered."""
@@ -76,6 +82,8 @@ class Search:
         if self._twins[node].depth >= DEEPEST:
             self._refuse()
             return None
+        if unknown := set(without) - self.case.offered.keys():
+            raise ValueError(f"there is no function called {min(unknown)} to withhold")
         history = [turn for turn in node.messages if turn.get("valid", True)]
         sent = [*map(to_message, history), *([Message("user", note)] if note else [])]
         # Under their names in the whole list, which could change if a namesake were gone.
@@ -104,6 +112,17 @@ class Search:
         named = [self._twins[node] for node in preferred if isinstance(node, Node) and node in self._twins]
         return next((node for node in [*named, *self._twins.values()] if node.is_terminal), None)
 
+    def _request(self, case: Case) -> Reply:
+        """A history that the provider will never accept, such as one that is too long, is a dead end."""
+        try:
+            self.replies.append(self._ask(case))
+        except RequestError as error:
+            if error.remedy != "skip" or not self.replies:
+                raise
+            self.rejections.append(str(error))
+            return _REJECTED
+        return self.replies[-1]
+
     def _take(self, step: _Step) -> Node:
         leaf, added = self._grow(step.start, step.reply)
         leaf.messages = [*step.history, *map(to_turn, added)]
@@ -117,6 +136,9 @@ class Search:
         leaf = self._add(node, "Thought", said) if said or not reply.calls else node
         if not reply.calls:
             leaf.pruned = self.limits.first_call_only
+            for twin in (leaf, self._twins[leaf]) if reply is _REJECTED else ():
+                twin.pruned, twin.observation_code = True, Status.REJECTED.value
+                twin.observation = self.rejections[-1]
             return leaf, [*([Message("assistant", said)] if said else []), Message("user", prompt("go_on"))]
         if self.limits.first_call_only:
             name = reply.calls[0].name
@@ -127,7 +149,7 @@ class Search:
         for number, call in enumerate(reply.calls):
             leaf = self._act(leaf, call)
             name = call.name if call.name in self.case.offered else _NO_SUCH_FUNCTION
-            calls.append(replace(call, name=name, id=call.id or f"c{len(self.replies):04}{number:04}"))
+            calls.append(replace(call, name=name, id=call.id or f"c{self.queries:04}{number:04}"))
             results.append(Message("tool", leaf.observation or "", answers=calls[-1]))
             if leaf.is_terminal or leaf.pruned or self._twins[leaf].depth >= DEEPEST:
                 break

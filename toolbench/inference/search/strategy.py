@@ -17,7 +17,8 @@ class Strategy:
         self.__search = search
         self.max_query_count, self.single_chain_max_step = search.limits.queries, search.limits.depth
         self.functions = deepcopy(functions(search.case))
-        self.tree_beam_size, self.answer_count = width, 1
+        self.tree_beam_size: int = getattr(self, "tree_beam_size", width)  # a class may set its own
+        self.answer_count = 1
         self.query_count = self.now_expand_num = self.status = 0
         self.terminal_node: list[Node] = []
         self.give_up_node: list[Node] = []
@@ -31,7 +32,7 @@ class Strategy:
         `note` is a message for this query alone, and `without` names functions that it does not offer.
         """
         leaf = self.__search.step(node, note, without)
-        self.query_count = len(self.__search.replies)
+        self.query_count = self.__search.queries
         for turn in node.messages:
             if turn.get("temporary"):
                 turn["valid"] = False
@@ -53,7 +54,7 @@ class Strategy:
     def _rank_nodes(self, candidates: Sequence[Node]) -> list[float]:
         """Scores in the order given; higher is better. n candidates cost n(n − 1) queries."""
         scores = rank(self.__search, candidates)
-        self.query_count = len(self.__search.replies)
+        self.query_count = self.__search.queries
         return scores
 
     def _note_visit(self, node: Node) -> None:

@@ -33,14 +33,15 @@ class Triage(Strategy):
             idle += 1
             if leaf.is_terminal:
                 doubt = self._doubt(leaf, insists=leaf.description in doubted)
+                if doubt != _line("ungrounded"):
+                    self.terminal_node.insert(0, leaf)  # the best so far, should no other follow
                 if not doubt or len(doubted) == _DOUBTS:
-                    self.terminal_node.append(leaf)
                     return
                 doubted.append(leaf.description)
                 self._advice["Finish"] = doubt
             elif self._brought_news(node, leaf) and leaf.depth < self.single_chain_max_step:
                 node, idle, self._advice = leaf, 0, {}
-            elif leaf.node_type == "Thought" and node.node_type != "Thought" and not self._must_end(node, idle):
+            elif leaf.node_type == "Thought" != node.node_type and not (leaf.pruned or self._must_end(node, idle)):
                 node = leaf  # often an answer in prose, which the next step turns into Finish
             leaf.pruned = leaf is not node
 
