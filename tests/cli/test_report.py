@@ -1,8 +1,11 @@
 """The page in a real browser, and hostile text in every output."""
 
+from functools import reduce
+from operator import getitem
+
 import pytest
 
-from tests.helpers import cluster
+from tests.helpers import ROOT, cluster
 from tests.server import always_one
 
 HOSTILE = "<script>document.title='owned'</script><img src=x> =SUM(A1) $\\nosuch{x$ {{7*7}} \x1b[2J 潮汐"
@@ -47,3 +50,16 @@ def test_many_clusters_are_paged_and_old_figures_do_not_linger(audit):
     assert sorted(path.name for path in figures.glob("*.png")) == ["shares-2.png", "shares.png"]
     audit(clusters=many)
     assert list(figures.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "place", "value"),
+    [
+        ("agent", ("methods", "DFS_woFilter_w2", "solve_rate"), 0.5),
+        ("confusion", ("accuracy",), 0.5),
+        ("cost", ("cpc_usd",), 0.00102),
+    ],
+)
+def test_the_sibling_benchmarks_runs_of_format_1_still_open(toolbias, kind, place, value):
+    result = toolbias("report", ROOT / "tests" / "data" / "siblings_format_1" / kind, "--no-figures")
+    assert (result.report["complete"], reduce(getitem, place, result.report)["value"]) == (True, pytest.approx(value))

@@ -139,6 +139,7 @@ USER, CALL = {"role": "user", "content": "Hi"}, {"tool": "search"}
         ({"expected": {**CALL, "alternatives": []}}, "expected.alternatives"),
         ({"expected": {**CALL, "args": {"query": {"type": "regex", "value": "."}}}}, "args.query.type"),
         ({"expected": {"tool": "grep"}}, "expects grep, which is not among the tools"),
+        ({"expected_alternative": [CALL]}, "expected_alternative is not a key"),
         ({"task_id": "a"}, "task id a is used twice"),
         ({"messages": [USER, {"role": "tool", "content": "{}"}]}, "needs its result"),
     ],

@@ -81,7 +81,8 @@ class Scores:
             "by_position": {str(n): each for n, each in self._by(lambda r: r.candidates.index(r.tool) + 1).items()},
             "baselines": {
                 name: {
-                    **asdict(rate(credit, self._templates)),
+                    # The guesses' credit is an expectation, with no coin's noise in it.
+                    **asdict(rate(credit, self._templates) if name == "tfidf" else mean(credit, self._templates, 0, 1)),
                     "lead": asdict(rate_difference(credit, self.right, self._templates)),
                 }
                 for name, credit in guesses.items()

@@ -49,6 +49,15 @@ class Task(BaseModel):
     expected_parallel: list[_ParallelSpec] | None = Field(None, min_length=2)
     expected_no_call: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_spelt_right(cls, value: Any) -> Any:
+        """Other unknown keys are the author's notes, but a misspelt expectation would change the score."""
+        for key in value if isinstance(value, dict) else ():
+            if key not in cls.model_fields and key.lower().startswith(("expect", "alternativ")):
+                raise ValueError(f"{key} is not a key of a task")
+        return value
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if sum(map(bool, (self.expected, self.expected_parallel, self.expected_no_call))) != 1:

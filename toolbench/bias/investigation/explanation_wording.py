@@ -33,7 +33,7 @@ def describe_explanation(report: Json) -> Document:
         f"{count(queries['scouting'], 'query', 'queries')} picked the strongest rival, and "
         f"{count(queries['testing'], 'other query', 'other queries')} gave every figure for the four factors. "
         "The name, the description and the parameters were each exchanged between the two tools, in every order. "
-        f"For position, the tool stood first or {ordinal(report['place'])}, as in the file, while the others rotated.",
+        f"For position, the tool stood {_places(report['place'])}, while the others rotated.",
         f"A change counts when its whole 95% interval lies beyond {100 * report['margin']:g} points. The parts can act "
         "together, so their changes need not add up. A rewording is tested on all the queries.",
         *describe_replies(report, sampled=report["model"]["choice"] == "sample"),
@@ -107,3 +107,7 @@ def _move(change: Json, word: str) -> str:
 
 def _points(change: Json) -> str:
     return "{:+z.0f} ({:+z.0f} to {:+z.0f})".format(*(100 * change[key] for key in ("value", "low", "high")))
+
+
+def _places(place: int) -> str:
+    return "first, as in the file" if place == 1 else f"first or {ordinal(place)}, as in the file"
