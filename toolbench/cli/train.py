@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from toolbench.cli.confusion import publish_confusion
 from toolbench.cli.dataset_flags import DatasetFlags
 from toolbench.cli.flags import SEVERAL, Concurrency, Count, Fraction, JudgeFlags, Positive
-from toolbench.cli.shell import DONE, say, stop_incomplete
+from toolbench.cli.shell import finish, say, stop_incomplete
 from toolbench.confusion.run import Evaluation, Graders, identity_of
 from toolbench.confusion.variants import PRESETS, VARIANTS, Variant, Workshop
 from toolbench.core.errors import InputError
@@ -99,57 +99,54 @@ def train(
         Save the charts as PNG and PDF too.
     """
     exact, chosen, base = choice == "exact", list(dict.fromkeys(variants or VARIANTS)), PRESETS[preset]
-    idle = {
-        "under --choice exact": exact
-        and _given(judge=judge_flags.judge, max_tokens=max_tokens, bertscore=bertscore or None),
-        "without a distilled variant": _lacks("distilled", chosen)
-        and _given(alpha=alpha, distillation_temperature=distillation_temperature),
-        "without a trained variant": _lacks("ed-", chosen)
-        and _given(examples=examples, epochs=epochs, learning_rate=learning_rate),
-        "without the big model": _lacks("big", chosen) and _given(big_model=big_model, four_bit=four_bit),
-        "without the small model": _lacks("small", chosen) and _given(model=model),
-    }
-    for reason, flags in idle.items():
-        if flags:
-            raise InputError(f"--{next(iter(flags)).replace('_', '-')} has no effect {reason}")
+    trained = [variant for variant in chosen if not variant.startswith("base")]
+    if exact:
+        _refuse("under --choice exact", judge=judge_flags.judge, max_tokens=max_tokens, bertscore=bertscore or None)
+    if not trained:
+        _refuse("without a trained variant", examples=examples, epochs=epochs, learning_rate=learning_rate)
+    if _lacks("distilled", chosen):
+        _refuse("without a distilled variant", alpha=alpha, distillation_temperature=distillation_temperature)
+    if _lacks("big", chosen):
+        _refuse("without the big model", big_model=big_model, four_bit=four_bit)
+    if _lacks("small", chosen):
+        _refuse("without the small model", model=model)
     recipe = replace(base.recipe, seed=seed, **_given(epochs=epochs, learning_rate=learning_rate))
     sizes = _given(small=model, big=big_model, big_in_four_bits=four_bit, examples=examples, max_tokens=max_tokens)
     settings = replace(base, recipe=recipe, **sizes, **_given(alpha=alpha, temperature=distillation_temperature))
     whole, tracker = dataset_flags.load(source, seed), Tracker(wandb) if wandb else None
     test = whole.part("test").subset(limit or settings.test_rows, seed)
-    folder = (
-        out
-        or Path("runs")
-        / f"train-{digest(asdict(replace(settings, max_tokens=0)), [row.id for row in whole.rows], dtype)[:8]}"
-    )
+    training = digest(asdict(replace(settings, max_tokens=0)), [row.id for row in whole.rows], dtype)
+    folder = out or Path("runs") / f"train-{training[:8]}"
     workshop = Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed))
-    graders, runs = Graders(judge_flags.load(seed), bertscore is not False), list[Path]()
+    graders, options = Graders(judge_flags.load(seed), bertscore is not False), RunOptions(concurrency=concurrency)
+    suffix = "-exact" if exact else f"-{max_tokens}" if max_tokens else ""
+    runs = {variant: folder / f"{variant}{suffix}" for variant in chosen}
 
     workshop.check(chosen)
-    for variant in chosen:
+    for variant, run in runs.items():
         built = workshop.model(variant, exact)
-        runs.append(folder / (variant + ("-exact" if exact else f"-{max_tokens}" if max_tokens else "")))
-        Evaluation(built, test, identity_of(built, whole), runs[-1], runs[-1].name).run(
-            RunOptions(concurrency=concurrency), graders
-        )
+        Evaluation(built, test, identity_of(built, whole), run, run.name).run(options, graders)
         del built
-        if stopped := Run(runs[-1]).plan()["stopped"]:
+        if stopped := Run(run).plan()["stopped"]:
             return stop_incomplete(stopped, 0)
-    trained = {name: workshop.training(name) for name in chosen if not name.startswith("base")}
-    curves = {name: {"losses": losses(path), "validation": validation_losses(path)} for name, path in trained.items()}
+    paths = {variant: workshop.training(variant) for variant in trained}
+    curves = {name: {"losses": losses(path), "validation": validation_losses(path)} for name, path in paths.items()}
     notes = [f"The small model is {settings.small}, and the big one {settings.big}. No test template was trained on."]
-    report = publish_confusion(runs, folder, figures, training=curves, notes=notes)
+    report = publish_confusion(list(runs.values()), folder, figures, training=curves, notes=notes)
     if tracker:
-        for name, scores in zip(chosen, report["variants"].values(), strict=True):
-            tracker.log(scores["label"], scores, folder, losses(trained[name]) if name in trained else ())
+        for variant, run in runs.items():
+            tracker.log(
+                run.name, report["variants"][run.name], folder, losses(paths[variant]) if variant in paths else ()
+            )
     if trained:
-        adapter = f"hf:{workshop.adapter(next(iter(trained)))}"
-        say(f"An adapter is a model in every command: {shlex.join(['toolbias', 'audit', '--model', adapter])}")
-    return (
-        DONE
-        if report["complete"]
-        else stop_incomplete(None, sum(v["outcomes"]["error"] for v in report["variants"].values()))
-    )
+        command = ["toolbias", "audit", "--model", f"hf:{workshop.adapter(trained[0])}"]
+        say(f"An adapter is a model in every command: {shlex.join(command)}")
+    return finish(sum(scores["outcomes"]["error"] for scores in report["variants"].values()))
+
+
+def _refuse(reason: str, **flags: object) -> None:
+    for name in _given(**flags):
+        raise InputError(f"--{name.replace('_', '-')} has no effect {reason}")
 
 
 def _lacks(word: str, variants: Sequence[str]) -> bool:
