@@ -56,7 +56,7 @@ def test_the_gpu_preset_trains_all_six_variants_with_a_wider_teacher_in_four_bit
     models = ["--preset", "gpu", "--model", f"hf:{tiny}", "--big-model", f"hf:{wide}", "--learning-rate", 0.05]
     sizes = ["--rows", 80, "--candidates", 3, "--examples", 8, "--limit", 2, "--max-tokens", 2]
     result = toolbias("train", write_domain(), *models, *sizes, "--no-bertscore", "--no-figures")
-    assert (result.code, result.report["variants"]["finetuned-big"]["model"]["four_bit"]) == (0, True)
+    assert (result.code, result.report["variants"]["finetuned-big-2"]["model"]["four_bit"]) == (0, True)
     assert all(sum(curve["losses"][-2:]) < sum(curve["losses"][:2]) for curve in result.report["training"].values())
 
 

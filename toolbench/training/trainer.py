@@ -179,7 +179,7 @@ def _with_adapter(network: Any, recipe: Recipe) -> Any:
     if getattr(network, "is_quantized", False):
         network = prepare_model_for_kbit_training(network)
     elif network.device.type == "cuda":
-        network.gradient_checkpointing_enable({"use_reentrant": False})
+        network.activation_checkpointing_enable({"use_reentrant": False})
     ends = (network.get_input_embeddings(), network.get_output_embeddings()) if recipe.embedding_rate else ()
     config = LoraConfig(
         task_type="CAUSAL_LM",

@@ -22,7 +22,7 @@ def bertscore_f1(pairs: Sequence[tuple[str, str]], source: str = MODEL, layer: i
     logging.set_verbosity_error()  # or it lists the checkpoint's unused head
     with loading(source):
         tokenizer: Any = AutoTokenizer.from_pretrained(source)
-        network: Any = AutoModel.from_pretrained(source, device_map={"": pick_device(None)})
+        network: Any = AutoModel.from_pretrained(source, device_map={"": pick_device(None)}, use_kernels=False)
     logging.set_verbosity(verbosity)
     use_onednn(network.requires_grad_(False))
     scores: list[float] = []

@@ -22,7 +22,9 @@ class LocalEmbedder:
         with needs_extra("local", "An hf: embedder"):
             from sentence_transformers import SentenceTransformer
         with loading(self._source):
-            network = SentenceTransformer(self._source, device=pick_device(None), trust_remote_code=False)
+            network = SentenceTransformer(
+                self._source, device=pick_device(None), trust_remote_code=False, model_kwargs={"use_kernels": False}
+            )
         use_onednn(network.requires_grad_(False))
         return network
 

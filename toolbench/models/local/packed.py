@@ -18,13 +18,14 @@ from toolbench.core.stats import Floats
 from toolbench.models.local.attention import RoomyLayer, tree_attention
 from toolbench.models.local.engine import Engine, NextToken, Read, Tokens, to_floats
 
-PASS_TOKENS = 256
+_PASS_TOKENS = {"cpu": 256, "cuda": 1024}
 
 
 class PackedEngine(Engine):
     def __init__(self, network: Any) -> None:
         super().__init__(network)
         self.reach = reach(network.config.get_text_config())
+        self._pass_tokens = _PASS_TOKENS.get(network.device.type, _PASS_TOKENS["cpu"])
         self._reset()
 
     def read(self, reads: Sequence[Read]) -> Iterator[tuple[int, Floats]]:
@@ -35,7 +36,7 @@ class PackedEngine(Engine):
         with self._intact():
             for index in sorted(range(len(reads)), key=lambda index: reads[index].sequence):
                 sequence = reads[index].sequence
-                if ends and len(self._tokens) + len(sequence) - self._shared(sequence) > PASS_TOKENS:
+                if ends and len(self._tokens) + len(sequence) - self._shared(sequence) > self._pass_tokens:
                     yield from self._answer(reads, ends)
                     ends = {}
                 if not ends:
@@ -55,7 +56,7 @@ class PackedEngine(Engine):
             self._keep(self._shared(prompts[order[0]]))
             for index in order:
                 slots[index] = self._queue(prompts[index])
-                if len(self._tokens) >= PASS_TOKENS or index == order[-1]:
+                if len(self._tokens) >= self._pass_tokens or index == order[-1]:
                     logits |= self._advance({key: path for key, path in slots.items() if key not in logits})
             while logits:
                 tokens = {index: next_token(index, row) for index, row in logits.items()}

@@ -61,6 +61,7 @@ class Weights:
                 device_map={"": self.device},
                 trust_remote_code=False,
                 output_loading_info=True,
+                use_kernels=False,  # on CUDA, transformers would fetch code from the hub
                 **({"quantization_config": BitsAndBytesConfig(load_in_4bit=True, **nf4)} if self.four_bit else {}),
             )
         network, report = loaded
