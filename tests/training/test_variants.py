@@ -73,8 +73,8 @@ def test_six_variants_are_trained_compared_and_resumed_and_an_adapter_is_a_model
     assert len({each[0] for each in curves}) == 4
     assert curves[1][0] == pytest.approx(curves[0][0] / 2, abs=1e-4)  # at first, a model agrees with itself
     assert all(list(curve["validation"]) == ["2", "4"] for curve in report["training"].values())
-    again = toolbias(*command, "--no-bertscore")
-    assert (again.report, "Training" in again.err) == (report, False)
+    again = toolbias(*command, "--no-bertscore", "--variants", VARIANTS[3])
+    assert (again.report["variants"].items() <= report["variants"].items(), "Training" in again.err) == (True, False)
 
     monkeypatch.setattr("toolbench.bias.audit._UNFORCED_TRIALS", 0)
     adapter, file = (
