@@ -84,7 +84,8 @@ def cost(
         raise InputError("--hourly-rate has no effect: each of these models is priced by the token")
     jobs = []
     for name, flags in _settings(names, efforts, model_flags):
-        label = f"{name} ({flags.reasoning_effort})" if flags.reasoning_effort else name
+        short = f"hf:{Path(name.removeprefix('hf:')).name}" if name.startswith("hf:") else name
+        label = f"{short} ({flags.reasoning_effort})" if flags.reasoning_effort else short
         priced = Configuration(
             label, flags.load_sampling(seed), given.get(name), hourly_rate if name in by_the_hour else None
         )

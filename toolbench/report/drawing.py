@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator
 
 from toolbench.core.stats import Estimate, Floats
 from toolbench.core.types import Json
@@ -95,7 +96,13 @@ def _trade_off(figure: Figure, plot: TradeOff) -> None:
         axes.annotate(drawable(name, 30), (cost.value, quality.value), (5, 5), textcoords="offset points")
     axes.set(xscale="log" if plot.logarithmic else "linear", xlabel=plot.axis, ylabel=plot.value_axis)
     axes.set_ylim(-0.03, 1.08)
-    if not plot.logarithmic:
+    if plot.logarithmic:  # its usual labels are formulas, which our style leaves unparsed
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+        amounts = [cost.value for cost, _ in plot.points.values()]
+        axes.set_xlim(min(amounts) / 2, max(amounts) * 2.5)
+    else:
         axes.set_xlim(left=0)
 
 
