@@ -209,19 +209,14 @@ def test_the_command_calls_rapidapi_with_the_key_from_its_variable(server, web, 
     assert (web.seen[0][1], web.seen[0][2]["X-RapidAPI-Key"]) == ("/tide?portName=Brest", KEY)
 
 
+def with_simulator(server):
+    return ["--model", "compat:m", "--base-url", server.url, "--simulator", "compat:sim", "--simulator-url", server.url]
+
+
 def test_a_simulator_is_asked_once_for_a_call_and_its_replies_are_marked_and_paid_for(server, queries, toolbias):
     agent, tries = server.behave, iter(["Sorry.", 'Here: ```json\n{"error": "", "response": "high at noon"}\n```'])
     server.behave = lambda asked: Say(next(tries)) if asked.body["model"] == "sim" else agent(asked)
-    flags = [
-        "--model",
-        "compat:m",
-        "--base-url",
-        server.url,
-        "--simulator",
-        "compat:sim",
-        "--simulator-url",
-        server.url,
-    ]
+    flags = with_simulator(server)
     for method in ("CoT@1", "DFS_woFilter_w2"):
         result = toolbias("agent", queries, *flags, "--method", method, "--price", "1,1", "--no-figures")
         assert result.report["methods"][method]["responses"] == {"simulated": 2}
@@ -232,16 +227,7 @@ def test_a_simulator_is_asked_once_for_a_call_and_its_replies_are_marked_and_pai
 def test_the_cap_on_cost_covers_the_simulator(server, queries, toolbias):
     agent, dear = server.behave, Say("Sorry.", prompt_tokens=10**6)
     server.behave = lambda asked: dear if asked.body["model"] == "sim" else agent(asked)
-    flags = [
-        "--model",
-        "compat:m",
-        "--base-url",
-        server.url,
-        "--simulator",
-        "compat:sim",
-        "--simulator-url",
-        server.url,
-    ]
+    flags = with_simulator(server)
     result = toolbias("agent", queries, *flags, "--price", "1,1", "--max-cost", 1.5, "--no-figures")
     assert (result.code, [asked.body["model"] for asked in server.requests].count("sim")) == (3, 1)
     assert "--max-cost 1.5 is reached" in result.err

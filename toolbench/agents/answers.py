@@ -1,7 +1,6 @@
 """Reading a whole search back from a ToolBench answer file, ours or another's."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,13 +71,6 @@ def load_answer(path: Path) -> Answer:
         )
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise InputError(f"{path}: not a ToolBench answer file") from error
-
-
-def calls_of(message: Json) -> Iterator[Json]:
-    """Older files have `function_call`, and newer ones `tool_calls`."""
-    yield from (call["function"] for call in message.get("tool_calls") or ())
-    if message.get("function_call"):
-        yield message["function_call"]
 
 
 def _trail(nodes: list[Node]) -> list[tuple[str, str | None]]:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +11,7 @@ from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths, read_json, validate
 from toolbench.core.types import Json
 from toolbench.inference.query_file import Task, tasks_of
-from toolbench.inference.rounds import take_turns
+from toolbench.inference.rounds import in_turn
 from toolbench.inference.search.harness import Limits
 from toolbench.inference.tool_tree import ToolTree
 
@@ -36,7 +35,8 @@ class TaskSet:
         ids = read_json(id_file)
         if not isinstance(ids, dict | list):
             raise InputError(f"{id_file}: should be a list of query ids, or an object with them as keys")
-        if not (kept := [task for task in self.tasks if task.id in set(map(str, ids))]):
+        wanted = set(map(str, ids))
+        if not (kept := [task for task in self.tasks if task.id in wanted]):
             raise InputError(f"{id_file}: names none of these tasks")
         return replace(self, tasks=kept)
 
@@ -61,4 +61,4 @@ def read_task_set(paths: Sequence[Path], tree: ToolTree | None = None) -> TaskSe
         for kind, ids in (("task", [t.id for tasks in by_file for t in tasks]), ("world", [w.id for w in worlds])):
             if repeated := [name for name, uses in Counter(ids).items() if uses > 1]:
                 raise InputError(f"{path}: the {kind} id {repeated[0]} is used twice")
-    return TaskSet(list(chain(*take_turns([[task] for task in tasks] for tasks in by_file))), worlds)
+    return TaskSet(in_turn(by_file), worlds)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from toolbench.agents.answers import Answer, calls_of
+from toolbench.agents.answers import Answer
 from toolbench.core.types import Json
+from toolbench.inference.answer_file import calls_of
 from toolbench.inference.search.finish import FINISH
 
 

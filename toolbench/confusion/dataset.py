@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Literal, Self
 
@@ -15,7 +14,7 @@ from toolbench.core.files import read_records, validate, write_json_lines
 from toolbench.core.seeds import stream
 from toolbench.core.text import first_sentence
 from toolbench.core.types import Json
-from toolbench.inference.rounds import take_turns
+from toolbench.inference.rounds import in_turn
 
 Split = Literal["train", "validation", "test"]
 
@@ -56,7 +55,7 @@ class Dataset:
             strata[self.groups[row.tool], row.difficulty][row.tool].setdefault(row.template, []).append(row)
         placed = []
         for tools in strata.values():
-            rows = _in_turn([_in_turn(list(templates.values())) for templates in tools.values()])
+            rows = in_turn([in_turn(list(templates.values())) for templates in tools.values()])
             placed += [((number + 0.5) / len(rows), row) for number, row in enumerate(rows)]
         return replace(self, rows=[row for _, row in sorted(placed, key=lambda pair: pair[0])][:size])
 
@@ -124,7 +123,3 @@ def read_dataset(path: Path) -> Dataset:
 
 def _args(tool: Candidate) -> Json:
     return {"args": {name: each.model_dump(exclude_unset=True, exclude={"slot"}) for name, each in tool.args.items()}}
-
-
-def _in_turn(lists: Sequence[Sequence[Row]]) -> list[Row]:
-    return list(chain(*take_turns([[row] for row in rows] for rows in lists)))

@@ -12,11 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from toolbench.core.seeds import stream
-from toolbench.core.stats import RESAMPLES, Estimate, Floats
+from toolbench.core.stats import RESAMPLES, TAIL, Estimate, Floats
 
 Labels = Sequence[Hashable]
-
-TAIL = 0.025
 
 
 def rate(values: ArrayLike, groups: Labels) -> Estimate:

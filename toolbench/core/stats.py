@@ -13,7 +13,7 @@ from toolbench.core.seeds import stream
 Floats = NDArray[np.float64]
 
 RESAMPLES = 1000
-_TAIL = 0.025
+TAIL = 0.025
 _NEAR = 0.6  # standard errors; narrower is tighter on average, but noisier
 _BLOCK = 100
 _KEPT_UNITS = 200
@@ -164,7 +164,7 @@ def mean_share_change(moves: Sequence[tuple[Shares, Shares, int]]) -> Estimate:
 def mean_of_sample(values: Sequence[float]) -> Estimate:
     """The mean of two values or more, with Student's interval."""
     mean, error = float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
-    reach = -float(special.stdtrit(len(values) - 1, _TAIL)) * error
+    reach = -float(special.stdtrit(len(values) - 1, TAIL)) * error
     return Estimate(mean, mean - reach, mean + reach)
 
 
@@ -197,12 +197,12 @@ def _ceiling(weighted: _Weighted) -> float:
 
 
 def _reach(errors: Floats, freedom: float) -> Floats:
-    return np.asarray(np.quantile(errors, 1 - _TAIL, axis=0) * _widening(freedom))
+    return np.asarray(np.quantile(errors, 1 - TAIL, axis=0) * _widening(freedom))
 
 
 def _widening(freedom: float) -> float:
     """From normal to Student's t, for a spread that is itself an estimate."""
-    return float(special.stdtrit(freedom, _TAIL) / special.ndtri(_TAIL))
+    return float(special.stdtrit(freedom, TAIL) / special.ndtri(TAIL))
 
 
 def chance_distance(draws: int, options: int) -> float:
@@ -234,7 +234,7 @@ def _without_noise(expected: float, noise: float) -> float:
 
 def _unseen(units: float) -> float:
     """Units that all agree give no spread, yet a kind of unit this rare could have been missed altogether."""
-    return float(1 - _TAIL ** (1 / units))
+    return float(1 - TAIL ** (1 / units))
 
 
 def _interval(value: float, below: float, above: float, ceiling: float, units: float) -> Estimate:

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from toolbench.core.errors import InputError
-from toolbench.core.means import TAIL, rate_difference
+from toolbench.core.means import rate_difference
 from toolbench.core.names import distinct
-from toolbench.core.stats import Floats
+from toolbench.core.stats import TAIL, Floats
 from toolbench.core.text import count, shorten
 from toolbench.core.types import Json, Message
 from toolbench.cost.per_correct import cost_ratio, finite
@@ -45,10 +45,10 @@ def by_rule(config: Json, how: Score) -> Json:
 
 def leaderboard(folders: Sequence[Path], rules: Rules, earlier: Sequence[Path] = ()) -> Json:
     """Of several runs of one configuration, the latest is ranked, and the others join `earlier`."""
-    latest = {
-        (r.label, str(r.model), r.place): r for r in sorted(map(Record, folders), key=lambda record: record.started)
-    }
-    records = sorted(latest.values(), key=lambda record: folders.index(record.folder))
+    opened = {path: Record(path) for path in dict.fromkeys([*folders, *earlier])}
+    by_date = sorted((opened[path] for path in folders), key=lambda record: record.started)
+    latest = {(record.label, str(record.model), record.place): record for record in by_date}
+    records = [record for record in opened.values() if record in latest.values()]
     if not (shared := set.intersection(*(record.marks for record in records))):
         raise InputError("these runs share no task with the same conversation, tools and expected calls")
     labels = distinct(record.label for record in records)
@@ -68,7 +68,7 @@ def leaderboard(folders: Sequence[Path], rules: Rules, earlier: Sequence[Path] =
         for label, config in configs.items()
         if config["cost_usd"] is not None
     }
-    past = [Record(path) for path in dict.fromkeys([*folders, *earlier]) if path not in {r.folder for r in records}]
+    past = [record for record in opened.values() if record not in records]
     first = next(iter(scores.values()))
     return {
         "format": 1,

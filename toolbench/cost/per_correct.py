@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toolbench.core.means import TAIL, Labels, bootstrapped, rate, rate_difference
-from toolbench.core.stats import Estimate, Floats
+from toolbench.core.means import Labels, bootstrapped, rate, rate_difference
+from toolbench.core.stats import TAIL, Estimate, Floats
 from toolbench.core.types import Json
 
 _TINY = 1e-300

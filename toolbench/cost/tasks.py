@@ -15,7 +15,7 @@ from toolbench.core.files import read_data, validate
 from toolbench.core.seeds import digest, stream
 from toolbench.core.types import Call, Case, Json, Message, Tool, by_wire_name
 from toolbench.cost.matching import Options, Spec
-from toolbench.inference.rounds import take_turns
+from toolbench.inference.rounds import in_turn
 from toolbench.models.arguments import make_call
 
 BUNDLED = Path(__file__).parents[1] / "benchmarks" / "cost"
@@ -111,8 +111,8 @@ class TaskSet:
         kinds: dict[str, dict[str, list[Task]]] = {}
         for task in self.tasks:
             kinds.setdefault(task.kind, {}).setdefault(task.scenario_id, []).append(task)
-        turns = take_turns([[steps] for steps in scenarios.values()] for scenarios in kinds.values())
-        return self if limit is None else replace(self, tasks=list(chain(*chain(*turns)))[:limit])
+        scenarios = in_turn(list(each.values()) for each in kinds.values())
+        return self if limit is None else replace(self, tasks=list(chain(*scenarios))[:limit])
 
     def case(self, task: Task, repeat: int, seed: int) -> Case:
         order = stream(seed, "tools", task.task_id, repeat).permutation(len(self.tools))

@@ -1,5 +1,6 @@
 """A finished search in the shape of ToolBench's answer files."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,13 @@ FORMAT = 1  # of the "toolbias" key
 
 def read_answer(path: Path) -> Any:
     return read_json(path, max_depth=2 * DEEPEST + 20)
+
+
+def calls_of(message: Json) -> Iterator[Json]:
+    """Older files have `function_call`, and newer ones `tool_calls`."""
+    yield from (call["function"] for call in message.get("tool_calls") or ())
+    if message.get("function_call"):
+        yield message["function_call"]
 
 
 def answer_json(search: Search, method: Method, answer: Node | None) -> Json:

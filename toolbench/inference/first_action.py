@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from toolbench.core.errors import InputError
 from toolbench.core.types import OUTCOMES, Json, Outcome
-from toolbench.inference.answer_file import FORMAT, read_answer
+from toolbench.inference.answer_file import FORMAT, calls_of, read_answer
 from toolbench.inference.search.finish import FINISH
 
 
@@ -65,8 +65,7 @@ def _calls(answer: Json) -> Iterator[str]:
         yield from _actions([tree["tree"]])
     else:
         for message in (answer["answer_generation"].get("train_messages") or [[]])[-1]:
-            calls = [call["function"] for call in message.get("tool_calls") or ()] or [message.get("function_call")]
-            yield from (str(call["name"]) for call in calls if call)
+            yield from (str(call["name"]) for call in calls_of(message) if call)
 
 
 def _actions(nodes: list[Any]) -> Iterator[str]:

@@ -13,3 +13,8 @@ def take_turns(groups: Iterable[Iterable[Sequence[T]]]) -> list[list[T]]:
         [case for turn in zip_longest(*queries) for case in turn if case]
         for queries in zip_longest(*groups, fillvalue=list[T]())
     ]
+
+
+def in_turn(lists: Iterable[Sequence[T]]) -> list[T]:
+    """The first of each list, then the second of each, and so on."""
+    return [item for turn in take_turns([[item] for item in items] for items in lists) for item in turn]

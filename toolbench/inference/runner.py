@@ -37,13 +37,11 @@ class RunOptions:
     max_cost: float | None = None
     progress: bool = True
 
-    def less(self, spent: float) -> Self:
-        """With what `spent` leaves of the cap."""
-        return self if self.max_cost is None else replace(self, max_cost=max(self.max_cost - spent, 0))
-
     def left_after(self, root: Path, model: Model, but: Path | None = None) -> Self:
         """With what the runs under `root`, apart from those under `but`, leave of the cap."""
-        return self if self.max_cost is None else self.less(spent_under(root, model, self.price, but))
+        if self.max_cost is None:
+            return self
+        return replace(self, max_cost=max(self.max_cost - spent_under(root, model, self.price, but), 0))
 
 
 class Runner:
