@@ -1,23 +1,28 @@
 """A cache and an attention that suit a tree of sequences.
 
 Under a mask, transformers copies the whole cache for each group of heads, and reads all of it. On a CPU, the heads of a
-group become further rows of one query, and only the cache's slots that some row can see are read.
+group become further rows of one query. The trunk, which every row sees, is read with no mask. Of the other slots, each
+block of rows reads those that it can see, and the two parts are weighed together.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import SimpleNamespace
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers import AttentionInterface, DynamicLayer
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from toolbench.core.types import Json
 
 _NAME = "toolbench_tree"
+_BLOCK_ROWS = 64
 _WORTH_GATHERING = 0.7  # of the slots
-_UNGROUPED: Any = SimpleNamespace(is_causal=False)
+# Unlike the public function, this also gives the logarithm of each row's total weight.
+_flash = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
 
 
 class RoomyLayer(DynamicLayer):
@@ -41,23 +46,56 @@ class RoomyLayer(DynamicLayer):
         return self.keys, self.values
 
     @torch.inference_mode()
-    def keep(self, slots: torch.Tensor) -> None:
+    def keep(self, settled: int, slots: torch.Tensor) -> None:
+        """Keep the first `settled` slots, and after them those in `slots`."""
         kept = [part[:, :, slots] for part in self._room or ()]
-        self.keys = self.keys[:, :, :0] if self.keys is not None else None
+        self.keys = self.keys[:, :, :settled] if self.keys is not None else None
         self.update(*kept)
 
 
+@dataclass(frozen=True)
+class _Block:
+    """Some rows of a pass, and the slots that they read."""
+
+    rows: slice
+    slots: slice | torch.Tensor
+    mask: torch.Tensor | None = None
+
+    def read(self, query: Any, key: Any, value: Any, scale: float | None) -> tuple[torch.Tensor, torch.Tensor]:
+        own, groups = query[:, :, self.rows], key.shape[1]
+        mask = None if self.mask is None else self.mask.repeat(1, 1, own.shape[1] // groups, 1)
+        stacked = own.reshape(1, groups, -1, own.shape[-1])
+        output, weight = _flash(stacked, key[:, :, self.slots], value[:, :, self.slots], attn_mask=mask, scale=scale)
+        return output.reshape(own.shape), weight.reshape(*own.shape[:3], 1)
+
+
+class _Sight:
+    """What the rows of a pass see. It is worked out once for all layers."""
+
+    def __init__(self, visible: NDArray[np.bool_], mask: torch.Tensor) -> None:
+        cached = visible[:, : -len(visible)]
+        length = int(np.append(cached.all(axis=0), False).argmin())
+        self.trunk, self.blocks = _Block(slice(None), slice(length)) if length else None, []
+        for start in range(0, len(visible), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            seen = length + np.flatnonzero(visible[rows, length:].any(axis=0))
+            is_dense = len(seen) >= _WORTH_GATHERING * (seen[-1] + 1 - seen[0])
+            slots = slice(seen[0], seen[-1] + 1) if is_dense else torch.from_numpy(seen)
+            self.blocks.append(_Block(rows, slots, mask[:, :, rows, slots]))
+
+
 @contextmanager
-def tree_attention(network: Any, mask: torch.Tensor, seen: torch.Tensor) -> Iterator[Json]:
-    """Gives the further arguments of a pass under `mask`, whose rows together see the slots in `seen`."""
-    config = network.config
+def tree_attention(network: Any, visible: NDArray[np.bool_]) -> Iterator[Json]:
+    """Gives the arguments of a pass in which each row sees the slots that are marked in its row of `visible`."""
+    config, dtype = network.config, network.dtype
+    mask = torch.zeros(visible.shape, dtype=dtype).masked_fill_(torch.from_numpy(~visible), torch.finfo(dtype).min)
+    mask = mask.to(network.device)[None, None]
     if not (mask.is_cpu and config._attn_implementation == "sdpa" and network._supports_attention_backend):
-        yield {}
+        yield {"attention_mask": mask}
         return
-    slots = seen if len(seen) < _WORTH_GATHERING * mask.shape[-1] else None
     config._attn_implementation = _NAME
     try:
-        yield {"tree_slots": slots, "tree_masks": {}}
+        yield {"attention_mask": mask, "tree_sight": _Sight(visible, mask)}
     finally:
         config._attn_implementation = "sdpa"
 
@@ -68,19 +106,17 @@ def _attend(
     key: torch.Tensor,
     value: torch.Tensor,
     attention_mask: torch.Tensor,
-    tree_slots: torch.Tensor | None = None,
-    tree_masks: dict[int, torch.Tensor] | None = None,
+    tree_sight: _Sight | None = None,
     **more: Any,
 ) -> tuple[torch.Tensor, None]:
-    if tree_masks is None or more.get("position_bias") is not None:
+    if tree_sight is None or more.get("position_bias") is not None or value.shape[-1] != key.shape[-1]:
         return sdpa_attention_forward(module, query, key, value, attention_mask, **more)
-    _, heads, rows, _ = query.shape
-    shared, slots = key.shape[1], slice(None) if tree_slots is None else tree_slots
-    if heads // shared not in tree_masks:  # made once for all layers
-        tree_masks[heads // shared] = attention_mask[..., slots].repeat(1, 1, heads // shared, 1)
-    stacked, mask = query.reshape(1, shared, -1, query.shape[-1]), tree_masks[heads // shared]
-    output, _ = sdpa_attention_forward(_UNGROUPED, stacked, key[:, :, slots], value[:, :, slots], mask, **more)
-    return output.view(-1, rows, shared, output.shape[-1]).permute(1, 2, 0, 3).reshape(1, rows, heads, -1), None
+    parts = [block.read(query, key, value, more.get("scaling")) for block in tree_sight.blocks]
+    output, weight = (torch.cat(pieces, dim=2) for pieces in zip(*parts, strict=True))
+    if tree_sight.trunk:
+        common, common_weight = tree_sight.trunk.read(query, key, value, more.get("scaling"))
+        output.lerp_(common, (common_weight - weight).sigmoid().to(output.dtype))
+    return output.transpose(1, 2).contiguous(), None
 
 
 AttentionInterface.register(_NAME, _attend)

@@ -1,10 +1,11 @@
 """Running many sequences as one tree, so that every shared opening is computed once.
 
-Sequences are taken in sorted order, in which each shares most with the one before. Only the tokens that differ are fed
-to the network, side by side in one row, under a mask that shows each token its own ancestors. Between passes the
-key-value cache is cut down to what the next one shares, so memory does not grow with the number of trials.
+Sequences are taken in sorted order, in which each shares most with its neighbours. Only the tokens that are new are fed
+to the network, side by side in one row, under a mask that shows each token its own ancestors. The key-value cache is
+cut down to what the next sequences share with it, so memory does not grow with the number of trials.
 """
 
+from bisect import bisect, insort
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os.path import commonprefix
@@ -17,8 +18,9 @@ from transformers import Cache
 from toolbench.core.stats import Floats
 from toolbench.models.local.attention import RoomyLayer, tree_attention
 from toolbench.models.local.engine import Engine, NextToken, Read, Tokens, to_floats
+from toolbench.models.local.shortcuts import only_logits, only_rows
 
-_PASS_TOKENS = {"cpu": 256, "cuda": 1024}
+_PASS_TOKENS = {"cpu": 512, "cuda": 1024}
 
 
 class PackedEngine(Engine):
@@ -36,11 +38,11 @@ class PackedEngine(Engine):
         with self._intact():
             for index in sorted(range(len(reads)), key=lambda index: reads[index].sequence):
                 sequence = reads[index].sequence
-                if ends and len(self._tokens) + len(sequence) - self._shared(sequence) > self._pass_tokens:
+                if ends and len(self._tokens) + len(sequence) - len(self._opening(sequence)) > self._pass_tokens:
                     yield from self._answer(reads, ends)
                     ends = {}
                 if not ends:
-                    self._keep(self._shared(sequence))
+                    self._keep([sequence])
                 ends[index] = self._queue(sequence)[-1]
             if ends:
                 yield from self._answer(reads, ends)
@@ -53,7 +55,7 @@ class PackedEngine(Engine):
             slots: dict[int, list[int]] = {}
             logits: dict[int, Floats] = {}
             order = sorted(range(len(prompts)), key=prompts.__getitem__)
-            self._keep(self._shared(prompts[order[0]]))
+            self._keep(prompts)
             for index in order:
                 slots[index] = self._queue(prompts[index])
                 if len(self._tokens) >= self._pass_tokens or index == order[-1]:
@@ -66,8 +68,7 @@ class PackedEngine(Engine):
     def _reset(self) -> None:
         self._cache: Any = Cache(layer_class_to_replicate=RoomyLayer)
         self._cached = 0
-        self._last: Tokens = ()
-        self._last_slots: list[int] = []  # where each of its tokens sits in the cache, or will
+        self._paths: list[tuple[Tokens, list[int]]] = []  # sorted, each with the slots where its tokens sit, or will
         self._tokens: list[int] = []
         self._runs: list[tuple[list[int], int]] = []  # for each run of queued tokens: its ancestors, its length
 
@@ -82,20 +83,25 @@ class PackedEngine(Engine):
 
     def _answer(self, reads: Sequence[Read], ends: dict[int, int]) -> Iterator[tuple[int, Floats]]:
         wanted = sorted({token for index in ends for token in reads[index].candidates})
-        with _only_logits(self._network, wanted):
+        with only_logits(self._network, wanted):
             logits = self._pass(list(ends.values()))
         for index, row in zip(ends, logits, strict=True):
             yield index, row[np.searchsorted(wanted, reads[index].candidates)]
 
-    def _shared(self, sequence: Tokens) -> int:
-        shared = len(commonprefix([self._last, sequence]))  # noqa: RUF071 (tokens, not paths)
+    def _opening(self, sequence: Tokens) -> list[int]:
+        """The slots of as many of its first tokens as are known."""
+        place = bisect(self._paths, (sequence, []))
+        neighbours = self._paths[max(place - 1, 0) : place + 1]
+        found = (slots[: len(commonprefix([known, sequence]))] for known, slots in neighbours)  # noqa: RUF071 (tokens)
+        slots = max(found, key=len, default=[])
         # The cache holds no logits, so a sequence that is all in it runs its last token again.
-        return shared - 1 if shared == len(sequence) and self._last_slots[shared - 1] < self._cached else shared
+        return slots[:-1] if len(slots) == len(sequence) and slots[-1] < self._cached else slots
 
     def _queue(self, sequence: Tokens) -> list[int]:
-        shared = self._shared(sequence)
-        self._last, self._last_slots = sequence, self._grow(self._last_slots[:shared], sequence[shared:])
-        return self._last_slots
+        opening = self._opening(sequence)
+        slots = self._grow(opening, sequence[len(opening) :])
+        insort(self._paths, (sequence, slots))
+        return slots
 
     def _grow(self, ancestors: list[int], tokens: Sequence[int]) -> list[int]:
         start = self._cached + len(self._tokens)
@@ -115,32 +121,41 @@ class PackedEngine(Engine):
             visible[row : row + length, ancestors] = True
             visible[row : row + length, self._cached + row : self._cached + row + length] = np.tri(length, dtype=bool)
             positions += range(len(ancestors), len(ancestors) + length)
-        dtype, device = self._network.dtype, self._network.device
-        mask = torch.zeros(visible.shape, dtype=dtype).masked_fill_(torch.from_numpy(~visible), torch.finfo(dtype).min)
-        mask, seen = mask.to(device)[None, None], torch.from_numpy(np.flatnonzero(visible.any(axis=0)))
-        with torch.inference_mode(), tree_attention(self._network, mask, seen) as more:
+        rows = self._row(slots)[0] - self._cached
+        with (
+            torch.inference_mode(),
+            tree_attention(self._network, visible) as attention,
+            only_rows(self._network, rows, len(positions)),
+        ):
             output = self._network(
                 input_ids=self._row(self._tokens),
                 position_ids=self._row(positions),
-                attention_mask=mask,
                 cache=self._cache,
                 use_cache=True,
-                logits_to_keep=self._row(slots)[0] - self._cached,
-                **more,
+                logits_to_keep=rows,
+                **attention,
             )
         self._cached += len(self._tokens)
         self._tokens, self._runs = [], []
         return to_floats(output.logits[0])
 
-    def _keep(self, length: int) -> None:
-        """Cut the cache down to the first tokens of the last sequence."""
-        if not length:
+    def _keep(self, sequences: Sequence[Tokens]) -> None:
+        """Cut the cache down to the openings of `sequences`."""
+        openings = list(map(self._opening, sequences))
+        kept = sorted({slot for slots in openings for slot in slots})
+        if not kept:
             self._reset()
             return
-        kept = self._row(self._last_slots[:length])[0]
+        places = {slot: place for place, slot in enumerate(kept)}
+        settled = sum(slot == place for slot, place in places.items())
+        moved = torch.tensor(kept[settled:], dtype=torch.long, device=self._network.device)
         for layer in self._cache.layers:
-            layer.keep(kept)
-        self._cached, self._last, self._last_slots = length, self._last[:length], list(range(length))
+            layer.keep(settled, moved)
+        self._cached = len(kept)
+        self._paths = sorted(
+            (sequence[: len(slots)], [places[slot] for slot in slots])
+            for sequence, slots in zip(sequences, openings, strict=True)
+        )
 
 
 def can_pack(network: Any) -> bool:
@@ -167,18 +182,3 @@ def reach(config: Any) -> int:
     if rope.get("rope_type") in ("dynamic", "longrope"):
         limits.append(rope.get("original_max_position_embeddings", config.max_position_embeddings))
     return min((limit for limit in limits if limit), default=2**62)
-
-
-@contextmanager
-def _only_logits(network: Any, tokens: list[int]) -> Iterator[None]:
-    """Narrow the output layer to `tokens`. Whatever the network does to its logits afterwards still applies."""
-    whole = network.get_output_embeddings()
-    narrow = torch.nn.Linear(1, 1, bias=False, device="meta")
-    narrow.weight = torch.nn.Parameter(whole.weight.detach()[tokens], requires_grad=False)
-    if whole.bias is not None:
-        narrow.bias = torch.nn.Parameter(whole.bias.detach()[tokens], requires_grad=False)
-    network.set_output_embeddings(narrow)
-    try:
-        yield
-    finally:
-        network.set_output_embeddings(whole)
