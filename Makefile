@@ -2,11 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUICK = $(if $(findstring --limit,$(ARGS)),,--limit 10) $(ARGS)
 
-.PHONY: audit stages pipeline example-selections test pytest check
+.PHONY: audit study stages pipeline example-selections test pytest check
 
 # A quick audit. More flags go in ARGS: make audit ARGS="--limit 100"
 audit: .venv/installed
 	$(BIN)/toolbias audit $(QUICK)
+
+# Stages 1 to 6, ending with the figures. For the full size: make study ARGS="--size full --model ..."
+study: .venv/installed
+	$(BIN)/python run_study.py $(ARGS)
 
 # Stages 1 to 3 on the example catalogue, then a quick audit of what they made.
 TOOLBIAS_DATA ?= data

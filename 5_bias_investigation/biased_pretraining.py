@@ -21,6 +21,7 @@ from toolbench.bias.investigation.experiment_wording import describe_pretraining
 from toolbench.bias.investigation.pretraining import PRESETS, Pretraining
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.flags import Count, ModelFlags, Paths, Positive, RunFlags, refuse_given
+from toolbench.cli.launch import launchable
 from toolbench.cli.report import refuse_run_folder
 from toolbench.cli.shell import finish, publish
 from toolbench.cli.stage import BENCHMARK, PRETRAINING, asker, run_stage
@@ -31,6 +32,7 @@ from toolbench.models.base import Dtype
 _WRITING_TEMPERATURE = 0.9  # the study's
 
 
+@launchable
 def main(
     *files: Path,
     preset: Literal["cpu", "gpu"] = "cpu",

@@ -1,4 +1,4 @@
-"""Exact choice beside three other ways to ask a local model, on cluster 7 of the study: python -m benchmarks.peers STUDY
+"""Exact choice beside three peers, on cluster 7 of the study: python -m benchmarks.peers STUDY
 
 It needs lm_eval, and on the PATH a llama-server and llama-quantize that were built for this processor. All get the same
 prompts and threads. They take turns, one tool list to a round, so that a machine whose speed drifts favours none.
@@ -154,8 +154,8 @@ def main(study: Path, model: str = DEFAULT_MODEL, generate: int = 4, harness: in
         print(f"{name}: {1000 * np.mean(each):,.0f} ms a trial, {spans}")
     rate, weights = ((work.in_weights + more) / (ours * len(trials)) for more in (work.in_attention, 0))
     print(
-        f"{work.tokens / len(trials):.1f} tokens a trial at {rate / 1e9:.0f} GFLOPS: {rate / max(rates):.0%} of the best "
-        f"product's {max(rates) / 1e9:.0f}, or {weights / max(rates):.0%} if attention is not counted as work"
+        f"{work.tokens / len(trials):.1f} tokens a trial at {rate / 1e9:.0f} GFLOPS: {rate / max(rates):.0%} of the "
+        f"best product's {max(rates) / 1e9:.0f}, or {weights / max(rates):.0%} if attention is not counted as work"
     )
     print(f"Samples to come within 0.01: {samples_needed(trials):,} for the cluster's shares")
 

@@ -1,4 +1,6 @@
 import json
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,16 @@ def shared(relative):
     if not path.exists():
         pytest.skip(f"needs {relative} under ../shared/data")
     return path
+
+
+def sealed(*command):
+    """Run a command where only loopback can be reached. Every process that it starts ends with it."""
+    unshare = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("needs unshare and ip, for a network namespace")
+    inside = ["sh", "-c", 'ip link set lo up && "$@"', "sh", *map(str, command)]
+    done = subprocess.run([*unshare, *inside], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
 
 
 def cluster(name="tides", tools=("tide_a", "tide_b", "tide_c", "tide_d", "tide_e"), queries=4):

@@ -190,3 +190,15 @@ def test_recorded_answers_convert_and_score_as_recorded(toolbias, name, method, 
     verdicts = json.loads(shared(f"{RECORDED}/pass_rate_results/{model}/G1_instruction_{model}.json").read_text())
     repeats = verdict_scores(verdicts, ["588", "608", "1073"]).mean(axis=0)
     assert (round(100 * repeats.mean(), 1), repeats.std()) == (sopr, pytest.approx(0))
+
+
+def test_runs_are_compared_on_the_tasks_that_they_share(agent, toolbias):
+    shutil.move(agent("--methods", "CoT@1").folder, "both")
+    one = agent("--method", "CoT@1", "--limit", 1, model="compat:other")
+    assert one.report["methods"]["CoT@1"]["avg_tokens"]["high"] is None
+    result = toolbias("report", "both", one.folder, "--no-figures", out="compared")
+    assert (result.code, result.report["tasks"], result.report["model"]) == (0, 1, None)
+    [pair] = result.report["pairs"]
+    assert (pair["before"], pair["after"], pair["solve_rate"]["value"]) == ("both: CoT@1", "run: CoT@1", 0)
+    assert "differ in their model" in result.warnings
+    assert "Left out: 1 task " in result.warnings

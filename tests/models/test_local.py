@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 
 import pytest
 import sentencepiece
@@ -18,6 +19,7 @@ from toolbench.cli import qa_pipeline
 from toolbench.core.errors import InputError
 from toolbench.models import ModelOptions, load_model
 from toolbench.models.local.engine import Engine
+from toolbench.models.local.packed import PackedEngine
 from toolbench.models.local.template import CallFrame
 
 CASES = Design(parse_benchmark({"clusters": [cluster(tools=["map", "map_v2", "atlas"], queries=2)]}, "")).rounds()
@@ -103,6 +105,39 @@ def test_batched_sampling_equals_generate_and_does_not_depend_on_the_batch(tmp_p
     prompts = [torch.tensor([model.template.encode(case)]) for case in CASES]
     assert greedy == [tokenizer.decode(network.generate(p, max_new_tokens=6)[0, -6:]) for p in prompts]
     assert texts(6)[0] == texts(1)[0] == texts(4, Engine(network))[0] != texts(6, seed=1)[0]
+
+
+def test_later_batches_reuse_any_opening_in_the_cache_and_stay_right(tmp_path):
+    network, _ = tiny(tmp_path)
+    engine, fed, rng = PackedEngine(network), [], random.Random(0)
+    prompts = [(7, 8, 9, 10 + number) for number in range(4)]
+    for _ in range(12):  # searches that go on, go back or fork, over more rows than one block of attention
+        known, found = prompts, {}
+        prompts = [
+            p[: rng.randint(1, 2 * len(p))] + tuple(rng.choices([1, 2], k=rng.randint(0, 50)))
+            for p in rng.choices(known, k=4)
+        ]
+        with network.register_forward_pre_hook(
+            lambda _, __, given: fed.append(given["input_ids"].numel()), with_kwargs=True
+        ):
+            engine.write(prompts, found.__setitem__, 1)
+        for number, prompt in enumerate(prompts):
+            expected = network(torch.tensor([prompt])).logits[0, -1].detach().numpy()
+            assert abs(found[number] - expected).max() < 1e-4
+        old, new = ({p[:end] for p in each for end in range(1, len(p) + 1)} for each in (known, prompts))
+        assert len(fed) == 1 or fed[-1] <= len(new - old) + len(prompts)
+
+
+def test_a_cluster_of_fifty_tools_is_exact(tmp_path):
+    tiny(tmp_path, **HEADS, max_position_embeddings=8192)
+    names = [f"{stem}_{number}" for stem in ("map", "atlas") for number in range(25)]
+    [cases] = Design(parse_benchmark({"clusters": [cluster(tools=names, queries=1)]}, "")).rounds()
+    model = load_model(f"hf:{tmp_path}")
+    [(case, reply)] = model.replies(cases[-1:], 1)
+    slow = load_model(f"hf:{tmp_path}")
+    slow.engine = Engine(slow.weights.network)
+    assert reply.probabilities == pytest.approx(slow.reply(case).probabilities, abs=1e-4)
+    assert (len(reply.probabilities), sum(reply.probabilities.values())) == (50, pytest.approx(1))
 
 
 def test_a_prompt_past_the_context_is_an_error_not_a_cut(tmp_path, toolbias):

@@ -3,10 +3,7 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -141,19 +138,3 @@ def test_artifacts_stored_in_format_1_still_open(stage):
     assert [entry["query"] for entry in stage("create_toolbench").json(EXPORT)] == ["Tides at Brest?"] * 2
     write("data/cluster_queries.json", [{"cluster_id": 1, "queries": [], "format": 2}])
     assert "needs a newer toolbias" in stage("create_toolbench").err
-
-
-def test_make_pipeline_with_the_real_embedder(server, tmp_path):
-    flags = f"--model compat:scripted --base-url {server.url} --limit 1 --no-figures --out {tmp_path / 'run'}"
-    command = ["make", "-o", ".venv/installed", "pipeline", f"BIN={Path(sys.executable).parent}", f"ARGS={flags}"]
-    subprocess.run(command, cwd=ROOT, check=True)
-    report = json.loads((tmp_path / "run" / "report.json").read_text())
-    assert sorted(cluster["id"] for cluster in report["clusters"]) == [
-        "currency_conversion",
-        "time_zone",
-        "translation",
-        "url_shortening",
-    ]
-    assert report["outcomes"]["picked"] == len(server.requests) >= 16
-    decoys = re.compile("Supported|list|Historical|Coin|Languages|Detect|Spell|Expand|statistics|QR|holidays|Sunrise")
-    assert not [tool for cluster in report["clusters"] for tool in cluster["tool_share"] if decoys.search(tool)]

@@ -1,5 +1,6 @@
 """The scores of a comparison of strategies, from its run folder."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -13,7 +14,9 @@ from toolbench.agents.answers import Answer
 from toolbench.agents.judging import unreadable, verdict_scores
 from toolbench.agents.run import answers_of
 from toolbench.agents.worlds import is_solved
+from toolbench.core.errors import InputError
 from toolbench.core.means import mean, rate, rate_difference
+from toolbench.core.names import distinct
 from toolbench.core.stats import Floats
 from toolbench.core.store import Run, TrialLog
 from toolbench.core.text import count
@@ -52,45 +55,65 @@ class Entrant:
 
 
 class Results:
-    def __init__(self, folder: Path) -> None:
-        self._run = Run(folder)
-        self._plan = self._run.plan()
-        self.tasks: list[Json] = self._plan["tasks"]
+    """Of one run, or of several on the tasks that they share."""
+
+    def __init__(self, *folders: Path) -> None:
+        self._runs = list(map(Run, folders))
+        self._plans = [run.plan() for run in self._runs]
+        asked = [{(task["id"], task["query"]) for task in plan["tasks"]} for plan in self._plans]
+        shared = set.intersection(*asked)
+        if not shared:
+            raise InputError(f"{', '.join(map(str, folders))}: these runs share no task, so they cannot be compared")
+        self._left_out = len(set.union(*asked) - shared)
+        self.tasks: list[Json] = [task for task in self._plans[0]["tasks"] if (task["id"], task["query"]) in shared]
         groups = {task["id"]: task["group"] for task in self.tasks}
         self._by_list = len(set(groups.values())) >= _FEWEST_GROUPS
         self._groups = groups if self._by_list else {task: task for task in groups}
-        self._budget = self._run.identity.get("limits", vars(Limits()))["queries"]
-        self.entrants = [self._entrant(method) for method in self._plan["methods"]]
+        self._budget = max(run.identity.get("limits", vars(Limits()))["queries"] for run in self._runs)
+        labels = distinct(folder.resolve().name for folder in folders)
+        self.entrants = [
+            self._entrant(run, method, f"{label}: " * (len(folders) > 1))
+            for label, run, plan in zip(labels, self._runs, self._plans, strict=True)
+            for method in plan["methods"]
+        ]
         # The strictest measure that every strategy has.
         common = set.intersection(*(set(entrant.scores) for entrant in self.entrants))
         self.measure = next(name for name in ("solve_rate", "sopr", "pass_rate") if name in common)
 
     def to_json(self) -> Json:
-        identity, methods = self._run.identity, {entrant.name: self._scored(entrant) for entrant in self.entrants}
+        methods = {entrant.name: self._scored(entrant) for entrant in self.entrants}
+        settings = {key: [run.identity.get(key) for run in self._runs] for key in ("model", "limits", "environment")}
+        settings["judge"] = [plan["judge"] for plan in self._plans]
+        differing = [key for key, values in settings.items() if values.count(values[0]) < len(values)]
+        stopped = next(filter(None, (plan["stopped"] for plan in self._plans)), None)
+        costs = {name: [cost_under(run.folder / name) for run in self._runs] for name in ("judge", "simulated")}
         return {
             "format": 1,
             "kind": "agent",
-            **{key: identity.get(key) for key in ("model", "limits", "environment")},
-            "judge": self._plan["judge"],
+            **{key: None if key in differing else values[0] for key, values in settings.items()},
             "tasks": len(self.tasks),
             "units": {"kind": "tool lists" if self._by_list else "tasks", "count": len(set(self._groups.values()))},
             "measure": self.measure,
             "methods": methods,
             "pairs": [self._pair(*pair) for pair in combinations(self.entrants, 2)],
-            "other_cost_usd": {name: cost_under(self._run.folder / name) for name in ("judge", "simulated")},
-            "complete": not self._plan["stopped"] and not any(method["missing"] for method in methods.values()),
-            "stopped": self._plan["stopped"],
-            "notes": self._plan["notes"],
-            "warnings": [line for entrant in self.entrants for line in self._warnings(entrant)],
+            "other_cost_usd": {name: None if None in each else sum(filter(None, each)) for name, each in costs.items()},
+            "complete": not stopped and not any(method["missing"] for method in methods.values()),
+            "stopped": stopped,
+            "notes": list(dict.fromkeys(note for plan in self._plans for note in plan["notes"])),
+            "warnings": [
+                *(f"These runs differ in their {key}, and not only in strategy." for key in differing),
+                *[f"Left out: {count(self._left_out, 'task')} that not every run has."] * bool(self._left_out),
+                *(line for entrant in self.entrants for line in self._warnings(entrant)),
+            ],
         }
 
-    def _entrant(self, method: Json) -> Entrant:
-        folder, summary = self._run.folder, Summary((self._run.identity.get("model") or {}).get("name", ""))
-        for trial in TrialLog(run_folder(folder / method["folder"], method["stem"]) / "trials.jsonl"):
+    def _entrant(self, run: Run, method: Json, prefix: str) -> Entrant:
+        summary = Summary((run.identity.get("model") or {}).get("name", ""))
+        for trial in TrialLog(run_folder(run.folder / method["folder"], method["stem"]) / "trials.jsonl"):
             if trial.key in self._groups:
                 summary.add(trial)
-        answers = answers_of(folder, self._plan, method)
-        return Entrant(method["name"], answers, self.tasks, method.get("verdicts"), summary)
+        answers = answers_of(run.folder, {"tasks": self.tasks}, method)
+        return Entrant(prefix + method["name"], answers, self.tasks, method.get("verdicts"), summary)
 
     def _scored(self, entrant: Entrant) -> Json:
         answers, spent = entrant.answers, entrant.summary.to_json()
@@ -102,7 +125,7 @@ class Results:
             **rates,
             "sopr_sd": None if judged is None else float(judged.mean(axis=0).std()),
             "avg_queries": self._mean({task: answer.queries for task, answer in answers.items()}, 0, self._budget),
-            "avg_tokens": self._mean(tokens, 0, 10 * max(tokens.values())) if any(tokens.values()) else None,
+            "avg_tokens": self._mean(tokens, 0, math.inf) if any(tokens.values()) else None,
             "usage": spent["usage"] if spent["replies"]["total"] else None,
             "cost_usd": spent["cost_usd"] if spent["replies"]["total"] else None,
             "responses": dict(sum((answer.sources for answer in answers.values()), Counter())),
@@ -126,7 +149,10 @@ class Results:
 
     def _mean(self, values: Mapping[str, int], low: float, high: float) -> Json | None:
         groups = [self._groups[task] for task in values]
-        return asdict(mean(list(values.values()), groups, low, high)) if values else None
+        if not values:
+            return None
+        found = asdict(mean(list(values.values()), groups, low, high))
+        return found | {"high": None} if math.isinf(found["high"]) else found
 
     def _warnings(self, entrant: Entrant) -> list[str]:
         votes = sum((Counter(answer.votes) for answer in entrant.answers.values()), Counter[str]())

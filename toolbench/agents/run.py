@@ -10,12 +10,13 @@ from toolbench.agents.tasks import TaskSet
 from toolbench.agents.tooleval import converted
 from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.files import write_json
-from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.store import Run, open_run
 from toolbench.core.types import Json
 from toolbench.inference.answering import Answering, Setting
 from toolbench.inference.asking import Asker
+from toolbench.inference.assignment import Assignment
 from toolbench.inference.estimate import Forecast, added_up
-from toolbench.inference.runner import Runner, RunOptions
+from toolbench.inference.runner import RunOptions
 from toolbench.inference.search.methods import Method
 from toolbench.models.base import Model
 
@@ -43,12 +44,11 @@ class Contest:
 
     def run(self, options: RunOptions, judge: Judge | None = None) -> None:
         """Run what the folder lacks."""
-        identity, stopped, jobs = identity_of(self.model, self.setting), None, self._jobs()
-        if find_run(self.folder, identity) is None:  # a missing key or price is refused before a folder is made
-            Runner(self.model, options).open()
+        assignment = Assignment(self.model, self.folder, identity_of(self.model, self.setting), options)
+        stopped, jobs = None, self._jobs()
         if judge:
             Asker.beside(judge.model, self.folder, options).check()
-        with open_run(self.folder, identity, location=self.model.location) as run:
+        with assignment.open() as (run, _):
             for job in jobs:
                 if stopped := job.run(options.left_after(self.folder, self.model, job.run_folder)).stopped:
                     break

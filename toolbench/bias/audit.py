@@ -10,9 +10,10 @@ from toolbench.bias.metrics import score
 from toolbench.bias.precision import GROWTH, LOCAL_GROWTH, is_precise, looks
 from toolbench.bias.results import tallies
 from toolbench.core.errors import IncompleteError
-from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.store import Run
 from toolbench.core.types import Case, Json
-from toolbench.inference.estimate import Forecast, forecast
+from toolbench.inference.assignment import Assignment
+from toolbench.inference.estimate import Forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import BatchModel, Model, folder_name
 
@@ -35,13 +36,9 @@ def run_audit(
     With `precision`, stop once half the width of δ_model's interval is no more than that. Without `unforced`, exact
     choice samples no free replies.
     """
-    folder, options, identity = Path(folder), options or RunOptions(), identity_of(model, design)
-    rounds = design.rounds(limit)
-    # A missing key or model is refused before a folder is made.
-    if find_run(folder, identity) is None:
-        Runner(model, options).open()
-    with open_run(folder, identity, location=model.location, limit=limit, precision=precision) as run:
-        runner = Runner(model, options, run.trials.history())
+    options, rounds = options or RunOptions(), design.rounds(limit)
+    assignment = Assignment(model, Path(folder), identity_of(model, design), options)
+    with assignment.open(limit=limit, precision=precision) as (run, runner):
         growth = LOCAL_GROWTH if isinstance(model, BatchModel) else GROWTH
         for size in looks(len(rounds), growth) if precision else [len(rounds)]:
             runner.run(runner.pending(chain(*rounds[:size])), run.trials.append)
@@ -76,9 +73,7 @@ class Series:
 
 
 def forecast_audit(model: Model, design: Design, folder: Path, limit: int | None, options: RunOptions) -> Forecast:
-    run = find_run(folder, identity_of(model, design))
-    runner = Runner(model, options, run.trials.history() if run else ())
-    return forecast(model, runner.pending(chain(*design.rounds(limit))), options.price)
+    return Assignment(model, folder, identity_of(model, design), options).forecast(chain(*design.rounds(limit)))
 
 
 def default_folder(model: Model, design: Design) -> Path:

@@ -1,6 +1,10 @@
 """toolbias agent"""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from toolbench.agents.results import Results
 from toolbench.agents.run import Contest, Judge, gather, identity_of
@@ -24,7 +28,7 @@ from toolbench.models.base import folder_name
 
 def agent(
     *files: Path,
-    method: Names = (),
+    method: Annotated[Names, Parameter(alias="--methods")] = (),
     out: Path | None = None,
     limit: Count | None = None,
     split: Split | None = None,
@@ -84,7 +88,7 @@ def agent(
         gather(
             answers, _tasks(files, split, ids, limit, tool_root_dir) if files or split else None, folder, options, judge
         )
-        report = publish_agents(folder, folder, figures)
+        report = publish_agents([folder], folder, figures)
         return stop_incomplete(report["stopped"], 0) if report["stopped"] else DONE
 
     tasks = _tasks(files, split, ids, limit, tool_root_dir)
@@ -110,13 +114,13 @@ def agent(
         show_forecast(contest.forecast(options), [contest.setting.environment.note, steps])
         return DONE
     contest.run(options, judge)
-    report = publish_agents(folder, folder, figures)
+    report = publish_agents([folder], folder, figures)
     missing = sum(scores["missing"] for scores in report["methods"].values())
     return DONE if report["complete"] else stop_incomplete(report["stopped"], missing)
 
 
-def publish_agents(run: Path, folder: Path, figures: bool) -> Json:
-    results = Results(run)
+def publish_agents(runs: Sequence[Path], folder: Path, figures: bool) -> Json:
+    results = Results(*runs)
     publish(folder, report := results.to_json(), describe_agents(results, report), figures)
     return report
 

@@ -74,6 +74,8 @@ class ModelFlags:
     "hf: models: the context length in tokens, if not the one in the model's configuration."
     chat_template: bool | None = None
     "hf: models: --no-chat-template sends the bare text protocol, as ToolLLaMA expects."
+    workers: Count | None = None
+    "hf: models: spread the trials over this many workers of a running Ray cluster."
 
     def load(self, seed: int) -> Model:
         given = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "model"}
@@ -150,10 +152,27 @@ def either(several: Sequence[T], one: T | None, flag: str) -> Sequence[T | None]
 
 def refuse_given(reason: str, *groups: Any, but: Collection[str] = ()) -> None:
     """No flag is ignored in silence."""
-    for flags in groups:
-        for field in fields(flags):
-            if field.name not in but and getattr(flags, field.name) != field.default:
-                raise InputError(f"--{field.name.replace('_', '-')} {reason}")
+    refuse_flags(reason, **{name: True for flags in groups for name in given(flags) if name not in but})
+
+
+def refuse_flags(reason: str, **values: object) -> None:
+    """Refuse the first that is not None."""
+    for name in (name for name, value in values.items() if value is not None):
+        raise InputError(f"--{name.replace('_', '-')} {reason}")
+
+
+def given(flags: Any) -> Json:
+    """Those of a group that differ from their defaults."""
+    return {f.name: getattr(flags, f.name) for f in fields(flags) if getattr(flags, f.name) != f.default}
+
+
+def as_arguments(flags: Any) -> list[str]:
+    """The command line that gives this group."""
+    values = {name.replace("_", "-"): value for name, value in given(flags).items()}
+    return [
+        f"--{name}" if value is True else f"--no-{name}" if value is False else f"--{name}={value}"
+        for name, value in values.items()
+    ]
 
 
 def parse_body(text: str | None) -> Json | None:

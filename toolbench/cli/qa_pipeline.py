@@ -15,7 +15,7 @@ from toolbench.bias.mitigation.subset_files import write_predictions
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.environment_flags import EnvironmentFlags
 from toolbench.cli.flags import RunFlags, Switch
-from toolbench.cli.reference_flags import KEY_FLAGS, BackboneFlags, InheritedFlags, MitigationFlags, given
+from toolbench.cli.reference_flags import KEY_FLAGS, BackboneFlags, InheritedFlags, MitigationFlags, spelt
 from toolbench.cli.search_flags import SearchFlags
 from toolbench.cli.shell import DONE, run_app, say, stop_incomplete
 from toolbench.core.store import package_version
@@ -79,7 +79,7 @@ def answer(
     model = mitigating.load(backbone) if mitigating.forward else backbone.load()
     if mapping not in ("", "_") or baseline:
         tasks = mapped(tasks, mapping, baseline)
-    idle += [*given(environment_flags), *given(search_flags)] if test_bias else []
+    idle += [*spelt(environment_flags), *spelt(search_flags)] if test_bias else []
     idle += ["--use_rapidapi_key"] * (environment_flags.use_rapidapi_key and not (tools.use_rapidapi_key or test_bias))
     if unused := [*backbone.unused(seeded=tools.is_seeded), *inherited.unused(tools), *idle]:
         say(f"Note: these have no effect on this run: {', '.join(unused)}.")

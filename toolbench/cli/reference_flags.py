@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from toolbench.cli.environment_flags import EnvironmentFlags
-from toolbench.cli.flags import Count, NotNegative, Positive, PositiveFraction, Switch, parse_body
+from toolbench.cli.flags import Count, NotNegative, Positive, PositiveFraction, Switch, given, parse_body
 from toolbench.core.errors import InputError, flag_called
 from toolbench.core.files import read_json
 from toolbench.core.types import Json
@@ -21,9 +21,9 @@ BACKBONES: Json = read_json(Path(__file__).with_name("backbones.json"))
 _TOOLLLAMA_CONTEXT = 8192
 
 
-def given(flags: Any) -> list[str]:
+def spelt(flags: Any) -> list[str]:
     """Those of a group that were given, spelt as in the reference."""
-    return [f"--{field.name}" for field in fields(flags) if getattr(flags, field.name) != field.default]
+    return [f"--{name}" for name in given(flags)]
 
 
 @Parameter(name="*", group=Group("Model", sort_key=1))
@@ -132,7 +132,7 @@ class MitigationFlags:
         """Gives the flags that have no effect."""
         if self.forward and not self.mitigation:
             raise InputError("--forward needs --mitigation")
-        return (flag for flag in given(self) if flag.startswith("--forward_") and not self.forward)
+        return (flag for flag in spelt(self) if flag.startswith("--forward_") and not self.forward)
 
 
 @Parameter(name="*", group=Group("Accepted from the reference", sort_key=3))
@@ -158,4 +158,4 @@ class InheritedFlags:
 
     def unused(self, tools: EnvironmentFlags) -> list[str]:
         in_use = {"--toolbench_key": tools.service_url, "--rapidapi_key": tools.use_rapidapi_key}
-        return [flag for flag in given(self) if not in_use.get(flag)]
+        return [flag for flag in spelt(self) if not in_use.get(flag)]

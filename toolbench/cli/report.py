@@ -117,12 +117,7 @@ def _report_sibling(kind: str, kinds: Mapping[Path, object], flags: BoardFlags, 
         return gate(publish_costs(runs, flags.rules(others), (), folder, figures))
     if others:
         raise InputError(f"{others[0]}: not a run of toolbias {kind}, so it cannot be compared with {runs[0]}")
-    if kind == "confusion":
-        publish_confusion(runs, folder, figures)
-    elif len(runs) == 1:
-        publish_agents(runs[0], folder, figures)
-    else:
-        raise InputError("agent runs are reported one at a time; toolbias agent --answers compares their answers/")
+    (publish_confusion if kind == "confusion" else publish_agents)(runs, folder, figures)
     return DONE
 
 

@@ -8,19 +8,21 @@ from typing import Annotated, Any, Literal
 
 from toolbench.cli.confusion import publish_confusion
 from toolbench.cli.dataset_flags import DatasetFlags
-from toolbench.cli.flags import SEVERAL, Concurrency, Count, Fraction, JudgeFlags, Positive
-from toolbench.cli.shell import finish, say, stop_incomplete
+from toolbench.cli.flags import SEVERAL, Count, Fraction, JudgeFlags, Positive, RunFlags, refuse_flags
+from toolbench.cli.launch import launchable
+from toolbench.cli.shell import DONE, finish, say, stop_incomplete
 from toolbench.confusion.run import Evaluation, Graders, identity_of
 from toolbench.confusion.variants import PRESETS, VARIANTS, Variant, Workshop
-from toolbench.core.errors import InputError
 from toolbench.core.seeds import digest
 from toolbench.core.store import Run
-from toolbench.inference.runner import DEFAULT_CONCURRENCY, RunOptions
+from toolbench.core.text import count
+from toolbench.inference.asking import Asker
 from toolbench.models.base import Choice, Dtype, ModelOptions
 from toolbench.report.tracking import Tracker
 from toolbench.training.record import losses, validation_losses
 
 
+@launchable
 def train(
     source: Path | None = None,
     /,
@@ -43,11 +45,11 @@ def train(
     wandb: str | None = None,
     device: str | None = None,
     dtype: Dtype | None = None,
-    concurrency: Concurrency = DEFAULT_CONCURRENCY,
     seed: int = 0,
     figures: bool = True,
     dataset_flags: DatasetFlags = DatasetFlags(),
     judge_flags: JudgeFlags = JudgeFlags(),
+    run_flags: RunFlags = RunFlags(),
 ) -> int:
     """Fine-tune and distil local models to tell near-miss tools apart, and compare them. Repeat a command to resume it.
 
@@ -91,8 +93,6 @@ def train(
         cpu, cuda, cuda:1 or mps. The fastest present if not given.
     dtype
         Half precision on CUDA and float32 elsewhere, if not given.
-    concurrency
-        Replies that are written together in the evaluation.
     seed
         Decides the rows, the splits and the order of training.
     figures
@@ -102,6 +102,8 @@ def train(
     trained = [variant for variant in chosen if not variant.startswith("base")]
     if exact:
         _refuse("under --choice exact", judge=judge_flags.judge, max_tokens=max_tokens, bertscore=bertscore or None)
+    if not judge_flags.judge:
+        _refuse("without a --judge", price=run_flags.price, max_cost=run_flags.max_cost)
     if not trained:
         _refuse("without a trained variant", examples=examples, epochs=epochs, learning_rate=learning_rate)
     if _lacks("distilled", chosen):
@@ -118,14 +120,23 @@ def train(
     training = digest(asdict(replace(settings, max_tokens=0)), [row.id for row in whole.rows], dtype)
     folder = out or Path("runs") / f"train-{training[:8]}"
     workshop = Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed))
-    graders, options = Graders(judge_flags.load(seed), bertscore is not False), RunOptions(concurrency=concurrency)
+    graders, options = Graders(judge_flags.load(seed), bertscore is not False), run_flags.options()
     suffix = "-exact" if exact else f"-{max_tokens}" if max_tokens else ""
     runs = {variant: folder / f"{variant}{suffix}" for variant in chosen}
 
     workshop.check(chosen)
+    if graders.judge:
+        Asker.beside(graders.judge, folder, options).check()
+    if run_flags.dry_run:
+        rows = len(whole.part("train").subset(settings.examples, seed).rows) if trained else 0
+        say(f"Dry run: nothing was trained or sent. Into {folder}, with {settings.small} and {settings.big}:")
+        say(f"{count(len(trained), 'variant')} to train on {count(rows, 'row')}, {count(recipe.epochs, 'time')} each.")
+        say(f"{count(len(chosen), 'variant')} to test on {count(len(test.rows), 'row')}.")
+        return DONE
     for variant, run in runs.items():
         built = workshop.model(variant, exact)
-        Evaluation(built, test, identity_of(built, whole), run, run.name).run(options, graders)
+        left = options.left_after(folder, graders.judge, but=run) if graders.judge else options
+        Evaluation(built, test, identity_of(built, whole), run, run.name).run(left, graders)
         del built
         if stopped := Run(run).plan()["stopped"]:
             return stop_incomplete(stopped, 0)
@@ -145,8 +156,7 @@ def train(
 
 
 def _refuse(reason: str, **flags: object) -> None:
-    for name in _given(**flags):
-        raise InputError(f"--{name.replace('_', '-')} has no effect {reason}")
+    refuse_flags(f"has no effect {reason}", **flags)
 
 
 def _lacks(word: str, variants: Sequence[str]) -> bool:

@@ -11,11 +11,12 @@ from toolbench.confusion.questions import Prediction, case_of, outcome_of, predi
 from toolbench.core.errors import IncompleteError, needs_extra
 from toolbench.core.files import read_json
 from toolbench.core.seeds import digest
-from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.store import Run
 from toolbench.core.types import Case, Json, Reply, Trial
 from toolbench.inference.asking import Asker
-from toolbench.inference.estimate import Forecast, forecast
-from toolbench.inference.runner import Runner, RunOptions
+from toolbench.inference.assignment import Assignment
+from toolbench.inference.estimate import Forecast
+from toolbench.inference.runner import RunOptions
 from toolbench.models.base import BatchModel, Model
 from toolbench.models.call_text import first_object
 from toolbench.models.prompts import prompt
@@ -47,19 +48,13 @@ class Evaluation:
     label: str = ""
 
     def forecast(self, options: RunOptions, graders: Graders) -> Forecast:
-        run, options = find_run(self.folder, self.identity), self._own(options, graders)
-        pending = Runner(self.model, options, run.trials.history() if run else ()).pending(self._cases())
-        return forecast(self.model, pending, options.price, _TYPICAL_REPLY)
+        return self._assignment(options, graders).forecast(self._cases(), _TYPICAL_REPLY)
 
     def run(self, options: RunOptions, graders: Graders) -> None:
         """Run what the folder lacks."""
-        if find_run(self.folder, self.identity) is None:  # a missing key or model is refused before a folder is made
-            Runner(self.model, self._own(options, graders)).open()
         if graders.judge:
             Asker.beside(graders.judge, self.folder, options).check()
-        with open_run(self.folder, self.identity, location=self.model.location) as run:
-            left = self._own(options, graders).left_after(self.folder / "judge", self.model)
-            runner = Runner(self.model, left, run.trials.history(), outcome_of)
+        with self._assignment(options, graders).open() as (run, runner):
             runner.run(runner.pending(self._cases()), run.trials.append, label=self.label or "Rows")
             plan: Json = {"label": self.label, "dataset": _stored(self.dataset), "stopped": runner.stopped}
             plan |= {"rows_trained_on": self._trained_on(), **_earlier_grades(run, plan)}
@@ -71,10 +66,12 @@ class Evaluation:
     def _is_exact(self) -> bool:
         return isinstance(self.model, BatchModel) and self.model.exact
 
-    def _own(self, options: RunOptions, graders: Graders) -> RunOptions:
+    def _assignment(self, options: RunOptions, graders: Graders) -> Assignment:
         """Beside a local model, the price and the cap are the judge's."""
-        is_local = isinstance(self.model, BatchModel)
-        return replace(options, price=None, max_cost=None) if is_local and graders.judge else options
+        if isinstance(self.model, BatchModel) and graders.judge:
+            options = replace(options, price=None, max_cost=None)
+        left = options.left_after(self.folder / "judge", self.model)
+        return Assignment(self.model, self.folder, self.identity, left, outcome_of)
 
     def _trained_on(self) -> int | None:
         """The rows whose template the model's adapter has seen, if it says which those are."""

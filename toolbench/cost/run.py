@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.store import Run
 from toolbench.core.types import Case, Json, Reply
 from toolbench.cost.checks import doubts
 from toolbench.cost.tasks import TaskSet
-from toolbench.inference.estimate import Forecast, forecast
+from toolbench.inference.assignment import Assignment
+from toolbench.inference.estimate import Forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import BatchModel, Model
 from toolbench.models.prices import Price, Pricing
@@ -55,21 +56,17 @@ class Job:
         return {"kind": "cost", "model": self.configuration.model.identity, "seed": self.seed}
 
     def forecast(self, options: RunOptions) -> Forecast:
-        pending = self._runner(options, find_run(self.folder, self.identity)).pending(self._cases())
-        return forecast(self.configuration.model, pending, self.configuration.price)
+        return self._assignment(options).forecast(self._cases())
 
     def check(self, options: RunOptions) -> None:
         """Refuse a missing key or price now, and not once other work is paid for."""
-        self._runner(options, None).check()
+        Runner(self.configuration.model, self._assignment(options).options).check()
 
     def run(self, options: RunOptions) -> str | None:
         """Run what the folder lacks, and price every reply afresh. Gives the reason, if it stopped early."""
         configuration, cases = self.configuration, self._cases()
-        if find_run(self.folder, self.identity) is None:  # a missing key or model is refused before a folder is made
-            self._runner(options, None).open()
-        facts = {"location": configuration.model.location, "own_price": bool(configuration.price)}
-        with open_run(self.folder, self.identity, **facts) as run:
-            runner, keys = self._runner(options, run), {case.key for case in cases}
+        with self._assignment(options).open(own_price=bool(configuration.price)) as (run, runner):
+            keys = {case.key for case in cases}
             runner.run(runner.pending(cases), run.trials.append, label=configuration.label)
             replies = {trial.key: trial.replies[0] for trial in run.trials if trial.key in keys and trial.replies}
             run.save_plan(
@@ -88,10 +85,10 @@ class Job:
             )
         return runner.stopped
 
-    def _runner(self, options: RunOptions, run: Run | None) -> Runner:
+    def _assignment(self, options: RunOptions) -> Assignment:
         cap = options.max_cost if self.configuration.is_capped else None
         priced = replace(options, price=self.configuration.price, max_cost=cap)
-        return Runner(self.configuration.model, priced, run.trials.history() if run else ())
+        return Assignment(self.configuration.model, self.folder, self.identity, priced)
 
     def _cases(self) -> list[Case]:
         return [self.tasks.case(task, repeat, self.seed) for repeat in range(self.repeats) for task in self.tasks.tasks]

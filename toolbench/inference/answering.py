@@ -9,17 +9,18 @@ from pathlib import Path
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.seeds import digest, stream
-from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.store import Run, find_run
 from toolbench.core.text import count
 from toolbench.core.types import Call, Case, Json, Reply, Tool, Trial
 from toolbench.inference.answer_file import FORMAT, answer_json, read_answer
+from toolbench.inference.assignment import Assignment
 from toolbench.inference.caller import Ask
 from toolbench.inference.environments.base import Environment, Observation, Request
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.outcome import judge, make_trial
 from toolbench.inference.query_file import Task
 from toolbench.inference.rounds import take_turns
-from toolbench.inference.runner import Runner, RunOptions
+from toolbench.inference.runner import RunOptions
 from toolbench.inference.search.finish import FINISH
 from toolbench.inference.search.harness import Limits, Search
 from toolbench.inference.search.methods import Method
@@ -64,10 +65,8 @@ class Answering:
         return forecast(self._model, self._pending(find_run(self.run_folder, self._identity)), options.price)
 
     def run(self, options: RunOptions) -> Progress:
-        if find_run(self.run_folder, self._identity) is None:
-            Runner(self._model, options).open()  # a missing key or model is refused before a folder is made
-        with open_run(self.run_folder, self._identity, location=self._model.location) as run:
-            runner, answers = Runner(self._model, options, run.trials.history()), dict[str, Json]()
+        with Assignment(self._model, self.run_folder, self._identity, options).open() as (run, runner):
+            answers = dict[str, Json]()
 
             def attempt(case: Case, ask: Ask) -> Trial:
                 trial, answers[case.key] = self._solve(case, ask)

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeVar
 
-from toolbench.core.errors import IncompleteError
 from toolbench.core.seeds import digest
-from toolbench.core.store import find_run, open_run
 from toolbench.core.types import Case, Message, Reply
+from toolbench.inference.assignment import Assignment
 from toolbench.inference.estimate import Forecast, forecast
 from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models.base import BatchModel, Model, folder_name
@@ -56,20 +55,10 @@ class Asker:
     def ask(self, cases: Sequence[Case], label: str) -> list[Reply]:
         """A reply to each case. Raises IncompleteError if a request fails for good."""
         identity = {"kind": "text", "model": self.model.identity}
-        folder = self.root / folder_name(self.model, identity)
-        run = find_run(folder, identity)
-        runner = Runner(self.model, self.options, run.trials.history() if run else ())
-        if pending := runner.pending({case.key: case for case in cases}.values()):
-            if self.dry_run:
-                raise DryRun(forecast(self.model, pending, self.options.price, _TYPICAL_LIST))
-            runner.open()
-            with open_run(folder, identity, location=self.model.location) as run:
-                runner.run(pending, run.trials.append, label=label)
-        if runner.stopped:
-            raise IncompleteError(runner.stopped)
-        trials = {trial.key: trial for trial in run.trials} if run else {}
-        if error := next(filter(None, (trials[case.key].error for case in cases)), None):
-            raise IncompleteError(f"a request to {self.model.name} failed ({error})")
+        assignment = Assignment(self.model, self.root / folder_name(self.model, identity), identity, self.options)
+        if self.dry_run and (pending := assignment.pending({case.key: case for case in cases}.values())):
+            raise DryRun(forecast(self.model, pending, self.options.price, _TYPICAL_LIST))
+        trials = assignment.complete(cases, label)
         return [trials[case.key].replies[0] for case in cases]
 
     def ask_readable(

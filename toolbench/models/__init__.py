@@ -8,7 +8,7 @@ __all__ = ["ModelOptions", "load_model"]
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 SERVED_ONLY = ("base_url", "reasoning_effort", "extra_body", "timeout")
-LOCAL_ONLY = ("adapter", "device", "dtype", "four_bit", "context", "chat_template")
+LOCAL_ONLY = ("adapter", "device", "dtype", "four_bit", "context", "chat_template", "workers")
 
 
 def load_model(name: str = DEFAULT_MODEL, options: ModelOptions | None = None, *, key: str | None = None) -> Model:
@@ -21,7 +21,11 @@ def load_model(name: str = DEFAULT_MODEL, options: ModelOptions | None = None, *
         options.refuse(SERVED_ONLY, "is for served models, not hf:")
         with needs_extra("local", "An hf: model"):
             from toolbench.models.local.model import LocalModel
-        return LocalModel(model, options)
+        if not options.workers:
+            return LocalModel(model, options)
+        with needs_extra("ray", "--workers"):
+            from toolbench.models.local.spread import SpreadModel
+        return SpreadModel(model, options, options.workers)
 
     from toolbench.models.hosted.model import HostedModel
 

@@ -36,6 +36,7 @@ class ModelOptions:
     four_bit: bool | None = None
     context: int | None = None
     chat_template: bool | None = None
+    workers: int | None = None
 
     def refuse(self, names: Sequence[str], reason: str) -> None:
         for option in fields(self):

@@ -6,7 +6,8 @@ NO_SCORE = "no score"
 
 
 def span(interval: Json, digits: int = 3) -> str:
-    return f"{interval['low']:,.{digits}f}–{interval['high']:,.{digits}f}"
+    high = "∞" if interval["high"] is None else f"{interval['high']:,.{digits}f}"
+    return f"{interval['low']:,.{digits}f}–{high}"
 
 
 def with_interval(estimate: Json | None, digits: int = 3) -> str:

@@ -1,6 +1,7 @@
 """What a training run is told. None of this needs torch."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -15,6 +16,17 @@ class Family:
     """Examples that open alike. They are learnt in one step, and their opening is computed once."""
 
     members: tuple[Example, ...]
+
+
+Units = Sequence[Example] | Sequence[Family]
+
+
+def members(units: Sequence[Example | Family]) -> list[Example]:
+    return [each for unit in units for each in (unit.members if isinstance(unit, Family) else [unit])]
+
+
+def targets(units: Units) -> int:
+    return sum(len(each.tokens) - each.first_target for each in members(units))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,15 +4,15 @@ The loop is our own because that of transformers keeps its state in pickles.
 """
 
 import json
+import math
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, get_peft_model, prepare_model_for_kbit_training
 from safetensors import safe_open
 from safetensors.torch import save_file
 
@@ -22,16 +22,12 @@ from toolbench.core.progress import progress_bar
 from toolbench.core.seeds import digest, stream
 from toolbench.core.store import Run, open_run
 from toolbench.core.types import Json
-from toolbench.models.local.kernels import use_onednn
-from toolbench.models.local.packed import can_pack, reach
 from toolbench.models.local.weights import Weights
-from toolbench.training.batches import Batch, packed, padded
-from toolbench.training.recipe import Example, Family, Recipe
+from toolbench.training import team
+from toolbench.training.batches import Batch
+from toolbench.training.learner import Learner, Loss
+from toolbench.training.recipe import Recipe, Units, members
 from toolbench.training.record import LOSSES, VALIDATION, validation_losses
-
-# A network and a batch, to the mean over its target tokens. One with a teacher also has `identity` and `can_pack`.
-Loss = Callable[[Any, Batch], torch.Tensor]
-Units = Sequence[Example] | Sequence[Family]
 
 _STATE = "state.safetensors"
 _SAVE_SECONDS = 120.0
@@ -46,7 +42,7 @@ def train(
     weights: Weights, examples: Units, recipe: Recipe, folder: Path, loss: Loss = next_token_loss, held_out: Units = ()
 ) -> dict[int, Path]:
     """Train what `folder` still lacks. Gives the adapter of each checkpoint, by its step."""
-    if not examples or any(not 1 <= each.first_target < len(each.tokens) for each in _members(examples)):
+    if not examples or any(not 1 <= each.first_target < len(each.tokens) for each in members(examples)):
         raise InputError(f"{folder}: there are no examples, or one has no token to learn")
     if weights.adapter:
         raise InputError(f"{weights.adapter}: is an adapter, and training starts from a whole model")
@@ -69,18 +65,10 @@ def train(
 
 class _Training:
     def __init__(self, weights: Weights, recipe: Recipe, folder: Path, loss: Loss) -> None:
-        self._recipe, self._folder, self._device, self._loss = recipe, folder, torch.device(weights.device), loss
-        base = weights.load()
-        self._can_pack = can_pack(base) and getattr(loss, "can_pack", True)
-        self._reach = reach(base.config.get_text_config())
-        if Path(weights.source).is_dir():  # so that the adapter finds its base from any folder
-            base.name_or_path = str(Path(weights.source).resolve())
-        torch.manual_seed(recipe.seed)
-        self._network = _with_adapter(base, recipe).train()
-        use_onednn(self._network)
-        self._trained = {name: value for name, value in self._network.named_parameters() if value.requires_grad}
-        self._optimiser = _optimiser(self._trained, recipe)
-        self._dtype, self._losses = getattr(torch, weights.dtype), list[float]()
+        team.enlist(weights, recipe, loss)
+        self._recipe, self._folder, self._learner = recipe, folder, Learner(weights, recipe, loss)
+        self._device, self._trained = self._learner.device, self._learner.trained
+        self._optimiser, self._losses = _optimiser(self._trained, recipe), list[float]()
         self._scaler = torch.amp.GradScaler(self._device.type, enabled=weights.dtype == "float16")
 
     def run(self, examples: Units, held_out: Units, adapters: dict[int, Path]) -> None:
@@ -91,8 +79,8 @@ class _Training:
             for number in range(len(self._losses), len(steps)):
                 for group, rate in zip(self._optimiser.param_groups, rates, strict=True):
                     group["lr"] = rate * self._recipe.rate_factor(number, len(steps))
-                torch.manual_seed(int(stream(self._recipe.seed, "dropout", number).integers(2**31)))
-                self._losses.append(self._step(steps[number]))
+                seed = int(stream(self._recipe.seed, "dropout", number).integers(2**31))
+                self._losses.append(self._step(steps[number], seed))
                 if adapter := adapters.get(number + 1):
                     self._validate(held_out)
                     self._save_adapter(adapter)
@@ -102,34 +90,15 @@ class _Training:
                 bar.set_postfix_str(f"loss {self._losses[-1]:.3f}", refresh=False)
                 bar.update()
 
-    def _parts(self, units: Units) -> Iterator[torch.Tensor]:
-        """Each batch's part of the mean loss over all target tokens."""
-        for start in range(0, len(units), self._recipe.batch):
-            part = units[start : start + self._recipe.batch]
-            fits = self._can_pack and all(len(each.tokens) <= self._reach for each in _members(part))
-            if fits and len(part) == 1 and isinstance(family := part[0], Family):
-                batch = packed(family, self._dtype)
-            else:
-                batch = padded(_members(part))
-            with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
-                value = self._loss(self._network, {name: each.to(self._device) for name, each in batch.items()})
-            yield value * _targets(part) / _targets(units)
-
     def _validate(self, units: Units) -> None:
         if units:
-            self._network.eval()
-            with torch.no_grad():
-                found = {str(len(self._losses)): sum(value.item() for value in self._parts(units))}
-            self._network.train()
+            found = {str(len(self._losses)): self._learner.mean_loss(units)}
             write_json(self._folder / VALIDATION, validation_losses(self._folder) | found)
 
-    def _step(self, units: Units) -> float:
-        total = 0.0
-        for value in self._parts(units):
-            if not value.isfinite():
-                raise InputError(f"{self._folder}: the loss is not finite; try a lower learning rate or float32")
-            self._scaler.scale(value).backward()
-            total += value.item()
+    def _step(self, units: Units, seed: int) -> float:
+        scale = self._scaler.scale(torch.ones((), device=self._device)).item()
+        if not math.isfinite(total := team.learn(self._learner, units, scale, seed)):
+            raise InputError(f"{self._folder}: the loss is not finite; try a lower learning rate or float32")
         self._scaler.unscale_(self._optimiser)
         torch.nn.utils.clip_grad_norm_(self._trained.values(), 1.0)
         self._scaler.step(self._optimiser)
@@ -140,7 +109,7 @@ class _Training:
     def _save_adapter(self, path: Path) -> None:
         write_json(self._folder / LOSSES, self._losses, indent=None)
         draft = path.with_name(f".{path.name}.tmp")
-        self._network.save_pretrained(draft, save_embedding_layers=False)
+        self._learner.network.save_pretrained(draft, save_embedding_layers=False)
         (draft / "README.md").unlink(missing_ok=True)  # a blank model card
         shutil.rmtree(path, ignore_errors=True)
         draft.rename(path)
@@ -175,27 +144,6 @@ class _Training:
                 self._optimiser.state[self._trained[name]][key] = part if key == "step" else part.to(self._device)
 
 
-def _with_adapter(network: Any, recipe: Recipe) -> Any:
-    if getattr(network, "is_quantized", False):
-        network = prepare_model_for_kbit_training(network)
-    elif network.device.type == "cuda":
-        network.activation_checkpointing_enable({"use_reentrant": False})
-    ends = (network.get_input_embeddings(), network.get_output_embeddings()) if recipe.embedding_rate else ()
-    config = LoraConfig(
-        task_type="CAUSAL_LM",
-        r=recipe.rank,
-        lora_alpha=recipe.alpha,  # type: ignore[arg-type]
-        lora_dropout=recipe.dropout,
-        use_rslora=recipe.rank_stabilised,
-        target_modules=recipe.modules if isinstance(recipe.modules, str) else list(recipe.modules),
-        modules_to_save=[name for name, module in network.named_modules() if module in ends] or None,
-    )
-    adapted = get_peft_model(network, config)
-    for value in (value for value in adapted.parameters() if value.requires_grad):
-        value.data = value.data.float()  # half precision would round small updates away
-    return adapted
-
-
 def _optimiser(trained: dict[str, torch.nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
     rates = ((True, recipe.learning_rate), (False, recipe.embedding_rate))
     groups = [
@@ -216,11 +164,3 @@ def _steps(units: Sequence[Any], recipe: Recipe) -> Iterator[Units]:
     for epoch in range(recipe.epochs):
         order = stream(recipe.seed, "epoch", epoch).permutation(len(units)).tolist()
         yield from ([units[index] for index in order[start : start + size]] for start in range(0, len(order), size))
-
-
-def _members(units: Units) -> list[Example]:
-    return [each for unit in units for each in (unit.members if isinstance(unit, Family) else [unit])]
-
-
-def _targets(units: Units) -> int:
-    return sum(len(each.tokens) - each.first_target for each in _members(units))

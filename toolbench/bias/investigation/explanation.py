@@ -14,11 +14,12 @@ from toolbench.bias.perturbations import described_as, provider_of, renamed
 from toolbench.bias.selections.record import Roster, Selections
 from toolbench.core.errors import InputError
 from toolbench.core.seeds import digest
-from toolbench.core.store import Run, find_run, open_run
+from toolbench.core.store import Run
 from toolbench.core.text import count
 from toolbench.core.types import Case, Json, Message, Tool, Trial
-from toolbench.inference.estimate import Forecast, forecast
-from toolbench.inference.runner import Runner, RunOptions
+from toolbench.inference.assignment import Assignment
+from toolbench.inference.estimate import Forecast
+from toolbench.inference.runner import RunOptions
 from toolbench.inference.summary import Summary
 from toolbench.models.base import Model
 
@@ -128,12 +129,10 @@ def _with(variant: _Variant, edited: Sequence[Tool]) -> _Variant:
 
 
 def run_explanation(model: Model, experiment: Experiment, folder: Path, options: RunOptions) -> None:
-    identity, scouting = experiment.identity(model), experiment.cases([experiment.scouting])
-    if find_run(folder, identity) is None:
-        Runner(model, options).open()  # a missing key or model is refused before a folder is made
+    assignment = Assignment(model, folder, experiment.identity(model), options)
+    scouting = experiment.cases([experiment.scouting])
     rewordings = [(name, asdict(tool)) for name, tool in experiment.rewordings]
-    with open_run(folder, identity, location=model.location, limit=experiment.limit, rewordings=rewordings) as run:
-        runner = Runner(model, options, run.trials.history())
+    with assignment.open(limit=experiment.limit, rewordings=rewordings) as (run, runner):
         runner.run(runner.pending(scouting), run.trials.append, label="Finding the leader")
         if leader := _Results(experiment, run).leader:
             runner.run(runner.pending(experiment.cases(experiment.variants(leader))), run.trials.append)
@@ -141,10 +140,10 @@ def run_explanation(model: Model, experiment: Experiment, folder: Path, options:
 
 
 def forecast_explanation(model: Model, experiment: Experiment, folder: Path, options: RunOptions) -> Forecast:
-    run = find_run(folder, experiment.identity(model))
+    run = (assignment := Assignment(model, folder, experiment.identity(model), options)).stored()
     stand_in = next(tool.id for tool in experiment.cluster.tools if tool.id != experiment.tool)
     cases = experiment.cases(experiment.variants((run and _Results(experiment, run).leader) or stand_in))
-    return forecast(model, Runner(model, options, run.trials.history() if run else ()).pending(cases), options.price)
+    return assignment.forecast(cases)
 
 
 def score_explanation(folder: Path, margin: float = DEFAULT_MARGIN) -> Json:

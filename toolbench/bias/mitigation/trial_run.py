@@ -14,13 +14,12 @@ from toolbench.bias.mitigation.subsets import make_items
 from toolbench.bias.paired import pair
 from toolbench.bias.results import score_run
 from toolbench.bias.selections.runs import read_run
-from toolbench.core.errors import IncompleteError
 from toolbench.core.seeds import digest
 from toolbench.core.stats import mean_of_sample
-from toolbench.core.store import Run, open_run
+from toolbench.core.store import Run
 from toolbench.core.tool_schema import fits
 from toolbench.core.types import Case, Json, Message, Reply, Trial
-from toolbench.inference.runner import Runner
+from toolbench.inference.assignment import Assignment
 from toolbench.models.base import Model
 
 FORMAT = 1
@@ -93,16 +92,8 @@ class TrialRun:
             for case in cases
         }
         folder /= digest(identity)[:8]
-        with open_run(folder, identity, location=self.model.location) as run:
-            runner = Runner(self.model, self.series.options_for(self.model, folder), run.trials.history())
-            runner.run(
-                runner.pending({case.key: case for case in keyed.values()}.values()),
-                run.trials.append,
-                label="With distractors",
-            )
-        trials = {trial.key: trial for trial in run.trials}
-        if problem := runner.stopped or next(filter(None, (trials[case.key].error for case in keyed.values())), None):
-            raise IncompleteError(problem)
+        assignment = Assignment(self.model, folder, identity, self.series.options_for(self.model, folder))
+        trials = assignment.complete(keyed.values(), "With distractors")
         return {key: _outside(trials[case.key], self.probes[key][1]) for key, case in keyed.items()}
 
     def _price(self, folder: Path, wrong: Mapping[str, float], plan: Plan | None) -> Json:

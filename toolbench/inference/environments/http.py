@@ -7,8 +7,8 @@ from typing import Any
 
 import httpx2
 
-from toolbench.core.errors import InputError
 from toolbench.core.files import tamed
+from toolbench.core.keys import check_key, redacted
 
 TIMEOUT = 15.0  # seconds, as in ToolBench
 _MOST_BYTES = 4 * 2**20
@@ -25,8 +25,7 @@ class Client:
 
     def __init__(self, key: str, key_name: str) -> None:
         self.key = key.strip()
-        if not (self.key.isascii() and self.key.isprintable()):
-            raise InputError(f"{key_name} holds a character that no key has; copy it again")
+        check_key(self.key, key_name)
         self._client = httpx2.Client(follow_redirects=False)
 
     def send(self, method: str, url: httpx2.URL, timeout: float = TIMEOUT, **parts: Any) -> Response:
@@ -43,7 +42,7 @@ class Client:
         return Response(response.status_code, text)
 
     def redacted(self, text: str) -> str:
-        return text.replace(self.key, "[key]") if len(self.key) > 3 else text
+        return redacted(text, [self.key])
 
 
 def web_address(text: str) -> httpx2.URL | None:

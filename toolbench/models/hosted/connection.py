@@ -12,6 +12,7 @@ import httpx2
 
 from toolbench.core.errors import InputError, needs_extra
 from toolbench.core.files import tamed
+from toolbench.core.keys import check_key, redacted
 from toolbench.core.types import Json
 from toolbench.models.base import ModelOptions, RequestError
 from toolbench.models.hosted.failures import failure
@@ -29,7 +30,7 @@ class Connection:
         self._key = next((found.strip() for found in keys if found and found.strip()), "")
         parts = urlsplit(self._url)
         self.location = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
-        self._secrets = [secret for secret in (self._key, unquote(parts.password or "")) if len(secret) > 3]
+        self._secrets = (self._key, unquote(parts.password or ""))
         self._timeout = options.timeout or DEFAULT_TIMEOUT
         # A client for each request in flight, because a shared one checks all its connections on every request.
         self._idle: deque[Any] = deque()
@@ -42,8 +43,7 @@ class Connection:
         provider = self._provider
         if provider.domain and not self._key:
             raise InputError(f"{provider.name}: needs a key; set {' or '.join(provider.key_variables)}")
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError(f"the key for {provider.name}: holds a character that no key has; copy it again")
+        check_key(self._key, f"the key for {provider.name}:")
         sdk: Any
         if provider.wire == "messages":
             with needs_extra("anthropic", "An anthropic: model"):
@@ -76,7 +76,7 @@ class Connection:
         except self._sdk.APIStatusError as error:
             response = error.response
         except (self._sdk.APIError, httpx2.HTTPError) as error:
-            cause = self._redact(str(error.__cause__ or error) or type(error).__name__)
+            cause = redacted(str(error.__cause__ or error) or type(error).__name__, self._secrets)
             raise RequestError(f"no answer from {self.location}: {cause}", "retry") from None
         finally:
             self._idle.append(client)
@@ -85,11 +85,11 @@ class Connection:
         except httpx2.StreamError:
             text = ""
         try:
-            value = tamed(json.loads(self._redact(text, _SHORTEST_REAL_KEY)))
+            value = tamed(json.loads(redacted(text, self._secrets, _SHORTEST_REAL_KEY)))
         except (ValueError, RecursionError):
             value = None
         if not response.is_success or not isinstance(value, dict) or value.get("error"):
-            raise failure(response.status_code, self._redact(text), response.headers)
+            raise failure(response.status_code, redacted(text, self._secrets), response.headers)
         return value
 
     def _take_client(self) -> Any:
@@ -97,12 +97,6 @@ class Connection:
             return self._idle.pop()
         except IndexError:
             return self._new_client()
-
-    def _redact(self, text: str, shortest: int = 0) -> str:
-        for secret in self._secrets:
-            if len(secret) >= shortest:
-                text = text.replace(secret, "[key]")
-        return text
 
     def _headers_to_omit(self) -> list[str]:
         """The openai SDK takes these from OpenAI's own variables, whichever host it talks to."""

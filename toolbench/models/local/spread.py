@@ -1,0 +1,60 @@
+"""A local model whose weights are held by the workers of a Ray cluster. Only this process writes to the run."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Self
+
+from toolbench.core.errors import InputError
+from toolbench.core.types import Case, Tool
+from toolbench.models.base import ModelOptions, RequestError
+from toolbench.models.local.model import Answer, LocalModel
+from toolbench.models.local.workers import Job, pool
+
+_FEWEST, _MOST = 20, 500  # cases in a shard, under exact choice
+
+
+class SpreadModel(LocalModel):
+    def __init__(self, source: str, options: ModelOptions, workers: int) -> None:
+        if options.device not in (None, "cpu", "cuda"):
+            raise InputError("--workers takes --device cpu or cuda; Ray gives each worker a GPU of its own")
+        here = options
+        if options.device == "cuda":  # this machine only reads the tokenizer, so it needs no GPU
+            here = replace(options, device="cpu", dtype=options.dtype or "bfloat16")
+        super().__init__(source, here)
+        self.location = options.device or self.location
+        theirs = replace(options, device=self.location, dtype=self.identity["dtype"])
+        self._job, self._workers = Job(source, theirs, self.identity, str(Path.cwd())), workers
+        self._notes: dict[str, None] = {}
+
+    def open(self) -> None:
+        pool(self._workers, self.location == "cuda")
+
+    def replies(self, cases: Sequence[Case], batch: int) -> Iterator[Answer]:
+        parts = shards(cases, *((_FEWEST, _MOST) if self.exact else (batch, 4 * batch)))
+        for part, (answers, notes) in pool(self._workers, self.location == "cuda").run(self._job, parts, batch):
+            self._notes |= dict.fromkeys(notes)
+            for case, answer in zip(part, answers, strict=True):
+                yield case, RequestError(answer, "skip") if isinstance(answer, str) else answer
+
+    def unforced(self, max_tokens: int) -> Self:
+        twin = copy.copy(self)
+        twin.exact, twin.max_tokens, twin._job = False, max_tokens, replace(self._job, unforced=max_tokens)
+        return twin
+
+    def notes(self, tools: Sequence[Tool]) -> list[str]:
+        return list(dict.fromkeys([*super().notes(tools), *self._notes]))
+
+
+def shards(cases: Sequence[Case], fewest: int, most: int) -> list[list[Case]]:
+    """Neighbours with one tool list stay together, up to `most`, so that one worker reads that list."""
+
+    found: list[list[Case]] = []
+    for alike in (list(group) for _, group in groupby(cases, key=lambda case: case.tools)):
+        for start in range(0, len(alike), most):
+            if not found or len(found[-1]) >= fewest:
+                found.append([])
+            found[-1] += alike[start : start + most]
+    return found
