@@ -21,8 +21,8 @@ def killing(append):
     assert len(alive) == 2
 
     def first_kill(log, trial):
-        TrialLog.append = append
-        os.kill(alive[0], signal.SIGKILL)
+        if len(alive) == 2:
+            os.kill(alive.pop(0), signal.SIGKILL)
         append(log, trial)
 
     return first_kill
