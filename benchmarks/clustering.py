@@ -28,7 +28,9 @@ def main(study: Path, matrix: Path = Path("runs/study_embeddings.npy"), times: i
         read_clusters(study / "2_generate_clusters_and_refine" / "duplicate_api_clusters.json"),
         load_embedder(),
     )
-    update_embeddings(matrix, endpoints, embedder)
+    start = time.perf_counter()
+    if new := update_embeddings(matrix, endpoints, embedder):
+        print(f"Embedded {new:,} texts in {time.perf_counter() - start:.0f} s")
     vectors, rows = read_embeddings(matrix, endpoints).vectors, {e.id: row for row, e in enumerate(endpoints)}
 
     providers = exact = 0

@@ -13,15 +13,17 @@ from toolbench.cli.stage import run_stage
 def test_the_tiny_study_stops_at_its_cap_and_make_takes_it_on_to_the_figures(server, tmp_path, capsys):
     out, tiny = tmp_path / "study", random_model(tmp_path / "tiny")
     flags = f"--size tiny --model compat:scripted --base-url {server.url} --train-model hf:{tiny} --out {out}"
-    assert run_stage(run_study.main, "", f"{flags} --price 1000,1000 --max-cost 10".split()) == 3
-    assert "repeat the command" in capsys.readouterr().err
+    secret = f"{flags} --base-url {server.url.replace('//', '//me:hunter2@')}".replace(f"--base-url {server.url} ", "")
+    assert run_stage(run_study.main, "", f"{secret} --price 1000,1000 --max-cost 10".split()) == 3
+    first = capsys.readouterr()
+    assert ("repeat the command" in first.err, "hunter2" in first.out + first.err) == (True, False)
     assert server.requests
     assert not (out / "figures").exists()
 
     make = ["make", "-o", ".venv/installed", "study", f"BIN={Path(sys.executable).parent}", f"ARGS={flags}"]
     said = subprocess.run(make, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
-    stages = re.findall(r"^\$ python (\d)_", said, re.MULTILINE)
-    assert (stages == sorted(stages), set(stages)) == (True, set("123456"))
+    stages = [re.findall(r"^\$ python (\d)_", text, re.MULTILINE) for text in (first.out, said)]
+    assert ["".join(each) for each in stages] == ["11233", "3344555666"]
     drawn = {path.name.partition("-")[0] for path in out.glob("figures/*.png")}
     assert drawn == {"bias_metrics", "features", "perturbations", "pretraining", "subset_eval", "mitigation"}
     logs = [log for log in out.rglob("trials.jsonl") if "pretraining" not in log.parts]

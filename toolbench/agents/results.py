@@ -72,7 +72,7 @@ class Results:
         self._budget = max(run.identity.get("limits", vars(Limits()))["queries"] for run in self._runs)
         labels = distinct(folder.resolve().name for folder in folders)
         self.entrants = [
-            self._entrant(run, method, f"{label}: " * (len(folders) > 1))
+            self._entrant(run, plan, method, f"{label}: " * (len(folders) > 1))
             for label, run, plan in zip(labels, self._runs, self._plans, strict=True)
             for method in plan["methods"]
         ]
@@ -107,13 +107,15 @@ class Results:
             ],
         }
 
-    def _entrant(self, run: Run, method: Json, prefix: str) -> Entrant:
+    def _entrant(self, run: Run, plan: Json, method: Json, prefix: str) -> Entrant:
         summary = Summary((run.identity.get("model") or {}).get("name", ""))
         for trial in TrialLog(run_folder(run.folder / method["folder"], method["stem"]) / "trials.jsonl"):
             if trial.key in self._groups:
                 summary.add(trial)
         answers = answers_of(run.folder, {"tasks": self.tasks}, method)
-        return Entrant(prefix + method["name"], answers, self.tasks, method.get("verdicts"), summary)
+        own = {task["id"]: task for task in plan["tasks"]}  # with the answers that were right in that run
+        tasks = [own[task] for task in self._groups]
+        return Entrant(prefix + method["name"], answers, tasks, method.get("verdicts"), summary)
 
     def _scored(self, entrant: Entrant) -> Json:
         answers, spent = entrant.answers, entrant.summary.to_json()

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from cyclopts import Group, Parameter
 from cyclopts.validators import Number
@@ -87,6 +87,10 @@ class ModelFlags:
         if self.choice == "exact":
             raise InputError("--choice exact gives a tool's name only, and here the arguments are needed too")
         return replace(self, choice="sample").load(seed)
+
+    def without_choosing(self) -> Self:
+        """For text that the audited model writes on the side."""
+        return replace(self, protocol=None, choice=None, max_tokens=None)
 
     def load_for_text(self, seed: int, local_temperature: float) -> Model:
         """The model, set to write text and not to choose a tool."""

@@ -88,11 +88,10 @@ def mitigate(
     series = Series(out or Path("runs") / f"mitigate-{name}", limit, run_flags.options())
     refuse_run_folder(series.root)
     with flag_called("--selector-url"):
-        choosing = dict.fromkeys(["protocol", "choice", "max_tokens"])
         flags = (
             ModelFlags(model=selector_model, base_url=selector_url)
             if selector_model
-            else replace(model_flags, **choosing)
+            else model_flags.without_choosing()
         )
         judge = cache(lambda: flags.load_for_text(seed, selector.TEMPERATURE))
         if by_model:

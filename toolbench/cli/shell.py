@@ -21,14 +21,18 @@ from toolbench.report.terminal import render_text
 DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = range(4)
 
 
+def call(app: App, arguments: Sequence[str] | None) -> int:
+    command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    return int(command(*bound.args, **bound.kwargs) or DONE)
+
+
 def run_app(app: App, arguments: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that has no δ
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
-        return int(command(*bound.args, **bound.kwargs) or DONE)
+        return call(app, arguments)
     except (InputError, CycloptsError) as error:
         complain(str(error))
         return BAD_INPUT

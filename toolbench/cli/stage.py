@@ -92,6 +92,9 @@ def save_queries(
     save(path, stored.write, run_flags)
 
 
+def stage_app(main: Callable[..., Any], about: str | None) -> App:
+    return App(default_command=main, help=about, version_flags=(), help_format="plaintext")
+
+
 def run_stage(main: Callable[..., Any], about: str | None, arguments: Sequence[str] | None = None) -> int:
-    app = App(default_command=main, help=about, version_flags=(), help_format="plaintext")
-    return run_app(app, arguments)
+    return run_app(stage_app(main, about), arguments)

@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -20,6 +21,7 @@ from toolbench.core.types import Json, Trial
 
 FORMAT = 1
 _SYNC_SECONDS = 2.0
+_PLAIN_KEY = re.compile(rb'\{"key":"([ !#-\[\]-~]*)"')
 
 
 class TrialLog:
@@ -57,7 +59,7 @@ class TrialLog:
 
     def __iter__(self) -> Iterator[Trial]:
         """The last trial of each key."""
-        last = {trial.key: number for number, trial in enumerate(self.history())}
+        last = {_key_of(line): number for number, line in enumerate(self._lines())}
         return (trial for number, trial in enumerate(self.history()) if last.get(trial.key) == number)
 
     def _lines(self) -> Iterator[bytes]:
@@ -68,6 +70,15 @@ class TrialLog:
     def _drop_torn_line(self) -> None:
         if self.path.exists():
             os.truncate(self.path, sum(len(line) for line in self._lines()))
+
+
+def _key_of(line: bytes) -> object:
+    """Without parsing the rest, if the line is as we wrote it. `history` refuses one that is no trial."""
+    if plain := _PLAIN_KEY.match(line):
+        return plain[1].decode()
+    with suppress(ValueError, TypeError, KeyError):
+        return key if isinstance(key := json.loads(line)["key"], str | int) else None
+    return None
 
 
 class Run:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolbench.core.errors import InputError
-from toolbench.core.store import TrialLog
+from toolbench.core.store import Run, TrialLog
 from toolbench.core.types import Case, Reply, Usage
 from toolbench.models.base import Model, RequestError
 from toolbench.models.prices import Price, Pricing
@@ -67,11 +67,17 @@ class Budget:
 
 
 def spent_under(root: Path, model: Model, price: Price | None, but: Path | None = None) -> float:
-    """What the runs under `root` count for against a cap. Replies of unknown cost are priced as `model`'s."""
-    pricing, logs = Pricing(model.name, price), (log for log in root.rglob("trials.jsonl") if but not in log.parents)
+    """What the served runs under `root` count for against a cap. Replies of unknown cost are priced as `model`'s."""
+    pricing = Pricing(model.name, price)
+    logs = (log for log in root.rglob("trials.jsonl") if but not in log.parents and not _is_local(log.parent))
     return sum(
         charge(reply, model, pricing) for log in logs for trial in TrialLog(log).history() for reply in trial.replies
     )
+
+
+def _is_local(folder: Path) -> bool:
+    model = Run(folder).identity.get("model") if (folder / "manifest.json").exists() else None
+    return bool(model and model["name"].startswith("hf:"))
 
 
 def cost_under(root: Path) -> float | None:

@@ -16,6 +16,7 @@ import torch
 from torch import distributed
 from torch.nn.utils import parameters_to_vector
 
+from toolbench.core.errors import InputError
 from toolbench.core.types import Json
 from toolbench.models.base import ModelOptions
 from toolbench.models.local.weights import Weights
@@ -30,8 +31,6 @@ def take_part(command: Callable[[], int]) -> int:
     """Run `command` if this is the first process, and otherwise help it until it ends."""
     if distributed.is_initialized():  # by a command that runs this one
         return command()
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
     if distributed.get_rank():
         _help()
@@ -46,6 +45,8 @@ def take_part(command: Callable[[], int]) -> int:
 def enlist(weights: Weights, recipe: Recipe, loss: Loss) -> None:
     """Have the other processes, if there are any, load this learner too."""
     if distributed.is_initialized():
+        if weights.device not in ("cpu", "cuda"):
+            raise InputError(f"--device {weights.device}: several processes take cpu, or cuda for a GPU each")
         teaching = getattr(loss, "identity", None)
         _tell({"student": weights.identity, "device": weights.device, "recipe": asdict(recipe), "teaching": teaching})
 
@@ -93,7 +94,8 @@ def _help() -> None:
 
 
 def _learner(order: Json) -> Learner:
-    device = f"cuda:{os.environ['LOCAL_RANK']}" if order["device"].startswith("cuda") else order["device"]
+    if (device := order["device"]) == "cuda":
+        torch.cuda.set_device(device := f"cuda:{os.environ['LOCAL_RANK']}")
 
     def weights(identity: Json) -> Weights:
         options = ModelOptions(device=device, dtype=identity["dtype"], four_bit=identity["four_bit"])

@@ -12,6 +12,8 @@ from toolbench.core.errors import needs_extra
 from toolbench.models.local.kernels import use_onednn
 from toolbench.models.local.weights import loading, pick_device
 
+_BATCH = 16
+
 
 class LocalEmbedder:
     def __init__(self, source: str) -> None:
@@ -29,4 +31,13 @@ class LocalEmbedder:
         return network
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return np.asarray(self._network.encode(list(texts), show_progress_bar=False), dtype=np.float32)
+        """Texts of one length in tokens go together. Sorted by characters, a third of each batch would be padding."""
+        network = self._network
+        size, vectors = _BATCH if network.device.type == "cpu" else 16 * _BATCH, []
+        tokenizer = getattr(network, "tokenizer", None)
+        tokens = tokenizer(list(texts), truncation=True)["input_ids"] if texts and callable(tokenizer) else texts
+        order = np.argsort([len(each) for each in tokens], kind="stable")
+        for start in range(0, len(order), size):
+            batch = [texts[number] for number in order[start : start + size]]
+            vectors.extend(network.encode(batch, batch_size=size, show_progress_bar=False))
+        return np.asarray(vectors, dtype=np.float32)[np.argsort(order)]

@@ -1,6 +1,7 @@
 """A local model whose weights are held by the workers of a Ray cluster. Only this process writes to the run."""
 
 import copy
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -33,7 +34,8 @@ class SpreadModel(LocalModel):
         pool(self._workers, self.location == "cuda")
 
     def replies(self, cases: Sequence[Case], batch: int) -> Iterator[Answer]:
-        parts = shards(cases, *((_FEWEST, _MOST) if self.exact else (batch, 4 * batch)))
+        even = math.ceil(len(cases) / self._workers)  # so that a few sampled replies are shared out too
+        parts = shards(cases, *((_FEWEST, _MOST) if self.exact else (min(batch, even), min(4 * batch, even))))
         for part, (answers, notes) in pool(self._workers, self.location == "cuda").run(self._job, parts, batch):
             self._notes |= dict.fromkeys(notes)
             for case, answer in zip(part, answers, strict=True):

@@ -6,6 +6,7 @@ that is acceptable is for its owner to say.
 
 import logging
 import os
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -26,6 +27,7 @@ from toolbench.models.local.model import LocalModel
 Result = tuple[list[Reply | str], list[str]]  # for each case its reply or its error; and the model's notes
 
 _DEATHS_IN_A_ROW = 3  # for each worker
+_QUIET_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,14 @@ class Pool:
         waiting, idle, deaths = deque(shards), list[Any](), 0
         busy: dict[Any, tuple[Any, list[Case] | None]] = {w.load.remote(job): (w, None) for w in self._workers}
         while waiting or any(shard for _, shard in busy.values()):
-            [ended], _ = ray.wait(list(busy))
-            worker, shard = busy.pop(ended)
+            if not (ready := ray.wait(list(busy), timeout=_QUIET_SECONDS)[0]):
+                if not any(shard for _, shard in busy.values()):
+                    print(
+                        "No worker has loaded the model yet. `ray status` shows if the cluster is full.",
+                        file=sys.stderr,
+                    )
+                continue
+            worker, shard = busy.pop(ended := ready[0])
             try:
                 result = ray.get(ended)
             except RayTaskError as error:
@@ -114,6 +122,12 @@ def pool(size: int, on_gpu: bool) -> Pool:
         except RayError as error:
             raise InputError(f"--workers cannot join the Ray cluster: {shorten(str(error), 200)}") from error
     return Pool(size, on_gpu)
+
+
+def release() -> None:
+    """Let the workers go, and their memory with them."""
+    pool.cache_clear()
+    ray.shutdown()
 
 
 def cpus_each(nodes: Sequence[dict[str, float]], workers: int, on_gpu: bool) -> int:
