@@ -45,7 +45,7 @@ def main(
         Save the charts as PNG and PDF too.
     """
     paths, folder = records(sources or [SELECTIONS.input(None)]), METRICS.output(out)
-    refuse_run_folder(folder)
+    refuse_run_folder(folder, "comparison", "selections")
     rows = [path for path in paths if path.name.startswith(PREFIX)]
     if (clusters or queries) and not rows:
         raise InputError(f"--clusters and --queries are for {PREFIX}TAG.json files, and none was given")

@@ -92,7 +92,7 @@ def main(
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
     base, root = PRESETS[preset], PRETRAINING.output(out)
-    refuse_run_folder(root)
+    refuse_run_folder(root, "pretraining")
     chosen = replace(
         base,
         model=model or base.model,

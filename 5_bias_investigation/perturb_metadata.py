@@ -70,7 +70,7 @@ def main(
     known, root = [*STUDY_KINDS, *PROMOTIONS], PERTURBATIONS.output(out)
     if unknown := [kind for kind in only if kind not in known]:
         raise InputError(f"--only {unknown[0]}: the perturbations are {', '.join(known)}")
-    refuse_run_folder(root)
+    refuse_run_folder(root, "perturbations")
     benchmark = read_benchmark(files or [BENCHMARK.input(None)], definitions)
     design, model = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed), model_flags.load(seed)
     # A local model's samples follow its seed, so a rerun with the same one would show no noise.

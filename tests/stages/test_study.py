@@ -8,6 +8,9 @@ import run_study
 from tests.helpers import ROOT, read_lines
 from tests.training.conftest import random_model
 from toolbench.cli.stage import run_stage
+from toolbench.inference.budget import spent_under
+from toolbench.models import load_model
+from toolbench.models.prices import Price
 
 
 def test_the_tiny_study_stops_at_its_cap_and_make_takes_it_on_to_the_figures(server, tmp_path, capsys):
@@ -36,5 +39,6 @@ def test_the_tiny_study_stops_at_its_cap_and_make_takes_it_on_to_the_figures(ser
     decoys = re.compile("Supported|list|Historical|Coin|Languages|Detect|Spell|Expand|statistics|QR|holidays|Sunrise")
     assert not [tool for cluster in before["clusters"] for tool in cluster["tool_share"] if decoys.search(tool)]
 
+    assert spent_under(out / "pretraining", load_model("openai:any"), Price(1000, 1000)) == 0
     assert run_stage(run_study.main, "", f"{flags} --seed 1".split()) == 2
     assert "seed was 0, now 1" in capsys.readouterr().err

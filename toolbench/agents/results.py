@@ -24,7 +24,7 @@ from toolbench.core.types import Json
 from toolbench.inference.answering import run_folder
 from toolbench.inference.budget import cost_under
 from toolbench.inference.search.harness import Limits
-from toolbench.inference.summary import Summary
+from toolbench.inference.summary import Summary, held_beyond, why_incomplete
 
 _FEWEST_GROUPS = 5
 
@@ -34,6 +34,7 @@ class Entrant:
     """One strategy's answers. A task without an answer file fails."""
 
     name: str
+    stem: str
     answers: Mapping[str, Answer]
     tasks: Sequence[Json]
     verdicts: Json | None
@@ -71,11 +72,16 @@ class Results:
         self._groups = groups if self._by_list else {task: task for task in groups}
         self._budget = max(run.identity.get("limits", vars(Limits()))["queries"] for run in self._runs)
         labels = distinct(folder.resolve().name for folder in folders)
-        self.entrants = [
+        self._stopped = next(filter(None, (plan["stopped"] for plan in self._plans)), None)
+        self._summary, self._beyond = Summary(""), set[str]()
+        entrants = [
             self._entrant(run, plan, method, f"{label}: " * (len(folders) > 1))
             for label, run, plan in zip(labels, self._runs, self._plans, strict=True)
             for method in plan["methods"]
         ]
+        # A strategy that was never reached has not failed.
+        self.entrants = [entrant for entrant in entrants if entrant.answers or not self._stopped] or entrants
+        self._unreached = [entrant.name for entrant in entrants if not any(entrant is kept for kept in self.entrants)]
         # The strictest measure that every strategy has.
         common = set.intersection(*(set(entrant.scores) for entrant in self.entrants))
         self.measure = next(name for name in ("solve_rate", "sopr", "pass_rate") if name in common)
@@ -85,7 +91,10 @@ class Results:
         settings = {key: [run.identity.get(key) for run in self._runs] for key in ("model", "limits", "environment")}
         settings["judge"] = [plan["judge"] for plan in self._plans]
         differing = [key for key, values in settings.items() if values.count(values[0]) < len(values)]
-        stopped = next(filter(None, (plan["stopped"] for plan in self._plans)), None)
+        stopped, spent = self._stopped, self._summary.to_json()
+        pairs = list(combinations(self.entrants, 2))
+        # Across runs, what is asked is how each strategy changed.
+        pairs = [(before, after) for before, after in pairs if before.stem == after.stem and self._runs[1:]] or pairs
         costs = {name: [cost_under(run.folder / name) for run in self._runs] for name in ("judge", "simulated")}
         return {
             "format": 1,
@@ -95,12 +104,18 @@ class Results:
             "units": {"kind": "tool lists" if self._by_list else "tasks", "count": len(set(self._groups.values()))},
             "measure": self.measure,
             "methods": methods,
-            "pairs": [self._pair(*pair) for pair in combinations(self.entrants, 2)],
+            "pairs": [self._pair(*pair) for pair in pairs],
+            **{key: spent[key] if spent["replies"]["total"] else None for key in ("usage", "cost_usd")},
             "other_cost_usd": {name: None if None in each else sum(filter(None, each)) for name, each in costs.items()},
             "complete": not stopped and not any(method["missing"] for method in methods.values()),
             "stopped": stopped,
-            "notes": list(dict.fromkeys(note for plan in self._plans for note in plan["notes"])),
+            "notes": [
+                *dict.fromkeys(note for plan in self._plans for note in plan["notes"]),
+                *(held_beyond(len(self._beyond), "task") if not self._left_out else ()),
+            ],
             "warnings": [
+                *why_incomplete(stopped),
+                *(f"{name} has answered no task, so it is left out." for name in self._unreached),
                 *(f"These runs differ in their {key}, and not only in strategy." for key in differing),
                 *[f"Left out: {count(self._left_out, 'task')} that not every run has."] * bool(self._left_out),
                 *(line for entrant in self.entrants for line in self._warnings(entrant)),
@@ -112,10 +127,13 @@ class Results:
         for trial in TrialLog(run_folder(run.folder / method["folder"], method["stem"]) / "trials.jsonl"):
             if trial.key in self._groups:
                 summary.add(trial)
+                self._summary.add(trial)
+            else:
+                self._beyond.add(trial.key)
         answers = answers_of(run.folder, {"tasks": self.tasks}, method)
         own = {task["id"]: task for task in plan["tasks"]}  # with the answers that were right in that run
         tasks = [own[task] for task in self._groups]
-        return Entrant(prefix + method["name"], answers, tasks, method.get("verdicts"), summary)
+        return Entrant(prefix + method["name"], method["stem"], answers, tasks, method.get("verdicts"), summary)
 
     def _scored(self, entrant: Entrant) -> Json:
         answers, spent = entrant.answers, entrant.summary.to_json()

@@ -1,5 +1,6 @@
 """Running several strategies on the same tasks, into one run folder."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +13,15 @@ from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.files import write_json
 from toolbench.core.store import Run, open_run
 from toolbench.core.types import Json
-from toolbench.inference.answering import Answering, Setting
+from toolbench.inference.answering import Answering, Setting, run_folder
 from toolbench.inference.asking import Asker
 from toolbench.inference.assignment import Assignment
 from toolbench.inference.estimate import Forecast, added_up
 from toolbench.inference.runner import RunOptions
 from toolbench.inference.search.methods import Method
 from toolbench.models.base import Model
+
+_OUR_METHODS = r"CoT@\d+|DFS_(woFilter_)?w\d+|Triage"
 
 
 @dataclass(frozen=True)
@@ -90,15 +93,22 @@ def answers_of(folder: Path, plan: Json, method: Json) -> dict[str, Answer]:
 
 
 def _answer_files(source: Path, tasks: TaskSet | None) -> dict[tuple[str, str], Path]:
-    """By task and method. Where the tasks are not known, an id ends at the first underscore, as in ToolEval."""
+    """By task and method."""
     ids, found = sorted((task.id for task in tasks.tasks), key=len, reverse=True) if tasks else None, {}
     for path in sorted(source.glob("[!.]*_*.json")):
-        task = next((id_ for id_ in ids if path.stem.startswith(f"{id_}_")), None) if ids else path.stem.split("_")[0]
+        task = next((id_ for id_ in ids if path.stem.startswith(f"{id_}_")), None) if ids else _task_of(path)
         if task:
             found[task, path.stem.removeprefix(f"{task}_")] = path
     if not found:
         raise InputError(f"{source}: holds no <query id>_<method>.json{' for these tasks' if tasks else ''}")
     return found
+
+
+def _task_of(answer: Path) -> str:
+    """An id ends before a method that was run there or is ours, or else at the first underscore, as in ToolEval."""
+    stems = sorted((run.name for run in run_folder(answer.parent, "").glob("*")), key=len, reverse=True)
+    known = re.search(rf"_({'|'.join([*map(re.escape, stems), _OUR_METHODS])})$", answer.stem)
+    return answer.stem[: known.start()] if known else answer.stem.split("_")[0]
 
 
 def _conclude(run: Run, plan: Json, judge: Judge | None, options: RunOptions) -> None:

@@ -9,6 +9,7 @@ from toolbench.core.text import count, shorten
 from toolbench.core.types import Json
 from toolbench.inference.environments.base import Status
 from toolbench.inference.search.tree import Node
+from toolbench.inference.summary import describe_spending
 from toolbench.report.document import Branch, Document, Fold, Section, Table
 from toolbench.report.numbers import dollars, starred, with_interval
 from toolbench.report.plots import Facet, Lines, Plot, TradeOff, estimate, exactly
@@ -30,7 +31,7 @@ def describe_agents(results: Results, report: Json) -> Document:
         for name, method in methods.items()
     ]
     meaning = " ".join(text for name, text in _MEANING.items() if name in rates)
-    unit = f"Intervals are 95%, over {report['units']['count']:,} {report['units']['kind']}."
+    unit = f"Intervals are 95%, over {count(report['units']['count'], report['units']['kind'].removesuffix('s'))}."
     budget = f"; at most {limits['queries']} queries and {limits['depth']} nodes deep" if limits else ""
     sections = [
         Section(
@@ -59,6 +60,8 @@ def _unchecked(measure: str) -> Iterator[str]:
 
 
 def _other_costs(report: Json) -> Iterator[str]:
+    if report["usage"]:
+        yield describe_spending(report)
     for name, who in (("judge", "judge"), ("simulated", "simulator")):
         if cost := report["other_cost_usd"][name]:
             yield f"The {who} cost a further {dollars(cost)}."

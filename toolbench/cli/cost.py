@@ -98,7 +98,7 @@ def cost(
     if out and len(jobs) == 1 and not any(out.glob("*/manifest.json")):
         runs = [root]
     else:
-        refuse_run_folder(root)
+        refuse_run_folder(root, "cost")
         runs = [root / folder for folder in folders]
     jobs = [replace(job, folder=folder) for job, folder in zip(jobs, runs, strict=True)]
     del priced

@@ -18,7 +18,7 @@ def show_forecast(forecast: Forecast, notes: Sequence[str]) -> None:
     tokens = f"about {forecast.input_tokens:,} input tokens"
     if forecast.output_tokens:
         each = forecast.output_tokens // forecast.requests
-        tokens += f" and {forecast.output_tokens:,} output tokens (up to {each} a reply; reasoning adds more)"
+        tokens += f" and {forecast.output_tokens:,} output tokens (assuming {each} a reply; reasoning adds more)"
     lines.append(f"Still to run: {count(forecast.requests, 'request')}, {tokens}.")
     if forecast.cost_usd is None:
         lines.append("Estimated cost: unknown. Give --price IN,OUT.")

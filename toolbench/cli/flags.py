@@ -47,9 +47,9 @@ class ModelFlags:
     base_url: str | None = None
     "The server's address. compat: needs it."
     protocol: CallProtocol | None = None
-    "Native tool calls (the default), or Thought / Action / Action Input text as in the study."
+    "Native tool calls (the default), or Thought / Action / Action Input text as in the study. Not for confusion."
     temperature: NotNegative | None = None
-    "0.5 for hf: models. Served models get none unless it is given."
+    "For hf: models 0.5, or 0 in confusion. Served models get none unless it is given."
     top_p: PositiveFraction | None = None
     "Nucleus sampling."
     max_tokens: Count | None = None
@@ -61,7 +61,7 @@ class ModelFlags:
     timeout: Positive | None = None
     "Served models: seconds to wait for a reply. 300 if not given."
     choice: Choice | None = None
-    "hf: models: compute each tool's probability (the default), or sample a free reply."
+    "hf: models: compute each tool's probability (the default where bias is measured), or sample a free reply."
     adapter: str | None = None
     "hf: models: the folder or hub id of a LoRA adapter."
     device: str | None = None

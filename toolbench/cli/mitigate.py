@@ -86,7 +86,7 @@ def mitigate(
     design, model = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed), model_flags.load(seed)
     name = default_folder(model, design).name
     series = Series(out or Path("runs") / f"mitigate-{name}", limit, run_flags.options())
-    refuse_run_folder(series.root)
+    refuse_run_folder(series.root, "mitigation")
     with flag_called("--selector-url"):
         flags = (
             ModelFlags(model=selector_model, base_url=selector_url)

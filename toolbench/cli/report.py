@@ -33,9 +33,10 @@ from toolbench.cli.tool_flags import LogFlags
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.seeds import digest
-from toolbench.core.store import Run
+from toolbench.core.store import Run, kind_of_series
 from toolbench.models.embedding import load_embedder
 
+_REMADE = ("comparison", "selections", "cost", "variants")
 _PROVIDERS = {"openai": r"(ft:)?(gpt|chatgpt|o\d)", "anthropic": "claude", "gemini": "gemini", "deepseek": "deepseek"}
 
 
@@ -75,7 +76,10 @@ def report(
     logs, own = [path for path in paths if is_log(path)], len(paths) == 1 and is_run(paths[0]) and not study
     folder = out or (paths[0] if own else Path("runs") / f"report-{digest([str(p.resolve()) for p in paths])[:8]}")
     if not (own and folder.resolve() == paths[0].resolve()):
-        refuse_run_folder(folder)
+        refuse_run_folder(folder, *_REMADE)
+    for source in sources:
+        if not is_run(source) and (kind := kind_of_series(source)) and kind not in _REMADE:
+            say(f"Note: this compares the runs in {source}. For its '{kind}' report, repeat the command that made it.")
     if not logs:
         refuse_given("is for logs, and none was given", log_flags, embedder_flags)
     kinds = {path: Run(path).identity.get("kind") if is_run(path) else None for path in paths}
@@ -86,7 +90,7 @@ def report(
             raise InputError(f"--csv is for audits and logs, and {paths[0]} is an explanation")
         publish(folder, scores := score_explanation(paths[0], margin), describe_explanation(scores), figures)
         return DONE
-    if sibling := next((kind for kind in ("agent", "confusion", "cost") if kind in kinds.values()), None):
+    if sibling := next((kind for kind in kinds.values() if kind in ("agent", "confusion", "cost")), None):
         if csv or study or margin != DEFAULT_MARGIN:
             raise InputError(f"--csv, --study and --margin are for bias, not for runs of toolbias {sibling}")
         return _report_sibling(sibling, kinds, board_flags, folder, figures)
@@ -121,7 +125,10 @@ def _report_sibling(kind: str, kinds: Mapping[Path, object], flags: BoardFlags, 
     return DONE
 
 
-def refuse_run_folder(folder: Path) -> None:
+def refuse_run_folder(folder: Path, *own_kinds: str) -> None:
+    """Nor may a folder of several runs lose its report to one of another kind."""
+    if (kind := kind_of_series(folder)) and kind not in own_kinds and not is_run(folder):
+        raise InputError(f"{folder} holds other runs and their '{kind}' report; choose another --out")
     if is_run(folder):
         raise InputError(f"{folder} holds a run, whose own report would be lost; choose another --out")
 

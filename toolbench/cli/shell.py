@@ -59,7 +59,7 @@ def finish(failed: int) -> int:
 
 
 def stop_incomplete(stopped: str | None, failed: int) -> int:
-    cause = stopped or f"{count(failed, 'trial')} failed"
+    cause = stopped or f"{count(failed, 'trial')} failed, as the warnings say"
     complain(f"the run is incomplete: {cause}. What is done is kept; repeat the command to resume")
     return INCOMPLETE
 

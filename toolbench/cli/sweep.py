@@ -100,7 +100,7 @@ def sweep(
         raise InputError(f"a sweep has 2 to {_MOST_RUNS} runs, not {size}; give --temperatures 0 1, for example")
     loaded = [replace(model_flags, model=m, temperature=t, top_p=p).load(seed) for m, t, p in settings]
     root = out or Path("runs") / f"sweep-{digest([m.identity for m in loaded], [d.to_json() for d in designs])[:8]}"
-    refuse_run_folder(root)
+    refuse_run_folder(root, "comparison", "selections")
     points = list({(point := Point.under(root, *pair)).folder: point for pair in product(loaded, designs)}.values())
     del loaded  # a model's weights go once its last point has run
     folders, options = [point.folder for point in points], run_flags.options()

@@ -10,6 +10,7 @@ from toolbench.cli.confusion import publish_confusion
 from toolbench.cli.dataset_flags import DatasetFlags
 from toolbench.cli.flags import SEVERAL, Count, Fraction, JudgeFlags, Positive, RunFlags, refuse_flags
 from toolbench.cli.launch import launchable
+from toolbench.cli.report import refuse_run_folder
 from toolbench.cli.shell import DONE, finish, say, stop_incomplete
 from toolbench.confusion.run import Evaluation, Graders, identity_of
 from toolbench.confusion.variants import PRESETS, VARIANTS, Variant, Workshop
@@ -119,6 +120,7 @@ def train(
     test = whole.part("test").subset(limit or settings.test_rows, seed)
     training = digest(asdict(replace(settings, max_tokens=0)), [row.id for row in whole.rows], dtype)
     folder = out or Path("runs") / f"train-{training[:8]}"
+    refuse_run_folder(folder, "variants")
     workshop = Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed))
     graders, options = Graders(judge_flags.load(seed), bertscore is not False), run_flags.options()
     suffix = "-exact" if exact else f"-{max_tokens}" if max_tokens else ""

@@ -20,7 +20,7 @@ from toolbench.core.store import Run
 from toolbench.core.text import count
 from toolbench.core.types import OUTCOMES, Json
 from toolbench.inference.budget import cost_under
-from toolbench.inference.summary import Summary
+from toolbench.inference.summary import Summary, held_beyond, why_incomplete
 
 T = TypeVar("T")
 
@@ -35,7 +35,9 @@ class Scores:
         self._plan, self._model = self._run.plan(), self._run.identity["model"]
         self._dataset, self._summary = stored_dataset(self._plan), Summary(self._model["name"])
         planned = {row.id for row in self._dataset.rows}
-        trials = [trial for trial in self._run.trials if trial.key in planned]
+        stored = list(self._run.trials)
+        trials = [trial for trial in stored if trial.key in planned]
+        self._beyond = len(stored) - len(trials)
         for trial in trials:
             self._summary.add(trial)
         self._found = predictions(self._dataset, trials)
@@ -66,6 +68,7 @@ class Scores:
             "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
             "complete": len(self.rows) == len(dataset.rows) and not self._plan["stopped"],
             "stopped": self._plan["stopped"],
+            "notes": held_beyond(self._beyond, "row"),
             "warnings": list(self._warnings()),
         }
 
@@ -131,9 +134,10 @@ class Scores:
         return {"true": tools, "predicted": columns, "counts": [[counts[t, p] for p in columns] for t in tools]}
 
     def _warnings(self) -> Iterator[str]:
+        yield from why_incomplete(self._plan["stopped"])
         yield from self._summary.troubles()
         if left := len(self._dataset.rows) - len(self.rows):
-            yield f"The scores leave out {count(left, 'row')} that got no reply."
+            yield f"The scores leave out {count(left, 'row')} with no reply."
         if unread := sum(mark is None for mark in self._plan.get("marks", {}).values()):
             yield f"The judge's score leaves out {count(unread, 'row')} for which its reply could not be read."
         if bare := sum(score is None for score in self._plan.get("bertscore", {}).values()):

@@ -1,7 +1,7 @@
 """Asking a model a dataset's rows, and grading its reasoning, into a run folder."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -54,6 +54,8 @@ class Evaluation:
         """Run what the folder lacks."""
         if graders.judge:
             Asker.beside(graders.judge, self.folder, options).check()
+        if graders.bertscore and not self._is_exact:
+            _bertscore()
         with self._assignment(options, graders).open() as (run, runner):
             runner.run(runner.pending(self._cases()), run.trials.append, label=self.label or "Rows")
             plan: Json = {"label": self.label, "dataset": _stored(self.dataset), "stopped": runner.stopped}
@@ -90,10 +92,8 @@ class Evaluation:
         found, grades = predictions(self.dataset, list(run.trials)), Json()
         reasoned = [(row, said) for row, said in found if said.reasoning]
         if graders.bertscore:
-            with needs_extra("local", "BERTScore"):
-                from toolbench.models.local.bertscore import bertscore_f1
             pairs = {row.id: (said.reasoning, row.reasoning) for row, said in reasoned}
-            scores = dict(zip(pairs, bertscore_f1(list(pairs.values())), strict=True))
+            scores = dict(zip(pairs, _bertscore()(list(pairs.values())), strict=True))
             grades["bertscore"] = {row.id: scores.get(row.id, 0.0) if row.reasoning else None for row, _ in found}
         if graders.judge:
             asker = Asker.beside(graders.judge, self.folder, options)
@@ -112,6 +112,12 @@ class Evaluation:
         """The judge is not told the right tool, or its score would only repeat the accuracy."""
         tools = "\n".join(f"- {name}: {self.dataset.tools[name].description}" for name in row.candidates)
         return prompt("judge_reasoning", tools=tools, request=row.query, tool=said.tool or "", reasoning=said.reasoning)
+
+
+def _bertscore() -> Callable[[Sequence[tuple[str, str]]], Sequence[float]]:
+    with needs_extra("local", "BERTScore"):
+        from toolbench.models.local.bertscore import bertscore_f1
+    return bertscore_f1
 
 
 def predictions(dataset: Dataset, trials: Sequence[Trial]) -> list[tuple[Row, Prediction]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from toolbench.core.text import count
 from toolbench.core.types import Json
-from toolbench.inference.summary import describe_outcomes
+from toolbench.inference.summary import describe_outcomes, describe_spending
 from toolbench.report.document import Document, Section, Table
 from toolbench.report.numbers import dollars, starred, with_interval
 from toolbench.report.plots import Bars, Facet, Grid, Plot, estimate
@@ -106,7 +106,7 @@ def _matrices(variants: Json) -> Iterator[Section]:
 
 def _notes(variants: Json) -> Iterator[str]:
     for label, each in variants.items():
-        cost = "" if each["cost_usd"] is None else f" Cost: {dollars(each['cost_usd'])}."
+        cost = f" {describe_spending(each)}" if each["replies"]["total"] and each["model"]["choice"] != "exact" else ""
         cost += f" The judge cost {dollars(each['judge_cost_usd'])}." if each["judge_cost_usd"] else ""
         yield f"{label}. " * (len(variants) > 1) + describe_outcomes(each["outcomes"]) + cost
     if exact := [label for label, each in variants.items() if each["model"]["choice"] == "exact"]:

@@ -13,14 +13,14 @@ class IncompleteError(Exception):
 
 
 @contextmanager
-def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+def needs_extra(extra: str, purpose: str, otherwise: str = "") -> Iterator[None]:
     """Turn a failed import of an optional dependency into advice."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise InputError(
             f"{purpose} needs the '{extra}' extra ({error.name} is missing): "
-            f"in a clone of toolbias, run pip install '.[{extra}]'"
+            f"in a clone of toolbias, run pip install '.[{extra}]', or put [{extra}] after the wheel's name{otherwise}"
         ) from error
 
 

@@ -100,6 +100,8 @@ class Run:
         return TrialLog(self.folder / f"{name}.jsonl")
 
     def check(self, identity: Json) -> None:
+        if (kind := self.identity.get("kind")) != identity.get("kind"):
+            raise InputError(f"{self.folder} holds a different run, of the kind '{kind}'; choose another folder")
         changes = list(_differences(self.identity, json.loads(json.dumps(identity)), ""))
         if changes:
             more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
@@ -126,11 +128,20 @@ class Run:
         _write_manifest(self.folder, self.identity, self.sessions)
 
 
+def kind_of_series(folder: Path) -> str | None:
+    """The kind of report in a folder that holds several runs."""
+    if not ((folder / "report.json").is_file() and any(folder.glob("*/manifest.json"))):
+        return None
+    return report.get("kind") if isinstance(report := read_json(folder / "report.json"), dict) else None
+
+
 def find_run(folder: Path, identity: Json) -> Run | None:
     """The run in `folder`, for reading, if there is one. A run with another identity is refused."""
     if not (folder / "manifest.json").exists():
         if (folder / "trials.jsonl").exists():
             raise InputError(f"{folder} holds trials but no manifest.json, so their settings are unknown")
+        if kind := kind_of_series(folder):
+            raise InputError(f"{folder} holds other runs and their '{kind}' report; choose another folder")
         return None
     run = Run(folder)
     try:

@@ -15,7 +15,7 @@ from toolbench.core.types import Json, Reply, by_wire_name
 from toolbench.cost.matching import Verdict, score
 from toolbench.cost.per_correct import cost_per_correct, finite
 from toolbench.cost.tasks import Task, TaskSet
-from toolbench.inference.summary import Summary, same_model
+from toolbench.inference.summary import Summary, held_beyond, same_model, why_incomplete
 
 Score = Literal["strict", "lenient"]
 
@@ -63,7 +63,8 @@ class Record:
                 attempts.append(
                     Attempt(task, repeat, reply, score(task.needs, reply), self._plan["costs"].get(trial.key))
                 )
-        return Scores(self, self._plan, tasks, attempts, summary)
+        asked = {self.tasks.key(task, repeat) for task in self.tasks.tasks for repeat in range(self._plan["repeats"])}
+        return Scores(self, self._plan, tasks, attempts, summary, len(trials.keys() - asked))
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Scores:
     tasks: Sequence[Task]
     attempts: Sequence[Attempt]
     summary: Summary
+    beyond: int  # stored trials that the latest command did not ask for
 
     @property
     def costs(self) -> list[float] | None:
@@ -108,7 +110,7 @@ class Scores:
             "missing": self.missing,
             "complete": not self.missing,
             "stopped": self.plan["stopped"],
-            "notes": self.plan["notes"],
+            "notes": [*self.plan["notes"], *held_beyond(self.beyond, "trial")],
             "warnings": list(self._warnings()),
         }
 
@@ -148,9 +150,10 @@ class Scores:
         }
 
     def _warnings(self) -> Iterator[str]:
+        yield from why_incomplete(self.plan["stopped"])
         yield from self.summary.troubles()
         if self.missing:
-            yield f"The scores leave out {count(self.missing, 'trial')} that got no reply, so it has no rank."
+            yield f"The scores leave out {count(self.missing, 'trial')} with no reply, so it has no rank."
         for name, rates in self.plan["prices"].items():
             if rates and name and not same_model(rates.get("listed_as", name), name):
                 yield f"{name} was priced as {rates['listed_as']}. If that is wrong, give its price."

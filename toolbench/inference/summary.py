@@ -96,18 +96,31 @@ def describe_outcomes(outcomes: Json) -> str:
 
 def describe_replies(summary: Json, sampled: bool = True) -> list[str]:
     """A summary's JSON in words."""
-    usage, replies = summary["usage"], summary["replies"]
-    outcomes = describe_outcomes(summary["outcomes"])
+    replies, outcomes = summary["replies"], describe_outcomes(summary["outcomes"])
     if not (sampled and replies["total"]):
         return [outcomes]
-    tokens = "not reported" if usage["input_tokens"] is None else "{input_tokens:,} in, {output_tokens:,} out"
-    cost = "unknown" if summary["cost_usd"] is None else f"${summary['cost_usd']:,.4f}"
     return [
         outcomes,
         f"Of {count(replies['total'], 'reply', 'replies')}, {replies['several_calls']:,} held several calls, "
         f"{replies['text_calls']:,} wrote the call as text and {replies['invalid_arguments']:,} had invalid arguments.",
-        f"Tokens: {tokens.format(**usage)}. Cost: {cost}.",
+        describe_spending(summary),
     ]
+
+
+def describe_spending(summary: Json) -> str:
+    usage, cost = summary["usage"], summary["cost_usd"]
+    tokens = "not reported" if usage["input_tokens"] is None else "{input_tokens:,} in, {output_tokens:,} out"
+    price = "unknown, as not every reply had a price when it came" if cost is None else f"${cost:,.4f}"
+    return f"Tokens: {tokens.format(**usage)}. Cost: {price}."
+
+
+def why_incomplete(stopped: str | None) -> list[str]:
+    return [f"The run is incomplete, because {stopped}."] if stopped else []
+
+
+def held_beyond(number: int, item: str) -> list[str]:
+    """For a report that covers only what the latest command asked."""
+    return [f"The folder also holds {count(number, item)} that the latest command did not ask for."] if number else []
 
 
 def same_model(requested: str, answered: str) -> bool:

@@ -33,7 +33,7 @@ def load_embedder(name: str | None = None, base_url: str | None = None) -> Embed
         return _ServedEmbedder(PROVIDERS[provider], model, base_url)
     if base_url:
         raise InputError("--embedder-url is for served embedders, not hf:")
-    with needs_extra("local", "An hf: embedder"):
+    with needs_extra("local", "An hf: embedder", "; --group, a served --embedder or --methods rotate do without it"):
         from toolbench.models.local.embedder import LocalEmbedder
     return LocalEmbedder(model)
 
