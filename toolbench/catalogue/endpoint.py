@@ -43,6 +43,10 @@ class Endpoint:
         """Whether all its parameters are known. The study's artifacts hold the required ones at most."""
         return bool(self.definition.keys() & {"parameters", "optional_parameters"})
 
+    def main_inputs(self) -> dict[str, Json]:
+        """The required ones, or else the first."""
+        return self.inputs(required=True) or dict(list(self.inputs(required=False).items())[:1])
+
     def inputs(self, *, required: bool) -> dict[str, Json]:
         """The schemas of its required parameters, or of the others."""
         properties, needed = (self.tool.parameters.get(key) for key in ("properties", "required"))

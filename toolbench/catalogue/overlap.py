@@ -85,9 +85,8 @@ def _parts(endpoint: Endpoint) -> list[str]:
     brands = brand_words([endpoint])
     name = " ".join(word for word in job_words(endpoint.name) if word not in brands) or endpoint.name
     description = without_words(endpoint.description[:2000], brands)
-    inputs = endpoint.inputs(required=True) or dict(list(endpoint.inputs(required=False).items())[:1])
     needs = "; ".join(
         f"{' '.join(name_words(key))}: {first_sentence(str(entry.get('description', '')))}"
-        for key, entry in inputs.items()
+        for key, entry in endpoint.main_inputs().items()
     )
     return [part or name for part in (name, name, first_sentence(description), description, needs)]

@@ -106,9 +106,8 @@ def _texts(tool: Tool) -> list[str]:
 
 
 def _takes(tool: Tool, by_name: bool) -> list[bool]:
-    """The kinds of value that its main inputs take: the required ones, or else the first."""
-    endpoint = Endpoint("", tool.name, definition={"parameters": tool.parameters})
-    inputs = endpoint.inputs(required=True) or dict(list(endpoint.inputs(required=False).items())[:1])
+    """The kinds of value that its main inputs take."""
+    inputs = Endpoint("", tool.name, definition={"parameters": tool.parameters}).main_inputs()
     words = (name if by_name else f"{name} {entry.get('description', '')}" for name, entry in inputs.items())
     text = " ".join(name_words(" ".join(words)))
     about = text if by_name else f"{text} {' '.join(name_words(' '.join(_texts(tool)[:2])))}"
