@@ -206,8 +206,8 @@ def main(
         flags = replace(flags, device=None, dtype=None)
     training = [*chosen.pretraining.split(), *trained] if pretraining else None
     study = Study(chosen, out, catalogue, flags, flags.load(seed), training, seed)
-    identity = {"kind": "study", "size": size, "queries": chosen.queries, "model": study.model.identity, "seed": seed}
-    identity["catalogue"] = [str(path.resolve()) for path in catalogue]
+    built = {"catalogue": [str(path.resolve()) for path in catalogue], "queries": chosen.queries, "seed": seed}
+    identity = {"kind": "study", "size": size, "model": study.model.identity, **built}
     if has_begun := (out / CLUSTERS.name).exists():
         Run(out / "settings").check(identity)
     if run_flags.dry_run:

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import ray
@@ -67,8 +67,8 @@ class Pool:
     def __init__(self, size: int, on_gpu: bool) -> None:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         threads = cpus_each(nodes, size, on_gpu)
-        hire = ray.remote(num_cpus=threads, num_gpus=int(on_gpu), scheduling_strategy="SPREAD")(Worker)
-        self._hire = lambda: hire.remote(threads)
+        actor = ray.remote(num_cpus=threads, num_gpus=int(on_gpu), scheduling_strategy="SPREAD")(Worker)
+        self._hire = partial(actor.remote, threads)
         self._workers: list[Any] = [self._hire() for _ in range(size)]
 
     def run(self, job: Job, shards: Sequence[list[Case]], batch: int) -> Iterator[tuple[list[Case], Result]]:
