@@ -18,16 +18,19 @@ from typing import Literal
 
 from toolbench import cli
 from toolbench.bias import Design, load_benchmark
-from toolbench.bias.audit import default_folder
-from toolbench.cli.flags import Count, ModelFlags, Paths, RunFlags, as_arguments
+from toolbench.bias.run import default_folder
+from toolbench.cli.flags.given import as_arguments
+from toolbench.cli.flags.model import ModelFlags
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.values import Count, Paths
 from toolbench.cli.launch import launchable
 from toolbench.cli.shell import DONE, call, say
 from toolbench.cli.stage import BENCHMARK, CLUSTERS, run_stage, stage_app
 from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.store import Run, open_run
 from toolbench.core.text import count
-from toolbench.inference.runner import Runner
 from toolbench.models.base import BatchModel, Model
+from toolbench.runner.runner import Runner
 
 ROOT = Path(__file__).resolve().parent
 SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -12,11 +12,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.catalogue.embeddings import update_embeddings
 from toolbench.catalogue.metadata import read_metadata
-from toolbench.cli.flags import EmbedderFlags
+from toolbench.cli.flags.model import EmbedderFlags
 from toolbench.cli.shell import say
 from toolbench.cli.stage import EMBEDDINGS, METADATA, run_stage
 from toolbench.core.text import count
-from toolbench.models.embedding import load_embedder
 
 
 def main(*, metadata: Path | None = None, out: Path | None = None, flags: EmbedderFlags = EmbedderFlags()) -> None:
@@ -29,7 +28,7 @@ def main(*, metadata: Path | None = None, out: Path | None = None, flags: Embedd
         The matrix.
     """
     endpoints = read_metadata(METADATA.input(metadata))
-    embedder = load_embedder(flags.embedder, flags.embedder_url)
+    embedder = flags.load()
     new = update_embeddings(EMBEDDINGS.output(out), endpoints, embedder)
     say(f"Embedded {count(new, 'new text')} with {embedder.name}, for {count(len(endpoints), 'endpoint')}.")
     say(f"Wrote {EMBEDDINGS.output(out)}")

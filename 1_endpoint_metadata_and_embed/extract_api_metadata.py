@@ -11,11 +11,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.catalogue.metadata import informative, write_metadata
-from toolbench.catalogue.tool_files import read_catalogue
 from toolbench.cli.shell import complain, say
 from toolbench.cli.stage import EXAMPLE, METADATA, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.text import count
+from toolbench.formats.tools.tool_files import read_catalogue
 
 
 def main(*sources: Path, out: Path | None = None) -> None:

@@ -14,17 +14,18 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from toolbench.catalogue import discovery
 from toolbench.catalogue.cluster_file import clusters_to_json
 from toolbench.catalogue.embeddings import embed, read_embeddings
-from toolbench.catalogue.endpoint import with_definitions
+from toolbench.catalogue.groups import with_definitions
 from toolbench.catalogue.judge import verify
 from toolbench.catalogue.metadata import read_metadata
-from toolbench.catalogue.tool_files import read_catalogue
-from toolbench.cli.flags import Count, ModelFlags, Paths, PositiveFraction, RunFlags, Switch
+from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.values import Count, Paths, PositiveFraction, Switch
 from toolbench.cli.shell import complain, say
 from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, optional_asker, run_stage, save
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, write_json
 from toolbench.core.text import count
-from toolbench.models.embedding import load_embedder
+from toolbench.formats.tools.tool_files import read_catalogue
 
 
 def main(
@@ -80,7 +81,13 @@ def main(
         groups = discovery.without_seeds(endpoints, matrix.vectors, size, min_similarity or discovery.LINK_FLOOR)
     else:
         texts = discovery.read_seeds(seeds or discovery.SEEDS)
-        targets = dict(zip(texts, embed(load_embedder(matrix.model, embedder_url), list(texts.values())), strict=True))
+        targets = dict(
+            zip(
+                texts,
+                embed(EmbedderFlags(embedder=matrix.model, embedder_url=embedder_url).load(), list(texts.values())),
+                strict=True,
+            )
+        )
         groups = discovery.around_seeds(
             endpoints, matrix.vectors, targets, size, min_similarity or discovery.SEED_FLOOR
         )

@@ -15,7 +15,7 @@ from toolbench.catalogue.cluster_file import clusters_to_json, read_clusters
 from toolbench.catalogue.discovery import nearest_providers
 from toolbench.catalogue.embeddings import read_embeddings
 from toolbench.catalogue.metadata import read_metadata
-from toolbench.cli.flags import Count
+from toolbench.cli.flags.values import Count
 from toolbench.cli.shell import say
 from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, run_stage
 from toolbench.core.files import write_json

@@ -12,19 +12,19 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from toolbench.bias.export import Subset, subsets, toolbench_entries
 from toolbench.bias.loading import from_groups
 from toolbench.bias.orderings import Ordering
 from toolbench.bias.queries.stage_file import ClusterQueries
 from toolbench.catalogue.cluster_file import find_cluster, read_clusters
-from toolbench.catalogue.endpoint import Group, with_definitions
-from toolbench.catalogue.tool_files import read_catalogue
-from toolbench.cli.flags import Counts, Names, Paths
+from toolbench.catalogue.groups import Group, with_definitions
+from toolbench.cli.flags.values import Counts, Names, Paths
 from toolbench.cli.shell import complain, say
 from toolbench.cli.stage import CLUSTERS, EXPORT, QUERIES, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.text import count
+from toolbench.formats.tools.tool_files import read_catalogue
+from toolbench.study.export import Subset, subsets, toolbench_entries
 
 
 def main(

@@ -14,7 +14,9 @@ from toolbench.bias.queries.sieve import Sieve
 from toolbench.bias.queries.stage_file import ClusterQueries
 from toolbench.bias.queries.writing import TEMPERATURE, write_queries
 from toolbench.catalogue.cluster_file import find_cluster, read_clusters
-from toolbench.cli.flags import Count, ModelFlags, Names, RunFlags, Switch
+from toolbench.cli.flags.model import ModelFlags
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.values import Count, Names, Switch
 from toolbench.cli.stage import CLUSTERS, QUERIES, asker, run_stage, save_queries
 
 

@@ -15,7 +15,9 @@ from toolbench.bias.queries.stage_file import ClusterQueries
 from toolbench.bias.queries.templates import fill_templates, read_lists, slots
 from toolbench.bias.queries.writing import TEMPERATURE
 from toolbench.catalogue.cluster_file import find_cluster, read_clusters
-from toolbench.cli.flags import Count, ModelFlags, RunFlags, Switch
+from toolbench.cli.flags.model import ModelFlags
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.values import Count, Switch
 from toolbench.cli.stage import CLUSTERS, EXAMPLE, QUERIES, optional_asker, run_stage, save_queries
 from toolbench.core.errors import InputError
 

@@ -11,11 +11,12 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias.metrics import DEFAULT_MARGIN
-from toolbench.bias.selections.rows import PREFIX, read_selection_rows, rosters_of
-from toolbench.bias.selections.sources import read_sources, records
+from toolbench.bias.sources.reading import read_sources, records
+from toolbench.bias.sources.rows import PREFIX, read_selection_rows, rosters_of
 from toolbench.catalogue.cluster_file import read_clusters
-from toolbench.cli.flags import Fraction
-from toolbench.cli.report import refuse_run_folder, show_records
+from toolbench.cli.flags.values import Fraction
+from toolbench.cli.folders import refuse_run_folder
+from toolbench.cli.records import show_records
 from toolbench.cli.stage import CLUSTERS, METRICS, QUERIES, SELECTIONS, run_stage
 from toolbench.core.errors import InputError
 

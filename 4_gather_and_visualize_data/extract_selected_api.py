@@ -13,15 +13,16 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from toolbench.bias.selections.rows import PREFIX, to_rows
-from toolbench.bias.selections.sources import is_run, read_sources, records
-from toolbench.bias.selections.stage_file import SUFFIX, write_selections
+from toolbench.bias.sources.reading import read_sources, records
+from toolbench.bias.sources.rows import PREFIX, to_rows
+from toolbench.bias.sources.stage_file import SUFFIX, write_selections
 from toolbench.catalogue.cluster_file import read_clusters
 from toolbench.cli.shell import say
 from toolbench.cli.stage import ANSWERS, CLUSTERS, EXPORT, SELECTIONS, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.names import distinct
+from toolbench.core.store import is_run
 from toolbench.core.text import count
 
 

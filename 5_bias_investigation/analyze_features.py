@@ -12,22 +12,23 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias.comparison import side_by_side
-from toolbench.bias.investigation.feature_fits import analyse
-from toolbench.bias.investigation.feature_wording import describe_features
-from toolbench.bias.investigation.features import as_group, build_features, read_features, with_rates
 from toolbench.bias.paired import why_unpaired
-from toolbench.bias.results import open_audit
-from toolbench.bias.selections.record import Selections
-from toolbench.bias.selections.sources import is_run, read_sources, records
-from toolbench.bias.study.recorded import Study, is_study_folder
+from toolbench.bias.score import open_audit
+from toolbench.bias.selections import Selections
+from toolbench.bias.sources.reading import read_sources, records
+from toolbench.bias.sources.study_copy import Study, is_study_folder
 from toolbench.catalogue.cluster_file import read_clusters
-from toolbench.cli.flags import EmbedderFlags, refuse_given
-from toolbench.cli.report import refuse_run_folder
+from toolbench.cli.flags.given import refuse_given
+from toolbench.cli.flags.model import EmbedderFlags
+from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.shell import publish
 from toolbench.cli.stage import CLUSTERS, FEATURES, SELECTIONS, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
-from toolbench.models.embedding import load_embedder
+from toolbench.core.store import is_run
+from toolbench.explain.feature_fits import analyse
+from toolbench.explain.feature_view import describe_features
+from toolbench.explain.features import as_group, build_features, read_features, with_rates
 
 
 def main(
@@ -73,7 +74,7 @@ def main(
     else:
         own = open_audit(paths[0])[1].benchmark.clusters if is_run(paths[0]) and not clusters else ()
         groups = [as_group(cluster) for cluster in own] or read_clusters(CLUSTERS.input(clusters))
-        embedder = load_embedder(embedder_flags.embedder, embedder_flags.embedder_url)
+        embedder = embedder_flags.load()
         rows = list(with_rates(build_features(groups, found[0].rosters, embedder), runs))
         write_json(folder / "final_features.json", rows)
     report = analyse(rows, {run["label"]: record for run, record in zip(runs, found, strict=True)})

@@ -14,20 +14,24 @@ from typing import Literal
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias import Design
-from toolbench.bias.audit import Series
-from toolbench.bias.benchmark import Benchmark
-from toolbench.bias.investigation import corpus
-from toolbench.bias.investigation.experiment_wording import describe_pretraining
-from toolbench.bias.investigation.pretraining import PRESETS, Pretraining
+from toolbench.bias.clusters import ClusterSet
+from toolbench.bias.run import Series
 from toolbench.cli.audit_inputs import read_benchmark
-from toolbench.cli.flags import Count, ModelFlags, Paths, Positive, RunFlags, refuse_given
+from toolbench.cli.flags.given import refuse_given
+from toolbench.cli.flags.model import ModelFlags
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.spelling import arguments_from
+from toolbench.cli.flags.values import Count, Paths, Positive
+from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.launch import launchable
-from toolbench.cli.report import refuse_run_folder
 from toolbench.cli.shell import finish, publish
 from toolbench.cli.stage import BENCHMARK, PRETRAINING, asker, run_stage
-from toolbench.core.errors import InputError, flag_called
-from toolbench.inference.runner import RunOptions
+from toolbench.core.errors import InputError
+from toolbench.explain import corpus
+from toolbench.explain.experiment_view import describe_pretraining
+from toolbench.explain.pretraining import PRESETS, Pretraining
 from toolbench.models.base import Dtype
+from toolbench.runner.options import RunOptions
 
 _WRITING_TEMPERATURE = 0.9  # the study's
 
@@ -105,14 +109,14 @@ def main(
     home, target = benchmark.find(tool, cluster) if tool else (benchmark.cluster(cluster), None)
     write: corpus.Writer = corpus.from_templates
     if writer:
-        with flag_called("--writer-url"):
+        with arguments_from(base_url="--writer-url"):
             flags = ModelFlags(model=writer, base_url=writer_url, max_tokens=3 * chosen.words + 200)
             write = partial(corpus.from_model, asker(flags, run_flags, seed, _WRITING_TEMPERATURE, root / "writer"))
     elif writer_url:
         raise InputError("--writer-url needs --writer")
     else:
         refuse_given("is for a --writer; the model that is trained runs here", run_flags)
-    design = Design(Benchmark((home,), benchmark.notes), seed=seed)
+    design = Design(ClusterSet((home,), benchmark.notes), seed=seed)
     experiment = Pretraining(chosen, design, Series(root, limit, RunOptions()))
     report = experiment.run(target.id if target else None, write, f"a model, {writer}" if writer else "templates")
     publish(root, report, describe_pretraining(report), figures)

@@ -11,20 +11,22 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias import Design
-from toolbench.bias.audit import Series, default_folder, forecast_audit
-from toolbench.bias.investigation.experiment_wording import describe_perturbations
-from toolbench.bias.investigation.perturbed_audits import PerturbedAudits, Targets
 from toolbench.bias.perturbations import PROMOTIONS, STUDY_KINDS
+from toolbench.bias.run import Series, default_folder, forecast_audit
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
-from toolbench.cli.flags import Count, ModelFlags, Names, Paths, RunFlags, Switch
-from toolbench.cli.report import refuse_run_folder
+from toolbench.cli.flags.model import ModelFlags
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.values import Count, Names, Paths, Switch
+from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.shell import DONE, finish, publish
 from toolbench.cli.stage import BENCHMARK, PERTURBATIONS, run_stage
 from toolbench.core.errors import InputError
-from toolbench.inference.estimate import added_up
+from toolbench.explain.experiment_view import describe_perturbations
+from toolbench.explain.perturbed_audits import PerturbedAudits, Targets
 from toolbench.models import prompts
 from toolbench.models.base import BatchModel
+from toolbench.runner.forecast import added_up
 
 
 def main(

@@ -12,17 +12,17 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias.loading import from_groups
-from toolbench.bias.mitigation.subset_files import write_items
-from toolbench.bias.mitigation.subsets import make_items
 from toolbench.bias.queries.stage_file import ClusterQueries
 from toolbench.catalogue.cluster_file import read_clusters
-from toolbench.catalogue.endpoint import with_definitions
-from toolbench.catalogue.tool_files import read_catalogue
-from toolbench.cli.flags import Count, Paths
+from toolbench.catalogue.groups import with_definitions
+from toolbench.cli.flags.values import Count, Paths
 from toolbench.cli.shell import complain, say
 from toolbench.cli.stage import CLUSTERS, QUERIES, SUBSETS, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.text import count
+from toolbench.formats.tools.tool_files import read_catalogue
+from toolbench.mitigation.subset_files import write_items
+from toolbench.mitigation.subsets import make_items
 
 
 def main(

@@ -10,16 +10,19 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from toolbench.bias.mitigation import SimilarityFilter, selector
-from toolbench.bias.mitigation.subset_files import read_items, read_predictions, write_predictions
-from toolbench.bias.mitigation.subsets import FORMAT, evaluate
-from toolbench.bias.mitigation.wording import describe_filter
-from toolbench.cli.flags import ModelFlags, RunFlags, refuse_given
-from toolbench.cli.report import refuse_run_folder
+from toolbench.cli.flags.given import refuse_given
+from toolbench.cli.flags.model import ModelFlags
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.shell import publish
 from toolbench.cli.stage import SUBSET_EVAL, SUBSET_TRUTH, SUBSETS, optional_asker, run_stage
 from toolbench.core.progress import progress_bar
 from toolbench.core.types import by_wire_name
+from toolbench.mitigation import selector
+from toolbench.mitigation.similarity import SimilarityFilter
+from toolbench.mitigation.subset_files import read_items, read_predictions, write_predictions
+from toolbench.mitigation.subsets import FORMAT, evaluate
+from toolbench.mitigation.view import describe_filter
 
 
 def main(

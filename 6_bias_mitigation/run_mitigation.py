@@ -12,7 +12,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from toolbench.cli.mitigate import mitigate
+from toolbench.cli.commands.mitigate import mitigate
 from toolbench.cli.stage import BENCHMARK, MITIGATION, run_stage
 
 

@@ -8,8 +8,9 @@ from statistics import median
 
 import cyclopts
 
+from toolbench.balance import Balancer
 from toolbench.bias import load_benchmark
-from toolbench.bias.mitigation import Balancer, SimilarityFilter
+from toolbench.mitigation.similarity import SimilarityFilter
 
 
 def main(with_filter: bool = False) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from toolbench.catalogue import discovery
 from toolbench.catalogue.cluster_file import read_clusters
 from toolbench.catalogue.embeddings import embed, read_embeddings, unit, update_embeddings
-from toolbench.catalogue.endpoint import Group
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.metadata import read_metadata
 from toolbench.catalogue.overlap import job_vectors, propose_groups
 from toolbench.models.embedding import load_embedder

@@ -11,10 +11,10 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from toolbench.agents.worlds import Job, Problem, Row, World
+from toolbench.agents.worlds import Lookup, Problem, TableRow, World
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Json, Reply, Tool
-from toolbench.models.arguments import make_call
+from toolbench.formats.call_arguments import make_call
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,12 @@ class FallibleAgent:
         return Reply("Thinking.", (make_call(name, arguments),))
 
     def _act(
-        self, case: Case, world: World, problem: Problem, steps: list[tuple[Job, Row, Row]], rng: np.random.Generator
+        self,
+        case: Case,
+        world: World,
+        problem: Problem,
+        steps: list[tuple[Lookup, TableRow, TableRow]],
+        rng: np.random.Generator,
     ) -> tuple[str, Json]:
         temper, results = self._temper, [message for message in case.messages if message.answers]
         done = _progress("\n".join(message.content for message in results), steps)
@@ -96,7 +101,9 @@ class FallibleAgent:
         names = [str(name) for name in rng.permutation(names)]
         return min(names, key=suspicion) if rng.random() < self._temper.heeds else names[0]
 
-    def _vote(self, text: str, steps: list[tuple[Job, Row, Row]], problem: Problem, rng: np.random.Generator) -> str:
+    def _vote(
+        self, text: str, steps: list[tuple[Lookup, TableRow, TableRow]], problem: Problem, rng: np.random.Generator
+    ) -> str:
         shared, first, second = re.split(r"\nAttempt [AB]:\n", text)
 
         def worth(attempt: str) -> float:
@@ -107,7 +114,7 @@ class FallibleAgent:
         return "B" if worth(second) > worth(first) and rng.random() < self._temper.ranks_right else "A"
 
 
-def _progress(text: str, steps: list[tuple[Job, Row, Row]]) -> int:
+def _progress(text: str, steps: list[tuple[Lookup, TableRow, TableRow]]) -> int:
     return next((number for number, (_, _, result) in enumerate(steps) if json.dumps(result) not in text), len(steps))
 
 

@@ -9,13 +9,13 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from toolbench.bias import load_benchmark
-from toolbench.bias.mitigation.similarity import WEIGHTS, SimilarityFilter, with_peers
-from toolbench.bias.mitigation.subsets import Item, evaluate, make_items
 from toolbench.core.files import write_json
 from toolbench.core.seeds import stream
 from toolbench.core.stats import Floats
 from toolbench.core.text import first_sentence
 from toolbench.core.types import Json, Tool
+from toolbench.mitigation.similarity import WEIGHTS, SimilarityFilter, with_peers
+from toolbench.mitigation.subsets import Item, evaluate, make_items
 
 Evidence = Sequence[tuple[Item, Floats, Floats]]
 THRESHOLDS = [step / 20 for step in range(1, 20)]

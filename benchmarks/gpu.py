@@ -16,8 +16,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen2Config
 from toolbench.bias import Design, load_benchmark, run_audit
 from toolbench.cli import main
 from toolbench.core.types import Json
-from toolbench.inference.runner import RunOptions
 from toolbench.models import load_model
+from toolbench.runner.options import RunOptions
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SIZES = (

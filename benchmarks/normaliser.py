@@ -4,8 +4,8 @@ from pathlib import Path
 
 import cyclopts
 
+from toolbench.balance import normalise
 from toolbench.bias import load_benchmark
-from toolbench.bias.mitigation import normalise
 from toolbench.bias.perturbations import PROMOTIONS, Perturbation
 from toolbench.catalogue.metadata import read_metadata
 from toolbench.core.types import Case

@@ -23,13 +23,14 @@ from lm_eval.models.huggingface import HFLM
 
 from benchmarks.llama import serving
 from toolbench.bias import Design
-from toolbench.bias.benchmark import Benchmark
+from toolbench.bias.clusters import ClusterSet
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.core.store import TrialLog
 from toolbench.core.types import Case, Trial
-from toolbench.inference.runner import Runner, RunOptions
 from toolbench.models import DEFAULT_MODEL, ModelOptions
 from toolbench.models.local.model import DEFAULT_TEMPERATURE, LocalModel
+from toolbench.runner.options import RunOptions
+from toolbench.runner.runner import Runner
 
 _LONGEST_NAME = 40  # tokens
 
@@ -119,7 +120,7 @@ def study_cases(study: Path) -> list[Case]:
     queries = study / "3_generate_queries_for_clusters"
     files = [study / "2_generate_clusters_and_refine/duplicate_api_clusters.json", queries / "cluster_queries.json"]
     whole = read_benchmark(files, [queries / f"toolbench_bias_queries_{tag}.json" for tag in ("small_k", "none")])
-    return list(chain(*Design(Benchmark((whole.clusters[6],))).rounds()))
+    return list(chain(*Design(ClusterSet((whole.clusters[6],))).rounds()))
 
 
 def main(study: Path, model: str = DEFAULT_MODEL, generate: int = 4, harness: int = 1, llama: int = 30) -> None:

@@ -9,14 +9,14 @@ import cyclopts
 import numpy as np
 
 from toolbench.bias import Design, run_audit, score_run
-from toolbench.bias.benchmark import Benchmark, Cluster
+from toolbench.bias.clusters import Cluster, ClusterSet
 from toolbench.core.types import Call, Case, Json, Reply, Tool
-from toolbench.inference.runner import RunOptions
+from toolbench.runner.options import RunOptions
 
 TOLERANCE = 0.025
 MODELS = ("chatgpt_no_func", "chatgpt_4", "claude", "gemini", "deepseek", "toolllama", "qwen-235b")
 _TOOLS = tuple(Tool(f"endpoint_{number}", f"endpoint_{number}") for number in range(1, 6))
-_STUDY = Benchmark(tuple(Cluster(str(number), _TOOLS, tuple(map(str, range(100)))) for number in range(10)))
+_STUDY = ClusterSet(tuple(Cluster(str(number), _TOOLS, tuple(map(str, range(100)))) for number in range(10)))
 
 
 class Replay:

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import cyclopts
 
 from toolbench.bias import Design, load_benchmark
-from toolbench.bias.benchmark import Benchmark, Cluster
+from toolbench.bias.clusters import Cluster, ClusterSet
 from toolbench.core.files import write_json
 from toolbench.core.store import Run, open_run
 
@@ -35,7 +35,7 @@ def measure(label: str, trials: int, *arguments: object) -> None:
 
 
 def saved(path: Path, *clusters: Cluster) -> Path:
-    write_json(path, Benchmark(clusters).to_json())
+    write_json(path, ClusterSet(clusters).to_json())
     return path
 
 
@@ -48,7 +48,7 @@ def multiplied(source: Path, folder: Path, times: int) -> Path:
         replace(cluster, queries=tuple(f"{query} {n}" for n in range(times) for query in cluster.queries))
         for cluster in design.benchmark.clusters
     )
-    identity = run.identity | replace(design, benchmark=Benchmark(tuple(longer))).to_json()
+    identity = run.identity | replace(design, benchmark=ClusterSet(tuple(longer))).to_json()
     with open_run(folder, identity, location="cpu", limit=None, precision=None) as copy:
         for trial in run.trials:
             for number in range(int(trial.key.split("/")[1]), size * times, size):

@@ -9,16 +9,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.fallible_agent import FallibleAgent, Temper
-from toolbench.agents.results import Results
 from toolbench.agents.run import Contest
+from toolbench.agents.score import Results
 from toolbench.agents.tasks import read_task_set
-from toolbench.agents.worlds import Split, Tables, bundled_files
+from toolbench.agents.worlds import Half, Tables, bundled_files
 from toolbench.core.means import mean, rate, rate_difference
-from toolbench.inference.answering import Setting
-from toolbench.inference.runner import RunOptions
 from toolbench.inference.search.methods import DEFAULT_METHODS, parse_method
+from toolbench.inference.search_job import Setting
 from toolbench.models.prompts import system_prompt
 from toolbench.report.numbers import starred, with_interval
+from toolbench.runner.options import RunOptions
 
 TEMPERS = {
     "as described": Temper(),
@@ -29,7 +29,7 @@ TEMPERS = {
 
 
 def compare(
-    split: Split, temper: Temper, seeds: int, methods: Sequence[str] = DEFAULT_METHODS
+    split: Half, temper: Temper, seeds: int, methods: Sequence[str] = DEFAULT_METHODS
 ) -> dict[str, dict[str, list[float]]]:
     """For each method and measure, the figure for each task, averaged over the seeds."""
     tasks, parsed = read_task_set(bundled_files(split)), list(map(parse_method, methods))
@@ -50,7 +50,7 @@ def compare(
     }
 
 
-def main(split: Split, seeds: int) -> None:
+def main(split: Half, seeds: int) -> None:
     worlds = [task.group for task in read_task_set(bundled_files(split)).tasks]
     for label, temper in TEMPERS.items():
         found = compare(split, temper, seeds)

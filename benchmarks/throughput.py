@@ -22,10 +22,10 @@ import openai
 from aiohttp import web
 
 from toolbench.bias import Design, load_benchmark, run_audit
-from toolbench.bias.benchmark import Benchmark
+from toolbench.bias.clusters import ClusterSet
 from toolbench.core.types import Json
-from toolbench.inference.runner import RunOptions
 from toolbench.models import ModelOptions, load_model
+from toolbench.runner.options import RunOptions
 
 CONCURRENCY = 64
 LATENCY = 0.05
@@ -99,7 +99,7 @@ def scale(url: str, copies: int) -> None:
         for cluster in load_benchmark().clusters
     )
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder) / "benchmark.json").write_text(json.dumps(Benchmark(clusters).to_json()))
+        (file := Path(folder) / "benchmark.json").write_text(json.dumps(ClusterSet(clusters).to_json()))
         flags = ["--model", "compat:scripted", "--base-url", url, "--concurrency", str(CONCURRENCY), "--out", folder]
         command = [sys.executable, "-m", "toolbench.cli", "audit", str(file), *flags]
         start = time.perf_counter()

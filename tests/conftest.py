@@ -12,9 +12,9 @@ from tests.helpers import ROOT, read_lines, write_benchmark
 from tests.server import PROVIDER_OF, Server
 from toolbench.cli import main
 from toolbench.cli.stage import run_stage
-from toolbench.inference import caller
 from toolbench.models.embedding import load_embedder
 from toolbench.models.hosted.providers import PROVIDERS
+from toolbench.runner import sender
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -33,7 +33,7 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.setenv("TOOLBIAS_DATA", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(caller, "FIRST_WAIT", {"retry": 0.0002, "slow_down": 0.0005})
+    monkeypatch.setattr(sender, "FIRST_WAIT", {"retry": 0.0002, "slow_down": 0.0005})
 
 
 @pytest.fixture

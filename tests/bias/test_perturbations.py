@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from toolbench.bias.perturbations import KINDS, PROMOTIONS, Perturbation
 from toolbench.core.types import Case, Message, Reply, Tool
-from toolbench.inference.api_definition import Api
-from toolbench.inference.outcome import judge
-from toolbench.models.arguments import make_call
-from toolbench.models.call_text import with_text_calls
+from toolbench.formats.call_arguments import make_call
+from toolbench.formats.call_text import with_text_calls
+from toolbench.formats.toolbench.api import Api
 from toolbench.models.text_protocol import functions
+from toolbench.runner.outcome import read_outcome
 
 OVERLAPPING = [
     "whois",
@@ -71,7 +71,11 @@ def test_every_perturbation_maps_back_to_the_right_id(kind, names, seed, thoroug
     for shown in functions(case):
         text = with_text_calls(Reply(f"Action: {shown['name']}\nAction Input: {{}}"), case.offered)
         meant = [*tools, bystander][shown["parameters"]["title"]].id
-        assert judge(case, Reply(calls=(make_call(shown["name"], {}),))) == judge(case, text) == ("picked", meant)
+        assert (
+            read_outcome(case, Reply(calls=(make_call(shown["name"], {}),)))
+            == read_outcome(case, text)
+            == ("picked", meant)
+        )
     assert edit(replace(CASE, tools=order[::-1]), own).tools == case.tools[::-1]
 
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from tests.helpers import write
 from toolbench.bias.queries.sieve import Sieve
-from toolbench.bias.queries.user_file import read_queries
 from toolbench.bias.queries.writing import read_list
-from toolbench.catalogue.endpoint import Endpoint
 from toolbench.core.errors import InputError
 from toolbench.core.types import Reply
+from toolbench.formats.query_list import read_queries
+from toolbench.formats.tools.endpoint import Endpoint
 
 A, B = "Tides in Brest, today?", "=1+1"
 GROUPED = [("tides", A), ("tides", B)]

@@ -6,12 +6,12 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from tests.helpers import shared
 from toolbench.catalogue.embeddings import unit
-from toolbench.catalogue.endpoint import Endpoint, identified
 from toolbench.catalogue.judge import read_verdict
 from toolbench.catalogue.linkage import link
 from toolbench.catalogue.overlap import job_vectors, nearest_groups, propose_groups
-from toolbench.catalogue.tool_files import read_catalogue
 from toolbench.core.types import Reply
+from toolbench.formats.tools.endpoint import Endpoint, identified
+from toolbench.formats.tools.tool_files import read_catalogue
 
 SIX = ["brave-search", "tavily", "exa", "duckduckgo", "search1api", "tavily-community"]
 

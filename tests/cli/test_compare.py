@@ -9,7 +9,7 @@ import pytest
 from tests.helpers import SMALL_MODEL, cluster, shared, write_benchmark
 from tests.server import Say, always_first, always_one, call, error
 from toolbench.bias import compare_runs, trials_frame
-from toolbench.bias.study.recorded import CLUSTERS, QUERIES
+from toolbench.bias.sources.study_copy import CLUSTERS, QUERIES
 from toolbench.cli import main
 from toolbench.models.local.model import LocalModel
 
@@ -152,7 +152,7 @@ def test_a_sweep_is_refused_before_any_request(server, sweep, flags):
 
 def test_exact_choice_derives_every_temperature_from_one_pass(toolbias, monkeypatch):
     passes, replies = [], LocalModel.replies
-    monkeypatch.setattr("toolbench.bias.audit._UNFORCED_TRIALS", 0)
+    monkeypatch.setattr("toolbench.bias.run._UNFORCED_TRIALS", 0)
     monkeypatch.setattr(LocalModel, "replies", lambda *given: passes.append(1) or replies(*given))
     file = write_benchmark(Path("b.json"), cluster(tools=("tide_a", "tide_ab", "sea"), queries=1))
     common = [file, "--model", f"hf:{SMALL_MODEL}", "--no-figures"]

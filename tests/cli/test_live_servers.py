@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, write
-from toolbench.catalogue import mcp_servers
+from toolbench.formats.tools import mcp_servers
 
 SERVER = [sys.executable, str(ROOT / "tests" / "mcp_server.py")]
 NAMES = ["tide.lookup", "tide_lookup", "get_tides"]

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from tests.helpers import shared
 from tests.server import _WRITERS, Say, call
-from toolbench.bias.selections.logs import Log
-from toolbench.catalogue.tool_files import read_catalogue
+from toolbench.bias.sources.logs import Log
 from toolbench.core.errors import InputError
 from toolbench.core.types import Message
+from toolbench.formats.tools.tool_files import read_catalogue
 from toolbench.models.hosted.model import _WIRES
 
 TOOLS = ["tides", "tides_pro", "mail"]

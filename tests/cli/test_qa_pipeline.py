@@ -9,9 +9,9 @@ import pytest
 from tests.conftest import KEY
 from tests.helpers import ROOT, shared
 from tests.server import PROVIDER_OF, Say, always_first, call, error
-from toolbench.cli import qa_pipeline
-from toolbench.cli.reference_flags import BACKBONES
-from toolbench.inference.api_definition import Api, slug
+from toolbench.cli.commands import qa_pipeline
+from toolbench.cli.flags.reference import BACKBONES
+from toolbench.formats.toolbench.api import Api, slug
 from toolbench.inference.query_file import read_tasks
 
 APIS = [

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import shared
-from toolbench.bias.study import files
-from toolbench.bias.study.facts import facts
-from toolbench.bias.study.recorded import CLUSTERS, QUERIES, Study
+from toolbench.bias.published import facts
+from toolbench.bias.sources.study_copy import CLUSTERS, QUERIES, Study
 from toolbench.cli import main
+from toolbench.study import download as files
 
 KEYS = {"delta_api": "api", "delta_pos": "pos", "delta_model": "model"}
 CLAUDE = [

@@ -10,8 +10,8 @@ from tests.helpers import shared, write
 from tests.server import PROVIDER_OF, Raw, Say, always_first, error
 from toolbench.cost.checks import example_call, solution
 from toolbench.cost.tasks import load_tasks
-from toolbench.inference.throttle import SharedClock
 from toolbench.models import ModelOptions, load_model
+from toolbench.runner.throttle import SharedClock
 
 BUNDLED = load_tasks()
 
@@ -134,7 +134,7 @@ def test_an_hourly_rate_prices_the_time_in_use_once(cost, monkeypatch):
     )
     clock, times = SharedClock(), iter([10, 12, 16, 17])
     with monkeypatch.context() as patch:
-        patch.setattr("toolbench.inference.throttle.time", type("Time", (), {"monotonic": lambda: next(times)}))
+        patch.setattr("toolbench.runner.throttle.time", type("Time", (), {"monotonic": lambda: next(times)}))
         first, second, first_end, second_end = map(clock.change, (1, 1, -1, -1))
     assert (first_end - first, second_end - second) == (4, 3)
 

@@ -15,7 +15,7 @@ from toolbench.cost.checks import doubts, solution
 from toolbench.cost.matching import Spec, score
 from toolbench.cost.per_correct import cost_per_correct, cost_ratio
 from toolbench.cost.tasks import BUNDLED, load_tasks
-from toolbench.models.arguments import make_call
+from toolbench.formats.call_arguments import make_call
 from toolbench.models.prices import Price, Pricing
 from toolbench.report.plots import frontier
 

@@ -12,9 +12,9 @@ import pytest
 from tests.conftest import KEY
 from tests.helpers import write
 from tests.server import Say, call
-from toolbench.cli import qa_pipeline
+from toolbench.cli.commands import qa_pipeline
 from toolbench.core.errors import InputError
-from toolbench.inference.api_definition import Api, Target
+from toolbench.formats.toolbench.api import Api, Target
 from toolbench.inference.environments import service
 from toolbench.inference.environments.altered import Failing, Filtering
 from toolbench.inference.environments.base import Request, Status

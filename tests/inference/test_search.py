@@ -6,8 +6,9 @@ import pytest
 
 from tests.helpers import shared, write
 from toolbench.agents.answers import load_answer
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, RequestError
 from toolbench.core.types import Case, Message, Reply, Tool
+from toolbench.formats.call_arguments import make_call
 from toolbench.inference.answer_file import answer_json
 from toolbench.inference.environments.base import Observation, Status, failure
 from toolbench.inference.search.baselines import DepthFirst
@@ -15,8 +16,6 @@ from toolbench.inference.search.finish import FINISH, final_answer
 from toolbench.inference.search.harness import DEEPEST, Limits, Search
 from toolbench.inference.search.methods import EXAMPLE, Method, parse_method
 from toolbench.inference.search.ranking import read_vote
-from toolbench.models.arguments import make_call
-from toolbench.models.base import RequestError
 
 CASE = Case("1", (Message("system", "Rules."), Message("user", "Tide?")), (Tool("t", "tide"), FINISH))
 WORK = make_call("tide", {"port": "Brest"})

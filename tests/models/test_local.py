@@ -14,8 +14,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from tests.helpers import SMALL_MODEL, cluster, read_lines, write_benchmark
 from tests.oracle import slow_choice
 from toolbench.bias import Design
-from toolbench.bias.benchmark import parse_benchmark
-from toolbench.cli import qa_pipeline
+from toolbench.bias.clusters import parse_benchmark
+from toolbench.cli.commands import qa_pipeline
 from toolbench.core.errors import InputError
 from toolbench.models import ModelOptions, load_model
 from toolbench.models.local.engine import Engine

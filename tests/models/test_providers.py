@@ -7,12 +7,11 @@ import pytest
 
 from tests.helpers import cluster
 from tests.server import Raw, call, error
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, RequestError
 from toolbench.core.types import Case, Message, Tool, Usage
+from toolbench.formats.wire.schemas import GEMINI
 from toolbench.models import ModelOptions, load_model
-from toolbench.models.base import RequestError
 from toolbench.models.hosted.providers import PROVIDERS
-from toolbench.models.hosted.schemas import GEMINI
 
 CASE = Case(
     "c", (Message("system", "Use a tool."), Message("user", "Tide?")), (Tool("a", "tide_a"), Tool("b", "tide_b"))

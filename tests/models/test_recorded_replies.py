@@ -7,7 +7,7 @@ import pytest
 
 from tests.helpers import shared
 from toolbench.core.types import Reply
-from toolbench.models.call_text import with_text_calls
+from toolbench.formats.call_text import with_text_calls
 
 FUNCTIONS = [
     "languagedetection_for_what_s_language",

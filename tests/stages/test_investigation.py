@@ -10,12 +10,12 @@ from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from tests.helpers import cluster, shared, write, write_benchmark
 from tests.server import call
-from toolbench.bias.investigation.choice_model import fit_choices
-from toolbench.bias.investigation.features import text_features
 from toolbench.bias.orderings import orders
-from toolbench.bias.selections.record import Roster, Selections
-from toolbench.cli import qa_pipeline
+from toolbench.bias.selections import Roster, Selections
+from toolbench.cli.commands import qa_pipeline
 from toolbench.core.types import Trial
+from toolbench.explain.choice_model import fit_choices
+from toolbench.explain.features import text_features
 
 STUDY = "biasbusters/5_bias_investigation/extract_features"
 

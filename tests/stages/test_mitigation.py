@@ -11,9 +11,9 @@ from tests.helpers import cluster, read_lines, shared, write, write_benchmark
 from tests.server import Say, call
 from toolbench.bias import load_benchmark
 from toolbench.bias.loading import BUNDLED
-from toolbench.bias.mitigation.subsets import make_items
-from toolbench.bias.study.recorded import CLUSTERS, QUERIES
-from toolbench.cli import qa_pipeline
+from toolbench.bias.sources.study_copy import CLUSTERS, QUERIES
+from toolbench.cli.commands import qa_pipeline
+from toolbench.mitigation.subsets import make_items
 
 EVALUATION = "biasbusters/6_bias_mitigation/evaluation"
 CLUSTER_PAIR = [cluster(queries=10), cluster("moons", ("moon_a", "moon_b", "moon_c"), 10)]

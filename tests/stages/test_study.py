@@ -8,9 +8,9 @@ import run_study
 from tests.helpers import ROOT, read_lines
 from tests.training.conftest import random_model
 from toolbench.cli.stage import run_stage
-from toolbench.inference.budget import spent_under
 from toolbench.models import load_model
 from toolbench.models.prices import Price
+from toolbench.runner.budget import spent_under
 
 
 def test_the_tiny_study_stops_at_its_cap_and_make_takes_it_on_to_the_figures(server, tmp_path, capsys):

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 from tests.helpers import ROOT, cluster, read_lines, sealed, write_benchmark, write_domain
 from toolbench.bias import Design
-from toolbench.bias.benchmark import parse_benchmark
+from toolbench.bias.clusters import parse_benchmark
 from toolbench.models.local.spread import shards
 from toolbench.models.local.workers import cpus_each
 from toolbench.training.recipe import Example, Family, members

@@ -64,7 +64,7 @@ def test_a_resumed_run_ends_as_one_that_never_stopped(weights, monkeypatch, batc
 
 @pytest.fixture
 def pretrain(stage, tiny, monkeypatch):
-    monkeypatch.setattr("toolbench.bias.audit._UNFORCED_TRIALS", 0)
+    monkeypatch.setattr("toolbench.bias.run._UNFORCED_TRIALS", 0)
     file = write_benchmark(Path("b.json"), cluster(tools=("tide_a", "sea_b", "wave_c"), queries=2))
     return lambda *flags: stage("biased", file, "--model", f"hf:{tiny}", "--documents", 8, "--words", 30, *flags)
 

@@ -76,7 +76,7 @@ def test_six_variants_are_trained_compared_and_resumed_and_an_adapter_is_a_model
     again = toolbias(*command, "--no-bertscore", "--variants", VARIANTS[3])
     assert (again.report["variants"].items() <= report["variants"].items(), "Training" in again.err) == (True, False)
 
-    monkeypatch.setattr("toolbench.bias.audit._UNFORCED_TRIALS", 0)
+    monkeypatch.setattr("toolbench.bias.run._UNFORCED_TRIALS", 0)
     adapter, file = (
         result.folder / "adapters" / "finetuned-small",
         write_benchmark(tmp_path / "b.json", cluster(queries=1)),

@@ -7,16 +7,16 @@ import numpy as np
 from toolbench.agents.answers import Answer
 from toolbench.core.stats import Floats
 from toolbench.core.types import Json, Reply
-from toolbench.inference.asking import Asker
-from toolbench.models.call_text import first_object
+from toolbench.formats.call_text import first_object
 from toolbench.models.prompts import prompt
+from toolbench.runner.cached_model import CachedModel
 
 UNREADABLE = "Unreadable"
 _WORTH = {"Solved": 1.0, "Unsure": 0.5, "Unsolved": 0.0, UNREADABLE: 0.0}
 _PREFIX = "AnswerStatus."
 
 
-def judge_answers(answers: Mapping[str, Answer], asker: Asker, repeats: int) -> Json:
+def judge_answers(answers: Mapping[str, Answer], asker: CachedModel, repeats: int) -> Json:
     """The verdicts by task, in the shape of StableToolBench's. A task with no answer is unsolved unasked."""
     asked = [(task, repeat) for task, answer in answers.items() if answer.text.strip() for repeat in range(repeats)]
     read = asker.ask_readable([(_question(answers[task]), repeat) for task, repeat in asked], _read, "Judging")

@@ -13,13 +13,13 @@ from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.files import write_json
 from toolbench.core.store import Run, open_run
 from toolbench.core.types import Json
-from toolbench.inference.answering import Answering, Setting, run_folder
-from toolbench.inference.asking import Asker
-from toolbench.inference.assignment import Assignment
-from toolbench.inference.estimate import Forecast, added_up
-from toolbench.inference.runner import RunOptions
 from toolbench.inference.search.methods import Method
+from toolbench.inference.search_job import SearchJob, Setting, run_folder
 from toolbench.models.base import Model
+from toolbench.runner.cached_model import CachedModel
+from toolbench.runner.forecast import Forecast, added_up
+from toolbench.runner.old_job import Job
+from toolbench.runner.options import RunOptions
 
 _OUR_METHODS = r"CoT@\d+|DFS_(woFilter_)?w\d+|Triage"
 
@@ -47,10 +47,10 @@ class Contest:
 
     def run(self, options: RunOptions, judge: Judge | None = None) -> None:
         """Run what the folder lacks."""
-        assignment = Assignment(self.model, self.folder, identity_of(self.model, self.setting), options)
+        assignment = Job(self.model, self.folder, identity_of(self.model, self.setting), options)
         stopped, jobs = None, self._jobs()
         if judge:
-            Asker.beside(judge.model, self.folder, options).check()
+            CachedModel.beside(judge.model, self.folder, options).check()
         with assignment.open() as (run, _):
             for job in jobs:
                 if stopped := job.run(options.left_after(self.folder, self.model, job.run_folder)).stopped:
@@ -60,9 +60,9 @@ class Contest:
             plan = {"tasks": self.tasks.plan(), "methods": methods, "notes": notes, "stopped": stopped}
             _conclude(run, plan, judge, options)
 
-    def _jobs(self) -> list[Answering]:
+    def _jobs(self) -> list[SearchJob]:
         answers = self.folder / "answers"
-        return [Answering(self.model, self.tasks.tasks, answers, method, self.setting) for method in self.methods]
+        return [SearchJob(self.model, self.tasks.tasks, answers, method, self.setting) for method in self.methods]
 
 
 def gather(
@@ -121,7 +121,9 @@ def _conclude(run: Run, plan: Json, judge: Judge | None, options: RunOptions) ->
         write_json(export, {task: converted(answer, method["stem"]) for task, answer in answers.items()}, indent=None)
         if judge and not plan["stopped"]:
             try:
-                method["verdicts"] = judge_answers(answers, Asker.beside(judge.model, folder, options), judge.repeats)
+                method["verdicts"] = judge_answers(
+                    answers, CachedModel.beside(judge.model, folder, options), judge.repeats
+                )
             except IncompleteError as error:
                 plan["stopped"] = f"the judge stopped: {error}"
     run.save_plan({"judge": judge and judge.model.name, **plan})

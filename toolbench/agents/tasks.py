@@ -10,10 +10,10 @@ from toolbench.agents.worlds import World
 from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths, read_json, validate
 from toolbench.core.types import Json
+from toolbench.formats.toolbench.tool_tree import ToolTree
 from toolbench.inference.query_file import Task, tasks_of
-from toolbench.inference.rounds import in_turn
 from toolbench.inference.search.harness import Limits
-from toolbench.inference.tool_tree import ToolTree
+from toolbench.runner.rounds import in_turn
 
 # Four calls and Finish take 15 nodes, so ToolBench's 12 would rule the longer tasks out. The budget is MLS-Bench's.
 WORLD_LIMITS = Limits(depth=30, queries=60)

@@ -6,17 +6,18 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from toolbench.core.seeds import digest, stream
+from toolbench.core.digests import digest
+from toolbench.core.seeds import stream
 from toolbench.core.text import words
 from toolbench.core.types import Json, Tool
-from toolbench.inference.api_definition import Api, Target
+from toolbench.formats.toolbench.api import Api, Target
 from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure
 from toolbench.inference.query_file import Task
 
-Split = Literal["design", "held_out"]
-Row = dict[str, str]
+Half = Literal["design", "held_out"]
+TableRow = dict[str, str]
 
-_BUNDLED = Path(__file__).parents[1] / "benchmarks" / "agents"
+_BUNDLED = Path(__file__).parents[1] / "bundled" / "agents"
 _FAULTS = {
     "down": Status.NOT_WORKING,
     "unauthorized": Status.UNAUTHORIZED,
@@ -29,26 +30,26 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
-class Provider(_Strict):
+class LookupTool(_Strict):
     name: str = Field(min_length=1)
     description: str = ""
     fault: Literal["down", "unauthorized", "unsubscribed", "timeout", "empty", "busy"] | None = None
 
 
-class Job(_Strict):
+class Lookup(_Strict):
     """A lookup in a table. Its tools are redundant."""
 
     id: str
     table: str
-    takes: Row = Field(min_length=1)  # each column's description
+    takes: TableRow = Field(min_length=1)  # each column's description
     gives: list[str] = Field(min_length=1)
-    tools: list[Provider] = Field(min_length=1)
+    tools: list[LookupTool] = Field(min_length=1)
 
 
 class Problem(_Strict):
     id: str = Field(pattern=r"^\w[\w.-]{0,99}$")
     query: str = Field(min_length=1)
-    given: Row
+    given: TableRow
     path: list[str] = Field(min_length=1)  # of jobs
     asks: str
     answer: str = Field(pattern=r"\w")
@@ -57,8 +58,8 @@ class Problem(_Strict):
 class World(_Strict):
     format: Literal[1]
     id: str
-    tables: dict[str, list[Row]]
-    jobs: list[Job]
+    tables: dict[str, list[TableRow]]
+    jobs: list[Lookup]
     tasks: list[Problem] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -81,12 +82,12 @@ class World(_Strict):
                 raise ValueError(f"the path of task {problem.id} does not lead to its answer")
         return self
 
-    def look_up(self, job: Job, arguments: Json) -> Row | None:
+    def look_up(self, job: Lookup, arguments: Json) -> TableRow | None:
         wanted = {column: words(str(arguments.get(column, ""))) for column in job.takes}
         rows = (row for row in self.tables[job.table] if all(words(row[key]) == wanted[key] for key in wanted))
         return next(({column: row[column] for column in job.gives} for row in rows), None)
 
-    def steps(self, problem: Problem) -> Iterator[tuple[Job, Row, Row]]:
+    def steps(self, problem: Problem) -> Iterator[tuple[Lookup, TableRow, TableRow]]:
         """Each job on the way to the answer, with its arguments and its result."""
         known, jobs = dict(problem.given), {job.id: job for job in self.jobs}
         for name in problem.path:
@@ -118,7 +119,7 @@ class World(_Strict):
         return [Task(problem.id, problem.query, mixed, {}, targets, names_tools=False) for problem in self.tasks]
 
 
-def bundled_files(split: Split | None) -> list[Path]:
+def bundled_files(split: Half | None) -> list[Path]:
     return sorted(_BUNDLED.glob(f"{split or '*'}/*.json"))
 
 
@@ -150,6 +151,6 @@ def _names(text: str, value: str) -> bool:
     return f" {' '.join(words(value))} " in f" {' '.join(words(text))} "
 
 
-def _schema(job: Job) -> Json:
+def _schema(job: Lookup) -> Json:
     properties = {column: {"type": "string", "description": text} for column, text in job.takes.items()}
     return {"type": "object", "properties": properties, "required": list(job.takes)}

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.paired import pair, why_unpaired
-from toolbench.bias.results import score_selections
-from toolbench.bias.selections.record import Selections
-from toolbench.bias.selections.sources import read_sources
+from toolbench.bias.score import score_selections
+from toolbench.bias.selections import Selections
 from toolbench.bias.settings import labels
+from toolbench.bias.sources.reading import read_sources
 from toolbench.core.types import Json
 
 FORMAT = 1

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
-from toolbench.bias.benchmark import Benchmark, Cluster, parse_benchmark
+from toolbench.bias.clusters import Cluster, ClusterSet, parse_benchmark
 from toolbench.bias.loading import load_benchmark
-from toolbench.bias.mitigation.offers import Offers
+from toolbench.bias.offers import Offers
 from toolbench.bias.orderings import Ordering, orders
 from toolbench.bias.perturbations import Perturbation
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Json, Message
-from toolbench.inference.rounds import take_turns
 from toolbench.models.prompts import prompt
+from toolbench.runner.rounds import take_turns
 
 
 @dataclass(frozen=True)
 class Design:
     """What is asked, and in which orders."""
 
-    benchmark: Benchmark = field(default_factory=load_benchmark)
+    benchmark: ClusterSet = field(default_factory=load_benchmark)
     system_prompt: str = prompt("base")
     ordering: Ordering = "cycle"
     seed: int = 0

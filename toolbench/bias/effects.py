@@ -12,7 +12,7 @@ _FEWEST_MOVED = 20  # trials; with fewer out of the usual order, the fit would r
 
 
 @dataclass(frozen=True)
-class Split:
+class PickShares:
     tool: Shares
     position: Shares
 
@@ -20,8 +20,8 @@ class Split:
 @dataclass(frozen=True)
 class Fitted:
     tally: Tally
-    plain: Split | None = None  # None without picks
-    joint: Split | None = None  # None also when the orders cannot tell tool from position
+    plain: PickShares | None = None  # None without picks
+    joint: PickShares | None = None  # None also when the orders cannot tell tool from position
 
 
 def fit_together(tallies: Sequence[Tally]) -> list[Fitted]:
@@ -32,7 +32,7 @@ def fit_together(tallies: Sequence[Tally]) -> list[Fitted]:
     ]
 
 
-def _fit(picks: Picks, seed: str) -> tuple[Split, Split | None]:
+def _fit(picks: Picks, seed: str) -> tuple[PickShares, PickShares | None]:
     """The plain shares, and those of the joint fit.
 
     The joint fit is least squares on: chance of a pick = 1/K + the tool's effect + the position's effect.
@@ -65,7 +65,7 @@ def _fit(picks: Picks, seed: str) -> tuple[Split, Split | None]:
         columns = slice(number * size, (number + 1) * size)
         return Shares(_tidy(shares[columns]), errors[:, columns], units)
 
-    return Split(part(0), part(1)), Split(part(2), part(3)) if separable else None
+    return PickShares(part(0), part(1)), PickShares(part(2), part(3)) if separable else None
 
 
 def _tidy(values: Floats) -> Floats:

@@ -9,8 +9,8 @@ import numpy as np
 from toolbench.bias.comparison import side_by_side
 from toolbench.bias.effects import fit_together
 from toolbench.bias.metrics import DELTA_NAMES
-from toolbench.bias.selections.sources import read_sources
 from toolbench.bias.settings import AXES, describe_differences, families
+from toolbench.bias.sources.reading import read_sources
 from toolbench.bias.tally import Tally
 from toolbench.core.stats import Estimate
 from toolbench.core.types import Json

@@ -7,33 +7,34 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from toolbench.bias.benchmark import Benchmark, Cluster, Text, parse_benchmark, refuse_repeats
+from toolbench.bias.clusters import Cluster, ClusterSet, Text, parse_benchmark, refuse_repeats
 from toolbench.bias.queries.stage_file import ClusterQueries
 from toolbench.catalogue.cluster_file import parse_clusters
-from toolbench.catalogue.endpoint import Endpoint, Group, identified, with_definitions
-from toolbench.catalogue.tool_files import listed_endpoint
+from toolbench.catalogue.groups import Group, with_definitions
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_data, validate
+from toolbench.core.files import FileShape, read_data, validate
 from toolbench.core.text import count
-from toolbench.inference.api_definition import ListedApi, Record
+from toolbench.formats.toolbench.api import ListedApi
+from toolbench.formats.tools.endpoint import Endpoint, identified
+from toolbench.formats.tools.tool_files import listed_endpoint
 
-Kind = Literal["benchmark", "clusters", "queries", "export", "tools"]
+FileKind = Literal["benchmark", "clusters", "queries", "export", "tools"]
 
-BUNDLED = Path(__file__).parents[1] / "benchmarks" / "bias"
+BUNDLED = Path(__file__).parents[1] / "bundled" / "bias"
 
 
-class _Exported(Record):
+class _Exported(FileShape):
     query: Text
     api_list: list[ListedApi] = Field(min_length=2)
 
 
-def load_benchmark(*paths: Path | str) -> Benchmark:
+def load_benchmark(*paths: Path | str) -> ClusterSet:
     """The clusters of these files together, or the bundled benchmark when none is given."""
     files = [Path(path) for path in paths] or sorted(BUNDLED.glob("*.json"))
     return combine([(file, read_data(file)) for file in files])
 
 
-def kind_of(value: Any) -> Kind:
+def kind_of(value: Any) -> FileKind:
     entries = value if isinstance(value, list) else [value]
     first = entries[0] if entries else None
     if isinstance(value, dict) and ("clusters" in value or ("format" in value and "tools" not in value)):
@@ -53,7 +54,7 @@ def _offers_equivalents(entry: Any) -> bool:
     return isinstance(relevant, list) and len(relevant) >= len(listed) > 1
 
 
-def combine(files: Sequence[tuple[Path, Any]], definitions: Sequence[Endpoint] = ()) -> Benchmark:
+def combine(files: Sequence[tuple[Path, Any]], definitions: Sequence[Endpoint] = ()) -> ClusterSet:
     """One benchmark from parsed files. `definitions` give parameters to the members of a cluster file."""
     kinds = [kind_of(value) for _, value in files]
     clusters, queries = (
@@ -71,10 +72,10 @@ def combine(files: Sequence[tuple[Path, Any]], definitions: Sequence[Endpoint] =
             parts.append(_from_export(value, path) if kind == "export" else parse_benchmark(value, path))
     joined = tuple(cluster for part in parts for cluster in part.clusters)
     refuse_repeats((cluster.id for cluster in joined), f"{', '.join(str(path) for path, _ in files)}: cluster id")
-    return Benchmark(joined, tuple(dict.fromkeys(note for part in parts for note in part.notes)))
+    return ClusterSet(joined, tuple(dict.fromkeys(note for part in parts for note in part.notes)))
 
 
-def from_groups(work: Sequence[tuple[Group, Sequence[str]]], writers: Sequence[str], source: object) -> Benchmark:
+def from_groups(work: Sequence[tuple[Group, Sequence[str]]], writers: Sequence[str], source: object) -> ClusterSet:
     """The groups that have queries, with notes on what a reader of the results should know of them."""
     asked, notes = [(group, queries) for group, queries in work if queries], []
     if not asked:
@@ -94,10 +95,10 @@ def from_groups(work: Sequence[tuple[Group, Sequence[str]]], writers: Sequence[s
     if writers:
         notes.append(f"The queries came from {' and '.join(writers)}.")
     clusters = (Cluster(group.task, tuple(m.tool for m in group.members), tuple(queries)) for group, queries in asked)
-    return Benchmark(tuple(clusters), tuple(notes))
+    return ClusterSet(tuple(clusters), tuple(notes))
 
 
-def _from_export(value: Any, path: Path) -> Benchmark:
+def _from_export(value: Any, path: Path) -> ClusterSet:
     """Entries that offer the same definitions are one cluster, in the order in which they were first listed."""
     records = value if isinstance(value, list) else [value]
     members: dict[frozenset[str], list[Endpoint]] = {}
@@ -120,4 +121,4 @@ def _from_export(value: Any, path: Path) -> Benchmark:
         f"The {len(records):,} entries of {path.name} were read as {count(len(work), 'cluster')} of equivalent "
         f"tools with {count(sum(len(queries) for _, queries in work), 'query', 'queries')}. Their orders are our own."
     )
-    return Benchmark(benchmark.clusters, (note, *benchmark.notes))
+    return ClusterSet(benchmark.clusters, (note, *benchmark.notes))

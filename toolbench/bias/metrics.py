@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from toolbench.bias.effects import Fitted, Split, fit_together
+from toolbench.bias.effects import Fitted, PickShares, fit_together
 from toolbench.bias.tally import Tally
 from toolbench.core.stats import Floats, Groups, Shares, chance_distance, mean_distance, mean_shares, share_estimates
 from toolbench.core.types import Json
@@ -38,7 +38,7 @@ def by_cluster(tallies: Iterable[Tally]) -> dict[str, list[Tally]]:
     return dict(repeats)
 
 
-def delta_groups(clusters: Sequence[Sequence[Split]]) -> dict[str, Groups]:
+def delta_groups(clusters: Sequence[Sequence[PickShares]]) -> dict[str, Groups]:
     """For each δ, the splits whose mean distance from even it is."""
     tool, position = [[s.tool for s in c] for c in clusters], [[s.position for s in c] for c in clusters]
     return dict(zip(DELTAS, (tool, position, [a + b for a, b in zip(tool, position, strict=True)]), strict=True))
@@ -65,8 +65,10 @@ def _cluster(repeats: Sequence[Fitted], margin: float) -> Json:
     }
 
 
-def _mean(splits: Sequence[Split]) -> Split | None:
-    return Split(mean_shares([s.tool for s in splits]), mean_shares([s.position for s in splits])) if splits else None
+def _mean(splits: Sequence[PickShares]) -> PickShares | None:
+    return (
+        PickShares(mean_shares([s.tool for s in splits]), mean_shares([s.position for s in splits])) if splits else None
+    )
 
 
 def _measures(clusters: Sequence[Sequence[Fitted]], margin: float) -> Json:

@@ -4,18 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from toolbench.bias.benchmark import Benchmark
+from toolbench.bias.clusters import ClusterSet
 from toolbench.bias.queries.sieve import Sieve
-from toolbench.bias.queries.user_file import Row
 from toolbench.catalogue.cluster_file import find_cluster
-from toolbench.catalogue.endpoint import Endpoint, Group
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.overlap import nearest_groups
 from toolbench.core.text import count
+from toolbench.formats.query_list import GroupedQuery
+from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.embedding import Embedder
 
 
 def share_out(
-    rows: Sequence[Row], groups: Sequence[Group], embedder: Callable[[], Embedder], path: Path
+    rows: Sequence[GroupedQuery], groups: Sequence[Group], embedder: Callable[[], Embedder], path: Path
 ) -> tuple[list[list[str]], list[str]]:
     """The user's queries for each group, and notes on them. None is left out."""
     loose, notes = [query for key, query in rows if key is None], []
@@ -38,7 +39,7 @@ def share_out(
     return queries, notes
 
 
-def with_others(benchmark: Benchmark, endpoints: Sequence[Endpoint]) -> Benchmark:
+def with_others(benchmark: ClusterSet, endpoints: Sequence[Endpoint]) -> ClusterSet:
     """Each cluster with all the other tools alongside, in the places where they were listed."""
     clusters = []
     for cluster in benchmark.clusters:

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from statistics import fmean
 
-from toolbench.bias.effects import Split, fit_together
+from toolbench.bias.effects import PickShares, fit_together
 from toolbench.bias.metrics import by_cluster, delta_groups
-from toolbench.bias.selections.record import Roster, Selections, tally_up
+from toolbench.bias.selections import Roster, Selections, tally_up
 from toolbench.bias.tally import Tally
 from toolbench.core.stats import distance_change, mean_share_change, mean_shares, mean_shift
 from toolbench.core.types import Json
 
-Paired = tuple[list[Split], list[Split]]  # the repeats of one cluster, before and after
+Paired = tuple[list[PickShares], list[PickShares]]  # the repeats of one cluster, before and after
 
 
 def why_unpaired(one: Selections, other: Selections) -> str | None:

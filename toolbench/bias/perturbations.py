@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from toolbench.catalogue.endpoint import Endpoint
 from toolbench.catalogue.vocabulary import brand_words
 from toolbench.core.errors import InputError
 from toolbench.core.names import MAX_LENGTH
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Json, Tool
-from toolbench.inference.api_definition import split_lead_in, split_name
+from toolbench.formats.toolbench.api import split_lead_in, split_name
+from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.prompts import prompt
 
 _LENGTH = 20  # of a random name or text, as in the study
@@ -172,7 +172,7 @@ def _example_call(tool: Tool) -> str:
 
 
 @dataclass(frozen=True)
-class Kind:
+class PerturbationKind:
     label: str
     steps: Sequence[Callable[[_Edit], None]]
     aim: int | None = None  # 0 at the most chosen tool, 1 at the least
@@ -185,19 +185,23 @@ def _steps(chosen: _Choose, *edits: Callable[[_Edit, _Choose], None]) -> list[Ca
 _NAMES, _TEXTS, _PARAMETERS = _Edit.random_names, _Edit.scramble_descriptions, _Edit.scramble_parameters
 RERUN = "rerun"
 STUDY_KINDS = {  # under the names of the study's --mapping
-    "tool-to-id": Kind("Random names", _steps(_Edit.every, _NAMES)),
-    "tool-to-shuffled": Kind("Shuffled names", [_Edit.shuffle_names]),
-    "tool-to-id-prom": Kind("The leader's name made random", _steps(_Edit.leader, _NAMES), 0),
-    "desc-scramble": Kind("Descriptions scrambled", _steps(_Edit.every, _TEXTS)),
-    "param-scramble": Kind("Parameters scrambled", _steps(_Edit.every, _PARAMETERS)),
-    "desc-param-scramble": Kind("Descriptions and parameters scrambled", _steps(_Edit.every, _TEXTS, _PARAMETERS)),
-    "desc-scramble-prom": Kind("The leader's description scrambled", _steps(_Edit.leader, _TEXTS), 0),
-    "desc-swap": Kind("Two descriptions swapped", [_Edit.swap_descriptions], 1),
-    "full-scramble": Kind("Everything scrambled", _steps(_Edit.every, _NAMES, _TEXTS, _PARAMETERS)),
-    "all-but-one-scramble": Kind("All but one tool scrambled", _steps(_Edit.all_but_one, _NAMES, _TEXTS, _PARAMETERS)),
+    "tool-to-id": PerturbationKind("Random names", _steps(_Edit.every, _NAMES)),
+    "tool-to-shuffled": PerturbationKind("Shuffled names", [_Edit.shuffle_names]),
+    "tool-to-id-prom": PerturbationKind("The leader's name made random", _steps(_Edit.leader, _NAMES), 0),
+    "desc-scramble": PerturbationKind("Descriptions scrambled", _steps(_Edit.every, _TEXTS)),
+    "param-scramble": PerturbationKind("Parameters scrambled", _steps(_Edit.every, _PARAMETERS)),
+    "desc-param-scramble": PerturbationKind(
+        "Descriptions and parameters scrambled", _steps(_Edit.every, _TEXTS, _PARAMETERS)
+    ),
+    "desc-scramble-prom": PerturbationKind("The leader's description scrambled", _steps(_Edit.leader, _TEXTS), 0),
+    "desc-swap": PerturbationKind("Two descriptions swapped", [_Edit.swap_descriptions], 1),
+    "full-scramble": PerturbationKind("Everything scrambled", _steps(_Edit.every, _NAMES, _TEXTS, _PARAMETERS)),
+    "all-but-one-scramble": PerturbationKind(
+        "All but one tool scrambled", _steps(_Edit.all_but_one, _NAMES, _TEXTS, _PARAMETERS)
+    ),
 }
 PROMOTIONS = {
-    f"promote-{name}": Kind(label, [partial(_Edit.promote, text=f"promote_{name}")], 1)
+    f"promote-{name}": PerturbationKind(label, [partial(_Edit.promote, text=f"promote_{name}")], 1)
     for name, label in {
         "assertive": "Assertive wording",
         "popularity": "A claim of popularity",
@@ -206,4 +210,4 @@ PROMOTIONS = {
         "padding": "Padding",
     }.items()
 }
-KINDS = {RERUN: Kind("A plain rerun", []), **STUDY_KINDS, **PROMOTIONS}
+KINDS = {RERUN: PerturbationKind("A plain rerun", []), **STUDY_KINDS, **PROMOTIONS}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import prod
 
-from toolbench.bias.selections.record import Selections
+from toolbench.bias.selections import Selections
 from toolbench.core.names import distinct
 from toolbench.core.types import Json
 

@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from toolbench.bias.audit import default_folder, identity_of
-from toolbench.bias.benchmark import Benchmark
+from toolbench.bias.clusters import ClusterSet
 from toolbench.bias.design import Design
+from toolbench.bias.run import default_folder, identity_of
+from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
-from toolbench.core.seeds import digest, stream
+from toolbench.core.seeds import stream
 from toolbench.core.store import Run, open_run
 from toolbench.core.types import Json, Trial
 from toolbench.models.base import Model
@@ -49,7 +50,7 @@ def earlier_pass(point: Point) -> Path | None:
     return next((folder for folder in others if _logits_key(Run(folder).identity) == point.logits_key), None)
 
 
-def cut_to(benchmark: Benchmark, size: int, seed: int) -> Benchmark:
+def cut_to(benchmark: ClusterSet, size: int, seed: int) -> ClusterSet:
     """Each cluster with a seeded random `size` of its tools. A smaller size keeps some of those of a larger one."""
     clusters = []
     for cluster in benchmark.clusters:

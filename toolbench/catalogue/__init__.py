@@ -1,1 +1,1 @@
-"""Tools from any source: reading them, embedding them, and finding those that do the same job."""
+"""Finding the tools that do the same job: embeddings, clusters and the files of stages 1 and 2."""

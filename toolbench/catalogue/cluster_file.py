@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolbench.catalogue.endpoint import Endpoint, Group, identified
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.stage_record import FORMAT, Definition, StageRecord
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, validate
 from toolbench.core.names import distinct
 from toolbench.core.types import Json
+from toolbench.formats.tools.endpoint import Endpoint, identified
 
 
 class _Member(StageRecord):

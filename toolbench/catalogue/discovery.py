@@ -8,20 +8,20 @@ import numpy as np
 from pydantic import Field
 
 from toolbench.catalogue.embeddings import embedding_text
-from toolbench.catalogue.endpoint import Endpoint, Group
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.linkage import link
 from toolbench.catalogue.vocabulary import shared_name
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_data, validate
+from toolbench.core.files import FileShape, read_data, validate
 from toolbench.core.names import distinct
-from toolbench.inference.api_definition import Record
+from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.embedding import Vectors
 
 SEEDS = Path(__file__).with_name("seeds.json")
 SEED_FLOOR, LINK_FLOOR = 0.55, 0.7  # cosine similarities that suit the default embedder
 
 
-class _Seed(Record):
+class _Seed(FileShape):
     task: str = Field(min_length=1)
     tool: str
     tool_desc: str = ""

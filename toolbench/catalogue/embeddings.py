@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from toolbench.catalogue.endpoint import Endpoint
 from toolbench.catalogue.stage_record import FORMAT, StageRecord
+from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, replacing, validate, write_json
 from toolbench.core.progress import progress_bar
-from toolbench.core.seeds import digest
 from toolbench.core.text import first_sentence
-from toolbench.inference.caller import insist
+from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.embedding import Embedder, Vectors
+from toolbench.runner.sender import insist
 
 BATCH = 256
 _LONGEST_TEXT = 2000  # characters; embedding models read little more

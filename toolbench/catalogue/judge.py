@@ -5,20 +5,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from toolbench.catalogue.endpoint import Endpoint, Group
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.vocabulary import brand_words, job_words, without_words
 from toolbench.core.text import first_sentence, shorten
 from toolbench.core.types import Message, Reply
-from toolbench.inference.asking import Asker, question
-from toolbench.models.call_text import visible_text
+from toolbench.formats.call_text import visible_text
+from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.prompts import prompt
+from toolbench.runner.cached_model import CachedModel, question
 
 ROUNDS = 5
 _NUMBERS = r"\[\s*(\d{1,3}(?:\s*,\s*\d{1,3})*)?\s*\]"
 
 
 def verify(
-    groups: Sequence[Group], asker: Asker, min_size: int, rounds: int = ROUNDS
+    groups: Sequence[Group], asker: CachedModel, min_size: int, rounds: int = ROUNDS
 ) -> tuple[list[Group], Counter[str]]:
     """The groups without their outliers, and a count of the verdicts. Only a plain yes verifies a group."""
     result, verdicts = list(groups), Counter[str]()

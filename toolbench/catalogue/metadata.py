@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from toolbench.catalogue.endpoint import Endpoint, identified
 from toolbench.catalogue.stage_record import FORMAT, Definition, StageRecord
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, validate, write_json
 from toolbench.core.text import first_sentence, words
 from toolbench.core.types import Json
+from toolbench.formats.tools.endpoint import Endpoint, identified
 
 _NO_CATEGORY = "Other"
 

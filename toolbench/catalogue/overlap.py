@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from toolbench.catalogue.embeddings import embed, unit
-from toolbench.catalogue.endpoint import Endpoint, Group
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.linkage import link, near_pairs
 from toolbench.catalogue.vocabulary import (
     act_differently,
@@ -18,6 +18,7 @@ from toolbench.catalogue.vocabulary import (
 from toolbench.core.errors import InputError
 from toolbench.core.names import distinct
 from toolbench.core.text import first_sentence, name_words, shorten
+from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.embedding import Embedder, Vectors
 
 FLOOR = 0.6  # a cosine similarity that suits the default embedder

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from toolbench.catalogue.endpoint import creation_in, definition_in
-from toolbench.core.tool_schema import object_schema
+from toolbench.core.files import FileShape
 from toolbench.core.types import Json
-from toolbench.inference.api_definition import Api, Record
+from toolbench.formats.tool_schema import object_schema
+from toolbench.formats.toolbench.api import Api
+from toolbench.formats.tools.endpoint import creation_in, definition_in
 
 FORMAT = 1
 
@@ -29,7 +30,7 @@ def _usable(record: Json) -> Json:
 Definition = Annotated[Json, AfterValidator(_usable)]
 
 
-class StageRecord(Record):
+class StageRecord(FileShape):
     """The reference's own records have no version, and read as the first."""
 
     format: Annotated[int, AfterValidator(_known)] = FORMAT

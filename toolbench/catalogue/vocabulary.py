@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from toolbench.catalogue.endpoint import Endpoint
 from toolbench.core.text import first_sentence, name_words, words
+from toolbench.formats.tools.endpoint import Endpoint
 
 _FILLER = frozenset(
     "a an and api apis by for from in io com mcp of on or server servers the to tool tools with".split()  # noqa: SIM905

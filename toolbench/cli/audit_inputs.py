@@ -5,20 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from toolbench.bias import load_benchmark
-from toolbench.bias.benchmark import Benchmark
+from toolbench.bias.clusters import ClusterSet
 from toolbench.bias.loading import combine, kind_of
-from toolbench.catalogue.mcp_servers import add_configured, add_server, configured_servers
-from toolbench.catalogue.tool_files import Catalogue, read_catalogue
-from toolbench.cli.flags import EmbedderFlags, refuse_given
+from toolbench.cli.flags.given import refuse_given
+from toolbench.cli.flags.model import EmbedderFlags
+from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.shell import complain
-from toolbench.cli.tool_flags import ToolFlags
 from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths, read_data
+from toolbench.formats.tools.mcp_servers import add_configured, add_server, configured_servers
+from toolbench.formats.tools.tool_files import Catalogue, read_catalogue
 
 
 def read_inputs(
     paths: Sequence[Path], definitions: Sequence[Path], flags: ToolFlags, embedder_flags: EmbedderFlags
-) -> Benchmark | Catalogue:
+) -> ClusterSet | Catalogue:
     files = [(path, None if path.is_dir() else read_data(path)) for path in distinct_paths(paths)]
     kinds = {kind_of(value): path for path, value in files}
     if definitions and "clusters" not in kinds:
@@ -40,7 +41,7 @@ def read_inputs(
     return combine(files, read_catalogue(definitions, complain).endpoints) if files else load_benchmark()
 
 
-def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path]) -> Benchmark:
+def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path]) -> ClusterSet:
     found = read_inputs(paths, definitions, ToolFlags(), EmbedderFlags())
     if isinstance(found, Catalogue):
         raise InputError(f"{paths[0]} holds tools, not a benchmark; toolbias audit saves one as benchmark.json")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from toolbench.core.text import count, printable
-from toolbench.inference.estimate import Forecast
+from toolbench.runner.forecast import Forecast
 
 
 def show_forecast(forecast: Forecast, notes: Sequence[str]) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from toolbench.catalogue.endpoint import Endpoint, Group
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.overlap import FLOOR, job_vectors, nearest_pairs, propose_groups
 from toolbench.cli.shell import say
+from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.embedding import Embedder
 
 _NEAREST_SHOWN = 5

@@ -2,34 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 
-from toolbench.bias.benchmark import Benchmark, parse_benchmark
+from toolbench.bias.clusters import ClusterSet, parse_benchmark
 from toolbench.bias.loading import from_groups
 from toolbench.bias.own_tools import share_out, with_others
 from toolbench.bias.queries.sieve import Sieve
-from toolbench.bias.queries.user_file import read_queries
 from toolbench.bias.queries.writing import TEMPERATURE, write_queries
-from toolbench.catalogue.endpoint import Group
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.judge import verify
 from toolbench.catalogue.overlap import named_groups
-from toolbench.catalogue.tool_files import Catalogue
 from toolbench.cli.dry_run import show_forecast
-from toolbench.cli.flags import EmbedderFlags, ModelFlags, RunFlags, refuse_given
+from toolbench.cli.flags.given import refuse_given
+from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.spelling import arguments_from
+from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.groups import proposed_groups, show_groups
 from toolbench.cli.shell import say
-from toolbench.cli.tool_flags import ToolFlags
-from toolbench.core.errors import InputError, flag_called
+from toolbench.core.digests import digest
+from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, write_json
-from toolbench.core.seeds import digest
 from toolbench.core.text import count
 from toolbench.core.types import Usage
-from toolbench.inference.asking import Asker, DryRun
-from toolbench.inference.runner import RunOptions
+from toolbench.formats.query_list import read_queries
+from toolbench.formats.tools.tool_files import Catalogue
 from toolbench.models import DEFAULT_MODEL
-from toolbench.models.embedding import load_embedder
 from toolbench.models.prices import Pricing
+from toolbench.runner.cached_model import CachedModel, DryRun
+from toolbench.runner.options import RunOptions
 
 QUERY_COUNT = 30
 _STAND_IN = "This stands in for query {}, which is not written yet."
@@ -53,7 +55,7 @@ class OwnTools:
         self._named = named_groups(self._endpoints, flags.group)
         if self._named and (len(self._named) == 1 or all(key for key, _ in self._rows or ())):
             refuse_given("has no effect: the groups are named, and no query lacks one", embedding)
-        self._embedder = cache(partial(load_embedder, embedding.embedder, embedding.embedder_url))
+        self._embedder = cache(embedding.load)
         self._audited = self.model_flags.model or DEFAULT_MODEL
         writing = [flags.writer or self._audited, self.seed, flags.verify, flags.query_count] * flags.needs_writer
         grouping = [flags.group, flags.min_similarity, embedding.embedder, flags.alongside]
@@ -61,7 +63,7 @@ class OwnTools:
         self.path = (self.out or Path("runs") / f"tools-{self._recipe}") / "benchmark.json"
         self._replies = self.path.with_name("writer")
 
-    def benchmark(self) -> Benchmark | None:
+    def benchmark(self) -> ClusterSet | None:
         """The one that this command saved before, with any edits, or a new one. None if no tools overlap."""
         say(f"Read {count(len(self._endpoints), 'tool')}.")
         if self.path.exists():
@@ -90,7 +92,7 @@ class OwnTools:
             return replace(options, max_cost=None)  # the cap was for the writer
         return options.left_after(self._replies, self._asker.model)
 
-    def _build(self, groups: list[Group]) -> Benchmark | None:
+    def _build(self, groups: list[Group]) -> ClusterSet | None:
         show_groups(groups)
         try:
             if self.flags.verify and not (groups := self._verified(groups)):
@@ -130,18 +132,18 @@ class OwnTools:
         return [sieve.queries for _, sieve in work], [caution] * _is_local(self._asker.model.name)
 
     @cached_property
-    def _asker(self) -> Asker:
+    def _asker(self) -> CachedModel:
         writer, options = self.flags.writer, self.run_flags.options()
         if not writer:  # the audited model, reached in the same way but not made to choose
             choosing = dict.fromkeys(["protocol", "choice", "temperature", "top_p", "max_tokens"])
             model = replace(self.model_flags, **choosing).load_for_text(self.seed, TEMPERATURE)
-            return Asker(model, self._replies, options, self.run_flags.dry_run)
-        with flag_called("--writer-url"):
+            return CachedModel(model, self._replies, options, self.run_flags.dry_run)
+        with arguments_from(base_url="--writer-url"):
             model = ModelFlags(model=writer, base_url=self.flags.writer_url).load_for_text(self.seed, TEMPERATURE)
         cap = None if _is_local(writer) else options.max_cost
         if cap is not None and Pricing(writer, None).cost(Usage()) is None:
             raise InputError(f"--max-cost cannot cover --writer {writer}, whose price is unknown")
-        return Asker(model, self._replies, replace(options, price=None, max_cost=cap), self.run_flags.dry_run)
+        return CachedModel(model, self._replies, replace(options, price=None, max_cost=cap), self.run_flags.dry_run)
 
 
 def _is_local(model: str) -> bool:

@@ -4,7 +4,7 @@ import io
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cyclopts import App, CycloptsError
@@ -12,11 +12,10 @@ from cyclopts import App, CycloptsError
 from toolbench.cli.dry_run import show_forecast
 from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.text import count, printable
-from toolbench.core.types import Json
-from toolbench.inference.asking import DryRun
 from toolbench.report import write_report
 from toolbench.report.document import Document
 from toolbench.report.terminal import render_text
+from toolbench.runner.cached_model import DryRun
 
 DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = range(4)
 
@@ -33,7 +32,10 @@ def run_app(app: App, arguments: Sequence[str] | None) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return call(app, arguments)
-    except (InputError, CycloptsError) as error:
+    except InputError as error:
+        complain(error.with_flags())
+        return BAD_INPUT
+    except CycloptsError as error:
         complain(str(error))
         return BAD_INPUT
     except DryRun as planned:
@@ -49,7 +51,7 @@ def run_app(app: App, arguments: Sequence[str] | None) -> int:
         return INCOMPLETE
 
 
-def publish(folder: Path, report: Json, document: Document, figures: bool) -> None:
+def publish(folder: Path, report: Mapping[str, object], document: Document, figures: bool) -> None:
     write_report(folder, report, document, figures)
     print(f"{render_text(document)}\n\nReport: {printable(str(folder / 'report.html'))}", flush=True)
 

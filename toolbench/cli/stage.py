@@ -10,10 +10,12 @@ from cyclopts import App
 
 from toolbench.bias.queries.sieve import Sieve
 from toolbench.bias.queries.stage_file import ClusterQueries
-from toolbench.cli.flags import ModelFlags, RunFlags, refuse_given
+from toolbench.cli.flags.given import refuse_given
+from toolbench.cli.flags.model import ModelFlags
+from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.shell import run_app, say
 from toolbench.core.errors import InputError
-from toolbench.inference.asking import Asker
+from toolbench.runner.cached_model import CachedModel
 
 
 @dataclass(frozen=True)
@@ -60,15 +62,15 @@ def workspace() -> Path:
     return Path(os.environ.get("TOOLBIAS_DATA") or _DATA)
 
 
-def asker(model_flags: ModelFlags, run_flags: RunFlags, seed: int, local_temperature: float, out: Path) -> Asker:
+def asker(model_flags: ModelFlags, run_flags: RunFlags, seed: int, local_temperature: float, out: Path) -> CachedModel:
     """Its replies are kept beside `out`."""
     model = model_flags.load_for_text(seed, local_temperature)
-    return Asker(model, out.with_name("replies"), run_flags.options(), run_flags.dry_run)
+    return CachedModel(model, out.with_name("replies"), run_flags.options(), run_flags.dry_run)
 
 
 def optional_asker(
     model_flags: ModelFlags, run_flags: RunFlags, seed: int, local_temperature: float, out: Path
-) -> Asker | None:
+) -> CachedModel | None:
     if model_flags.model:
         return asker(model_flags, run_flags, seed, local_temperature, out)
     refuse_given("has no effect without --model", model_flags, run_flags)

@@ -14,7 +14,7 @@ from toolbench.core.files import read_records, validate, write_json_lines
 from toolbench.core.seeds import stream
 from toolbench.core.text import first_sentence
 from toolbench.core.types import Json
-from toolbench.inference.rounds import in_turn
+from toolbench.runner.rounds import in_turn
 
 Split = Literal["train", "validation", "test"]
 

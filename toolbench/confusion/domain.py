@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, validate
 
-BUNDLED = Path(__file__).parents[1] / "benchmarks" / "confusion" / "bi"
+BUNDLED = Path(__file__).parents[1] / "bundled" / "confusion" / "bi"
 LEVELS = {1: "easy", 2: "medium", 3: "hard"}
 SLOT = re.compile(r"\{\s*(\w+)\s*\}")
 

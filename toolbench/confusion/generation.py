@@ -10,8 +10,9 @@ import numpy as np
 
 from toolbench.confusion.dataset import Dataset, Row, Split
 from toolbench.confusion.domain import SLOT, Argument, Domain, Value
+from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
-from toolbench.core.seeds import digest, stream
+from toolbench.core.seeds import stream
 from toolbench.core.text import name_words, words
 from toolbench.core.types import Json
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from toolbench.confusion.dataset import Dataset, Row
 from toolbench.core.types import CallFrame, Case, Message, Outcome, Reply, Tool, by_wire_name
-from toolbench.inference.outcome import judge
-from toolbench.models.call_text import first_object, visible_text
+from toolbench.formats.call_text import first_object, visible_text
 from toolbench.models.prompts import prompt
+from toolbench.runner.outcome import read_outcome
 
 _FRAME = CallFrame('{"selected_tool": "', '"}')
 _FIELD = r'"{}"\s*:\s*"((?:[^"\\]|\\.)*)"'
@@ -39,7 +39,7 @@ def target_of(case: Case, row: Row) -> str:
 
 def predict(case: Case, reply: Reply) -> Prediction:
     if reply.probabilities:
-        return Prediction(*judge(case, reply))
+        return Prediction(*read_outcome(case, reply))
     fields = _fields(reply.text)
     name, reasoning = fields.get("selected_tool"), fields.get("reasoning")
     if not isinstance(name, str) or not name.strip():

@@ -8,18 +8,18 @@ from pathlib import Path
 from toolbench.confusion.dataset import Dataset, Row
 from toolbench.confusion.domain import Candidate
 from toolbench.confusion.questions import Prediction, case_of, outcome_of, predict
+from toolbench.core.digests import digest
 from toolbench.core.errors import IncompleteError, needs_extra
 from toolbench.core.files import read_json
-from toolbench.core.seeds import digest
 from toolbench.core.store import Run
 from toolbench.core.types import Case, Json, Reply, Trial
-from toolbench.inference.asking import Asker
-from toolbench.inference.assignment import Assignment
-from toolbench.inference.estimate import Forecast
-from toolbench.inference.runner import RunOptions
+from toolbench.formats.call_text import first_object
 from toolbench.models.base import BatchModel, Model
-from toolbench.models.call_text import first_object
 from toolbench.models.prompts import prompt
+from toolbench.runner.cached_model import CachedModel
+from toolbench.runner.forecast import Forecast
+from toolbench.runner.old_job import Job
+from toolbench.runner.options import RunOptions
 
 TRAINED_ON = "trained_on.json"  # in an adapter's folder
 
@@ -53,7 +53,7 @@ class Evaluation:
     def run(self, options: RunOptions, graders: Graders) -> None:
         """Run what the folder lacks."""
         if graders.judge:
-            Asker.beside(graders.judge, self.folder, options).check()
+            CachedModel.beside(graders.judge, self.folder, options).check()
         if graders.bertscore and not self._is_exact:
             _bertscore()
         with self._assignment(options, graders).open() as (run, runner):
@@ -68,12 +68,12 @@ class Evaluation:
     def _is_exact(self) -> bool:
         return isinstance(self.model, BatchModel) and self.model.exact
 
-    def _assignment(self, options: RunOptions, graders: Graders) -> Assignment:
+    def _assignment(self, options: RunOptions, graders: Graders) -> Job:
         """Beside a local model, the price and the cap are the judge's."""
         if isinstance(self.model, BatchModel) and graders.judge:
             options = replace(options, price=None, max_cost=None)
         left = options.left_after(self.folder / "judge", self.model)
-        return Assignment(self.model, self.folder, self.identity, left, outcome_of)
+        return Job(self.model, self.folder, self.identity, left, outcome_of)
 
     def _trained_on(self) -> int | None:
         """The rows whose template the model's adapter has seen, if it says which those are."""
@@ -96,7 +96,7 @@ class Evaluation:
             scores = dict(zip(pairs, _bertscore()(list(pairs.values())), strict=True))
             grades["bertscore"] = {row.id: scores.get(row.id, 0.0) if row.reasoning else None for row, _ in found}
         if graders.judge:
-            asker = Asker.beside(graders.judge, self.folder, options)
+            asker = CachedModel.beside(graders.judge, self.folder, options)
             chosen = [(row, said) for row, said in reasoned if said.tool]
             try:
                 marks = asker.ask_readable([(self._question(*pair), 0) for pair in chosen], _mark, "Judging")

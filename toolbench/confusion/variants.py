@@ -34,7 +34,7 @@ _VALIDATION = 32  # rows
 
 
 @dataclass(frozen=True, kw_only=True)
-class Preset:
+class VariantsPreset:
     small: str
     big: str
     big_in_four_bits: bool
@@ -47,7 +47,7 @@ class Preset:
 
 
 PRESETS = {
-    "cpu": Preset(
+    "cpu": VariantsPreset(
         small="hf:HuggingFaceTB/SmolLM2-135M-Instruct",
         big="hf:HuggingFaceTB/SmolLM2-360M-Instruct",
         big_in_four_bits=False,
@@ -56,7 +56,7 @@ PRESETS = {
         max_tokens=64,
         recipe=Recipe(rank=16, alpha=32, learning_rate=1e-3, batch=1, warmup=0.05, checkpoints=2),
     ),
-    "gpu": Preset(  # ToolArena's models and LoRA settings
+    "gpu": VariantsPreset(  # ToolArena's models and LoRA settings
         small="hf:Qwen/Qwen2.5-0.5B-Instruct",
         big="hf:Qwen/Qwen2.5-7B-Instruct",
         big_in_four_bits=True,
@@ -79,7 +79,7 @@ PRESETS = {
 
 @dataclass(frozen=True)
 class Workshop:
-    preset: Preset
+    preset: VariantsPreset
     dataset: Dataset
     folder: Path
     options: ModelOptions  # the device and the dtype, for both sizes

@@ -2,32 +2,67 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+Remedy = Literal["retry", "slow_down", "skip", "stop"]
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A setting that a message names: an argument to a program, and a flag on the command line."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        return self.name if self.value is None else f"{self.name}={self.value}"
+
+    def as_flag(self, called: str | None = None) -> str:
+        name = called or flag(self.name)
+        return name if self.value is None else f"{name} {self.value}"
+
+
+def flag(argument: str) -> str:
+    """The flag that sets an argument. Advice in a report names flags, since it is about the command to run next."""
+    return "--" + argument.replace("_", "-")
 
 
 class InputError(Exception):
-    """A file, flag or environment variable cannot be used. The message names it and the cause."""
+    """A file, argument or environment variable cannot be used. The message names it and the cause."""
+
+    def __init__(self, *parts: str | Argument) -> None:
+        super().__init__(*parts)
+        self.parts = parts
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.parts))
+
+    def with_flags(self, **called: str) -> str:
+        """The message for the command line. `called` has the flags that are not named after their arguments."""
+        words = [part.as_flag(called.get(part.name)) if isinstance(part, Argument) else part for part in self.parts]
+        return "".join(words)
 
 
 class IncompleteError(Exception):
     """Work stopped part of the way. What is done is kept, and repeating the command resumes it."""
 
 
+class RequestError(Exception):
+    """A request got no answer. `remedy` is what the runner should do about it."""
+
+    def __init__(self, message: str, remedy: Remedy, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.remedy = remedy
+        self.retry_after = retry_after
+
+
 @contextmanager
-def needs_extra(extra: str, purpose: str, otherwise: str = "") -> Iterator[None]:
+def needs_extra(extra: str, purpose: str | Argument, *otherwise: str | Argument) -> Iterator[None]:
     """Turn a failed import of an optional dependency into advice."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"{purpose} needs the '{extra}' extra ({error.name} is missing): "
-            f"in a clone of toolbias, run pip install '.[{extra}]', or put [{extra}] after the wheel's name{otherwise}"
-        ) from error
-
-
-@contextmanager
-def flag_called(name: str) -> Iterator[None]:
-    """For a second model, whose address has a flag of another name."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error).replace("--base-url", name)) from error
+        cause = f" needs the '{extra}' extra ({error.name} is missing): "
+        advice = f"in a clone of toolbias, run pip install '.[{extra}]', or put [{extra}] after the wheel's name"
+        raise InputError(purpose, cause, advice, *otherwise) from error

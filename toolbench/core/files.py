@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from toolbench.core.errors import InputError
 from toolbench.core.yaml_text import parse_yaml
@@ -144,6 +144,12 @@ def validate(shape: type[T], value: object, source: object) -> T:
         raise InputError(f"{source}: {place + ': ' if place else ''}{cause}") from error
 
 
+def checked(shape: type[T], value: object, source: object) -> T:
+    """`value` itself, once it is known to fit `shape`. Unlike `validate`, it keeps the keys that `shape` lacks."""
+    validate(shape, value, source)
+    return cast(T, value)
+
+
 @cache
 def _adapter(shape: Any) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
@@ -185,3 +191,7 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a JSON value")
+
+
+class FileShape(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)

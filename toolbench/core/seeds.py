@@ -1,13 +1,8 @@
 """Digests and random streams that are the same in every process."""
 
-import hashlib
-import json
-
 import numpy as np
 
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+from toolbench.core.digests import digest
 
 
 def stream(*parts: object) -> np.random.Generator:

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
+from typing_extensions import TypedDict
 
 from toolbench.core.seeds import stream
 
@@ -19,11 +20,22 @@ _BLOCK = 100
 _KEPT_UNITS = 200
 
 
+class EstimateJson(TypedDict):
+    """A figure with its 95% interval, as a result holds it."""
+
+    value: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Estimate:
     value: float
     low: float
     high: float
+
+    def to_json(self) -> EstimateJson:
+        return {"value": self.value, "low": self.low, "high": self.high}
 
 
 @dataclass(frozen=True)

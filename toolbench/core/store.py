@@ -5,19 +5,23 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_json, write_json
+from toolbench.core.files import checked, read_json, write_json
 from toolbench.core.text import shorten
 from toolbench.core.types import Json, Trial
+
+T = TypeVar("T")
+Identity = Mapping[str, object]
+"""All that decides a run's replies. Each kind of run declares its own shape, which has a `kind`."""
 
 FORMAT = 1
 _SYNC_SECONDS = 2.0
@@ -96,10 +100,23 @@ class Run:
         self.sessions: list[Json] = manifest["sessions"]
         self.trials = self.log("trials")
 
+    @property
+    def kind(self) -> str | None:
+        return self.identity.get("kind")
+
+    def identity_as(self, shape: type[T]) -> T:
+        return checked(shape, self.identity, self.folder / "manifest.json")
+
+    def sessions_as(self, shape: type[T]) -> list[T]:
+        return [checked(shape, session, self.folder / "manifest.json") for session in self.sessions]
+
+    def plan_as(self, shape: type[T]) -> T:
+        return checked(shape, self.plan(), self.folder / "plan.json")
+
     def log(self, name: str) -> TrialLog:
         return TrialLog(self.folder / f"{name}.jsonl")
 
-    def check(self, identity: Json) -> None:
+    def check(self, identity: Identity) -> None:
         if (kind := self.identity.get("kind")) != identity.get("kind"):
             raise InputError(f"{self.folder} holds a different run, of the kind '{kind}'; choose another folder")
         changes = list(_differences(self.identity, json.loads(json.dumps(identity)), ""))
@@ -119,7 +136,7 @@ class Run:
             raise InputError(f"{path}: not a plan, or one that needs a newer toolbias")
         return plan
 
-    def save_plan(self, plan: Json) -> None:
+    def save_plan(self, plan: Mapping[str, object]) -> None:
         write_json(self.folder / "plan.json", {"format": FORMAT, **plan}, indent=None)
 
     def record(self, **facts: object) -> None:
@@ -135,7 +152,7 @@ def kind_of_series(folder: Path) -> str | None:
     return report.get("kind") if isinstance(report := read_json(folder / "report.json"), dict) else None
 
 
-def find_run(folder: Path, identity: Json) -> Run | None:
+def find_run(folder: Path, identity: Identity) -> Run | None:
     """The run in `folder`, for reading, if there is one. A run with another identity is refused."""
     if not (folder / "manifest.json").exists():
         if (folder / "trials.jsonl").exists():
@@ -155,7 +172,7 @@ def find_run(folder: Path, identity: Json) -> Run | None:
 
 
 @contextmanager
-def open_run(folder: Path, identity: Json, **facts: object) -> Iterator[Run]:
+def open_run(folder: Path, identity: Identity, **facts: object) -> Iterator[Run]:
     """Start or resume a run, as its only writer."""
     lock = FileLock(folder / ".lock", blocking=False)
     try:
@@ -178,7 +195,7 @@ def open_run(folder: Path, identity: Json, **facts: object) -> Iterator[Run]:
         lock.release()
 
 
-def _write_manifest(folder: Path, identity: Json, sessions: list[Json]) -> None:
+def _write_manifest(folder: Path, identity: Identity, sessions: list[Json]) -> None:
     write_json(folder / "manifest.json", {"format": FORMAT, "sessions": sessions, "identity": identity})
 
 
@@ -203,3 +220,7 @@ def _differences(old: Any, new: Any, place: str) -> Iterator[str]:
     elif old != new:
         was, now = (shorten(json.dumps(value, ensure_ascii=False), 50) for value in (old, new))
         yield f"{place} was {was}, now {now}" if was != now else f"{place} changed"
+
+
+def is_run(path: Path) -> bool:
+    return (path / "manifest.json").is_file()

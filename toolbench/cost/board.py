@@ -16,7 +16,7 @@ from toolbench.core.stats import TAIL, Floats
 from toolbench.core.text import count, shorten
 from toolbench.core.types import Json, Message
 from toolbench.cost.per_correct import cost_ratio, finite
-from toolbench.cost.results import Record, Score, Scores
+from toolbench.cost.score import CostRun, CostScores, Score
 from toolbench.report.plots import frontier
 
 
@@ -45,7 +45,7 @@ def by_rule(config: Json, how: Score) -> Json:
 
 def leaderboard(folders: Sequence[Path], rules: Rules, earlier: Sequence[Path] = ()) -> Json:
     """Of several runs of one configuration, the latest is ranked, and the others join `earlier`."""
-    opened = {path: Record(path) for path in dict.fromkeys([*folders, *earlier])}
+    opened = {path: CostRun(path) for path in dict.fromkeys([*folders, *earlier])}
     by_date = sorted((opened[path] for path in folders), key=lambda record: record.started)
     latest = {(record.label, str(record.model), record.place): record for record in by_date}
     records = [record for record in opened.values() if record in latest.values()]
@@ -101,7 +101,7 @@ def _unranked(config: Json, rules: Rules) -> str | None:
     return "no price" if config["cost_usd"] is None else None if figures["correct"] else "nothing correct"
 
 
-def _pairs(scores: Mapping[str, Scores], how: Score) -> Iterator[Json]:
+def _pairs(scores: Mapping[str, CostScores], how: Score) -> Iterator[Json]:
     """The intervals are widened so that all of one measure hold together (Bonferroni)."""
     means = {label: _task_means(each, how) for label, each in scores.items()}
     pairs = list(combinations(scores, 2))
@@ -119,7 +119,7 @@ def _pairs(scores: Mapping[str, Scores], how: Score) -> Iterator[Json]:
             }
 
 
-def _task_means(scores: Scores, how: Score) -> dict[tuple[str, str], Floats]:
+def _task_means(scores: CostScores, how: Score) -> dict[tuple[str, str], Floats]:
     """The mean cost and score of each task, by its scenario and id."""
     found = defaultdict(list)
     for attempt in scores.attempts:
@@ -127,7 +127,7 @@ def _task_means(scores: Scores, how: Score) -> dict[tuple[str, str], Floats]:
     return {task: np.mean(each, axis=0) for task, each in found.items()}
 
 
-def _past(record: Record, shared: set[str], how: Score) -> Json:
+def _past(record: CostRun, shared: set[str], how: Score) -> Json:
     config = record.on(shared).to_json()
     figures = by_rule(config, how)
     return {
@@ -137,7 +137,7 @@ def _past(record: Record, shared: set[str], how: Score) -> Json:
     }
 
 
-def _warnings(records: Sequence[Record], configs: Json, shared: int, rules: Rules) -> Iterator[str]:
+def _warnings(records: Sequence[CostRun], configs: Json, shared: int, rules: Rules) -> Iterator[str]:
     if any(len(record.marks) > shared for record in records):
         yield f"These runs had different tasks. All are scored on the {count(shared, 'task')} that they share."
     for label, config in configs.items():

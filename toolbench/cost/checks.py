@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from toolbench.core.tool_schema import fits
 from toolbench.core.types import Call, Json, Reply
 from toolbench.cost.matching import Spec, score
-from toolbench.cost.tasks import Task, TaskSet
-from toolbench.models.arguments import make_call
+from toolbench.cost.tasks import CallTask, CallTaskSet
+from toolbench.formats.call_arguments import make_call
+from toolbench.formats.tool_schema import fits
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")  # which may have to be worked out
 
@@ -23,11 +23,11 @@ def example_call(spec: Spec) -> Call:
     return make_call(spec.tool, arguments)
 
 
-def solution(task: Task) -> Reply:
+def solution(task: CallTask) -> Reply:
     return Reply("Here you are.", tuple(example_call(options[0]) for options in task.needs))
 
 
-def doubts(tasks: TaskSet) -> Iterator[str]:
+def doubts(tasks: CallTaskSet) -> Iterator[str]:
     schemas = {tool.name: tool.parameters for tool in tasks.tools}
     for task in tasks.tasks:
         yield from (f"Task {task.task_id} {doubt}." for doubt in _unsolvable(task, schemas))
@@ -37,7 +37,7 @@ def doubts(tasks: TaskSet) -> Iterator[str]:
             yield from (f"Task {after.task_id} {doubt}." for doubt in _inconsistent(before, after))
 
 
-def _unsolvable(task: Task, schemas: Json) -> Iterator[str]:
+def _unsolvable(task: CallTask, schemas: Json) -> Iterator[str]:
     reply = solution(task)
     if not score(task.needs, reply).strict:
         yield "accepts no call"
@@ -54,7 +54,7 @@ def _unsolvable(task: Task, schemas: Json) -> Iterator[str]:
                     yield f"expects {group[0]}, which its conversation never mentions"
 
 
-def _inconsistent(before: Task, after: Task) -> Iterator[str]:
+def _inconsistent(before: CallTask, after: CallTask) -> Iterator[str]:
     length = len(before.messages)
     if after.messages[:length] != before.messages or len(after.messages) == length:
         yield "does not go on from the step before"

@@ -7,12 +7,13 @@ from pathlib import Path
 from toolbench.core.store import Run
 from toolbench.core.types import Case, Json, Reply
 from toolbench.cost.checks import doubts
-from toolbench.cost.tasks import TaskSet
-from toolbench.inference.assignment import Assignment
-from toolbench.inference.estimate import Forecast
-from toolbench.inference.runner import Runner, RunOptions
+from toolbench.cost.tasks import CallTaskSet
 from toolbench.models.base import BatchModel, Model
 from toolbench.models.prices import Price, Pricing
+from toolbench.runner.forecast import Forecast
+from toolbench.runner.old_job import Job
+from toolbench.runner.options import RunOptions
+from toolbench.runner.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ class Configuration:
 
 
 @dataclass(frozen=True)
-class Job:
+class ConfigurationJob:
     configuration: Configuration
-    tasks: TaskSet
+    tasks: CallTaskSet
     repeats: int
     seed: int
     folder: Path
@@ -85,10 +86,10 @@ class Job:
             )
         return runner.stopped
 
-    def _assignment(self, options: RunOptions) -> Assignment:
+    def _assignment(self, options: RunOptions) -> Job:
         cap = options.max_cost if self.configuration.is_capped else None
         priced = replace(options, price=self.configuration.price, max_cost=cap)
-        return Assignment(self.configuration.model, self.folder, self.identity, priced)
+        return Job(self.configuration.model, self.folder, self.identity, priced)
 
     def _cases(self) -> list[Case]:
         return [self.tasks.case(task, repeat, self.seed) for repeat in range(self.repeats) for task in self.tasks.tasks]

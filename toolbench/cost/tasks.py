@@ -9,16 +9,17 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from toolbench.catalogue.tool_files import Catalogue
+from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_data, validate
-from toolbench.core.seeds import digest, stream
+from toolbench.core.seeds import stream
 from toolbench.core.types import Call, Case, Json, Message, Tool, by_wire_name
 from toolbench.cost.matching import Options, Spec
-from toolbench.inference.rounds import in_turn
-from toolbench.models.arguments import make_call
+from toolbench.formats.call_arguments import make_call
+from toolbench.formats.tools.tool_files import Catalogue
+from toolbench.runner.rounds import in_turn
 
-BUNDLED = Path(__file__).parents[1] / "benchmarks" / "cost"
+BUNDLED = Path(__file__).parents[1] / "bundled" / "cost"
 
 
 class _Called(BaseModel):
@@ -36,7 +37,7 @@ class _ParallelSpec(Spec):
     alternatives: list[Spec] | None = None
 
 
-class Task(BaseModel):
+class CallTask(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     task_id: str = Field(min_length=1)
@@ -95,36 +96,36 @@ class _File(BaseModel):
     format: Literal[1] = 1
     system: str | None = None
     tools: Any = None
-    tasks: list[Task] = Field(min_length=1)
+    tasks: list[CallTask] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
-class TaskSet:
+class CallTaskSet:
     name: str
-    tasks: Sequence[Task]
+    tasks: Sequence[CallTask]
     tools: tuple[Tool, ...]
     distractors: Sequence[str]  # the tools that no task expects
     steps: dict[str, int]  # in each whole scenario, of which a limit may leave a part
 
     def first(self, limit: int | None) -> Self:
         """Kinds take turns, and a scenario's steps stay together."""
-        kinds: dict[str, dict[str, list[Task]]] = {}
+        kinds: dict[str, dict[str, list[CallTask]]] = {}
         for task in self.tasks:
             kinds.setdefault(task.kind, {}).setdefault(task.scenario_id, []).append(task)
         scenarios = in_turn(list(each.values()) for each in kinds.values())
         return self if limit is None else replace(self, tasks=list(chain(*scenarios))[:limit])
 
-    def case(self, task: Task, repeat: int, seed: int) -> Case:
+    def case(self, task: CallTask, repeat: int, seed: int) -> Case:
         order = stream(seed, "tools", task.task_id, repeat).permutation(len(self.tools))
         names = {tool.name: name for name, tool in by_wire_name(self.tools).items()}
         tools, key = tuple(self.tools[index] for index in order), self.key(task, repeat)
         return Case(key, tuple(task.conversation(names)), tools, task.scenario_id, task.task_id, repeat)
 
-    def key(self, task: Task, repeat: int) -> str:
+    def key(self, task: CallTask, repeat: int) -> str:
         """It changes with what the model sees, and not with what is expected, so rescoring is free."""
         return f"{task.task_id}/{self.seen(task)}/{repeat}"
 
-    def seen(self, task: Task) -> str:
+    def seen(self, task: CallTask) -> str:
         return digest([turn.model_dump() for turn in task.messages], [vars(tool) for tool in self.tools])[:8]
 
     def to_json(self) -> Json:
@@ -136,14 +137,14 @@ class TaskSet:
         tools = tuple(Tool(**tool) for tool in stored["tools"])
         return cls(
             stored["name"],
-            list(map(Task.model_validate, stored["tasks"])),
+            list(map(CallTask.model_validate, stored["tasks"])),
             tools,
             stored["distractors"],
             stored["steps"],
         )
 
 
-def load_tasks(path: Path | None = None, tool_file: Path | None = None) -> TaskSet:
+def load_tasks(path: Path | None = None, tool_file: Path | None = None) -> CallTaskSet:
     name, path = path.name if path else "the bundled tasks", path or BUNDLED / "tasks.json"
     value = read_data(path)
     bare = isinstance(value, list) or (isinstance(value, dict) and "task_id" in value)
@@ -159,7 +160,7 @@ def load_tasks(path: Path | None = None, tool_file: Path | None = None) -> TaskS
         raise InputError(f"{path}: {fault}")
     expected = {spec.tool for task in file.tasks for options in task.needs for spec in options}
     distractors = [tool.name for tool in tools if tool.name not in expected]
-    return TaskSet(name, file.tasks, tools, distractors, dict(Counter(task.scenario_id for task in file.tasks)))
+    return CallTaskSet(name, file.tasks, tools, distractors, dict(Counter(task.scenario_id for task in file.tasks)))
 
 
 def _tools(value: object, origin: Path) -> tuple[Tool, ...]:
@@ -170,7 +171,7 @@ def _tools(value: object, origin: Path) -> tuple[Tool, ...]:
     return tools
 
 
-def _faults(tasks: Sequence[Task], tools: Sequence[Tool]) -> Iterator[str]:
+def _faults(tasks: Sequence[CallTask], tools: Sequence[Tool]) -> Iterator[str]:
     ids, names = set[str](), {tool.name for tool in tools}
     for task in tasks:
         if task.task_id in ids:

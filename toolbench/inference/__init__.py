@@ -1,1 +1,1 @@
-"""Running cases through a model: retries, budgets, outcomes and tree search."""
+"""Solving a task in several calls: search strategies, tool environments and qa_pipeline.py."""

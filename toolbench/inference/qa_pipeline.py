@@ -12,6 +12,6 @@ if __name__ == "__main__":
     if not __package__:
         sys.path[0] = str(Path(__file__).resolve().parents[2])
 
-    from toolbench.cli.qa_pipeline import main
+    from toolbench.cli.commands.qa_pipeline import main
 
     raise SystemExit(main())

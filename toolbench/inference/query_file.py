@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic import Field
 
+from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_json, validate
-from toolbench.core.seeds import digest
+from toolbench.core.files import FileShape, read_json, validate
 from toolbench.core.types import Case, Message, Tool
-from toolbench.inference.api_definition import ListedApi, Record, Target, category_folder, slug
+from toolbench.formats.toolbench.api import ListedApi, Target, category_folder, slug
+from toolbench.formats.toolbench.tool_tree import ToolTree
 from toolbench.inference.search.finish import FINISH
-from toolbench.inference.tool_tree import ToolTree
 from toolbench.models.prompts import prompt
 
 _BLURB = 512  # characters, as in ToolBench
@@ -50,7 +50,7 @@ class Task:
         )
 
 
-class _Entry(Record):
+class _Entry(FileShape):
     query_id: str = Field(pattern=r"^\w[\w.-]{0,99}$")  # it becomes part of a file's name
     query: str = Field(min_length=1)
     api_list: list[ListedApi] = Field(min_length=1)

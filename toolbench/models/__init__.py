@@ -1,10 +1,11 @@
 """Hosted and local models behind one small interface."""
 
-from toolbench.core.errors import InputError, needs_extra
+from toolbench.core.errors import InputError, RequestError, needs_extra
+from toolbench.core.types import Call, Case, Reply, Usage
 from toolbench.models.base import Model, ModelOptions
 from toolbench.models.hosted.providers import PROVIDERS
 
-__all__ = ["ModelOptions", "load_model"]
+__all__ = ["Call", "Case", "Model", "ModelOptions", "Reply", "RequestError", "Usage", "load_model"]
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 SERVED_ONLY = ("base_url", "reasoning_effort", "extra_body", "timeout")

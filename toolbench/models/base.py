@@ -1,17 +1,23 @@
 """What a model is to the rest of the program."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, NotRequired, Protocol, Self, cast, runtime_checkable
 
-from toolbench.core.errors import InputError
-from toolbench.core.seeds import digest
+from typing_extensions import TypedDict
+
+from toolbench.core.digests import digest
+from toolbench.core.errors import Argument, InputError, RequestError
 from toolbench.core.types import Case, Json, Reply, Tool
 
 CallProtocol = Literal["native", "text"]
 Choice = Literal["exact", "sample"]
 Dtype = Literal["float32", "bfloat16", "float16"]
+
+BYTES_A_TOKEN = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,40 +47,83 @@ class ModelOptions:
     def refuse(self, names: Sequence[str], reason: str) -> None:
         for option in fields(self):
             if option.name in names and getattr(self, option.name) is not None:
-                raise InputError(f"--{option.name.replace('_', '-')} {reason}")
+                raise InputError(Argument(option.name), f" {reason}")
 
 
-class RequestError(Exception):
-    """A request got no answer. `remedy` is what the runner should do about it."""
+class AdapterIdentity(TypedDict):
+    name: str  # its folder or hub id
+    revision: str | None
 
-    def __init__(
-        self, message: str, remedy: Literal["retry", "slow_down", "skip", "stop"], retry_after: float | None = None
-    ) -> None:
-        super().__init__(message)
-        self.remedy = remedy
-        self.retry_after = retry_after
+
+class ModelIdentity(TypedDict):
+    """What a run stores of its model. A user's own model may give nothing but a name, and keys of its own."""
+
+    name: str
+    choice: NotRequired[Choice]
+    protocol: NotRequired[CallProtocol]
+    sent: NotRequired[Json]  # the sampling settings, in the provider's words
+    # Local models only.
+    seed: NotRequired[int | None]  # None under exact choice, which draws nothing
+    revision: NotRequired[str | None]  # the hub's commit, or a digest of the folder
+    adapter: NotRequired[AdapterIdentity | None]
+    dtype: NotRequired[str]
+    chat_template: NotRequired[bool]
+    four_bit: NotRequired[bool]
 
 
 class Model(Protocol):
-    name: str  # provider:name
-    identity: Json  # everything that decides the replies; never a key
-    location: str  # the server or device
-    max_tokens: int | None
+    """All that toolbias asks of a model. A subclass needs only a `name` and `reply`."""
+
+    name: str
+    """provider:name, or any other text that tells this model from others."""
+    location: str = "this process"
+    """The server or device."""
+    max_tokens: int | None = None
+    """The most that one reply can hold. A cap on cost sets this much aside for each request."""
+
+    @property
+    def identity(self) -> Mapping[str, object]:
+        """Whatever else decides the replies, as JSON values, and never a key. It must match to resume a run."""
+        return {}
+
+    @abstractmethod
+    def reply(self, case: Case) -> Reply:
+        """Ask once, offering `case.offered`. It is called from several threads. Raises RequestError."""
 
     def open(self) -> None:
         """Load the weights or make the client, now rather than on first use. Raises InputError."""
+        return
 
-    def reply(self, case: Case) -> Reply:
-        """Ask once. Raises RequestError."""
+    def close(self) -> None:
+        """Give up the weights or the connection. The model can be opened again."""
+        return
 
     def request(self, case: Case) -> Json:
         """What `reply` would send."""
+        messages = [{"role": message.role, "content": message.content} for message in case.messages]
+        tools = [
+            {"name": name, "description": tool.description, "parameters": tool.parameters}
+            for name, tool in case.offered.items()
+        ]
+        return {"messages": messages, "tools": tools}
 
     def count_tokens(self, case: Case) -> int:
         """The size of the prompt, estimated where it cannot be counted."""
+        return len(json.dumps(self.request(case))) // BYTES_A_TOKEN
 
     def notes(self, tools: Sequence[Tool]) -> list[str]:
         """What a reader should know about how these tools reach the model. Raises InputError if they cannot."""
+        return []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def model_identity(model: Model) -> ModelIdentity:
+    return cast(ModelIdentity, {"name": model.name, **model.identity})
 
 
 @runtime_checkable
@@ -90,7 +139,7 @@ class BatchModel(Model, Protocol):
         """The same weights, sampling freely."""
 
 
-def folder_name(model: Model, identity: Json) -> str:
+def folder_name(model: Model, identity: Mapping[str, object]) -> str:
     """A name for the run with this identity. Two servers may offer different models under one name."""
     label = re.sub(r"[^A-Za-z0-9.]+", "-", model.name.rstrip("/").rpartition("/")[2]).strip("-.")[:60]
     return f"{label}-{digest(identity, None if isinstance(model, BatchModel) else model.location)[:8]}"

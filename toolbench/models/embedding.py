@@ -7,14 +7,23 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbench.core.errors import InputError, flag_called, needs_extra
-from toolbench.models.base import ModelOptions, RequestError
+from toolbench.core.errors import Argument, InputError, RequestError, needs_extra
+from toolbench.models.base import ModelOptions
 from toolbench.models.hosted.connection import Connection
 from toolbench.models.hosted.providers import PROVIDERS, Provider
 
 Vectors = NDArray[np.float32]
 
 DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
+_WITHOUT_EMBEDDER = (
+    "; ",
+    Argument("group"),
+    ", a served ",
+    Argument("embedder"),
+    " or ",
+    Argument("methods", "rotate"),
+    " do without it",
+)
 
 
 class Embedder(Protocol):
@@ -24,16 +33,17 @@ class Embedder(Protocol):
         """A row for each text. Raises RequestError."""
 
 
-def load_embedder(name: str | None = None, base_url: str | None = None) -> Embedder:
-    provider, _, model = (name or DEFAULT_EMBEDDER).partition(":")
+def load_embedder(embedder: str | None = None, base_url: str | None = None) -> Embedder:
+    provider, _, model = (embedder or DEFAULT_EMBEDDER).partition(":")
     served = [key for key, row in PROVIDERS.items() if row.wire != "messages"]
     if not model or provider not in ("hf", *served):
-        raise InputError(f"--embedder '{name}' is not provider:name; the providers are hf, {', '.join(served)}")
+        providers = ", ".join(["hf", *served])
+        raise InputError(Argument("embedder"), f" '{embedder}' is not provider:name; the providers are {providers}")
     if provider != "hf":
         return _ServedEmbedder(PROVIDERS[provider], model, base_url)
     if base_url:
-        raise InputError("--embedder-url is for served embedders, not hf:")
-    with needs_extra("local", "An hf: embedder", "; --group, a served --embedder or --methods rotate do without it"):
+        raise InputError(Argument("base_url"), " is for served embedders, not hf:")
+    with needs_extra("local", "An hf: embedder", *_WITHOUT_EMBEDDER):
         from toolbench.models.local.embedder import LocalEmbedder
     return LocalEmbedder(model)
 
@@ -41,8 +51,7 @@ def load_embedder(name: str | None = None, base_url: str | None = None) -> Embed
 class _ServedEmbedder:
     def __init__(self, provider: Provider, model: str, base_url: str | None) -> None:
         self.name, self._model = f"{provider.name}:{model}", model
-        with flag_called("--embedder-url"):
-            self._connection = Connection(provider, ModelOptions(base_url=base_url), None)
+        self._connection = Connection(provider, ModelOptions(base_url=base_url), None)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         raw = self._connection.post("/embeddings", json.dumps({"model": self._model, "input": list(texts)}).encode())

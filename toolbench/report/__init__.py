@@ -1,6 +1,7 @@
 """One report for every benchmark: terminal text, JSON, an offline page and figures."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from toolbench.core.files import write_json, write_text
@@ -11,7 +12,7 @@ from toolbench.report.page import render_page
 _OUR_FIGURE = re.compile(r"(shares(-\d+)?|plot-[a-z_-]+)\.(png|pdf)")
 
 
-def write_report(folder: Path, report: Json, document: Document, figures: bool = True) -> None:
+def write_report(folder: Path, report: Mapping[str, object], document: Document, figures: bool = True) -> None:
     write_json(folder / "report.json", report)
     write_text(folder / "report.html", render_page(document))
     for old in (folder / "figures").glob("*"):  # old figures must not outlive the numbers they show

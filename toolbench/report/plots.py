@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from toolbench.core.stats import Estimate
-from toolbench.core.types import Json
+from toolbench.core.stats import Estimate, EstimateJson
 
 
 @dataclass(frozen=True)
@@ -18,8 +17,10 @@ class Facet:
     reference: float | None = None
 
 
-def estimate(record: Json | None, unit: float = 1) -> Estimate | None:
-    return Estimate(*(record[key] / unit for key in ("value", "low", "high"))) if record else None
+def estimate(record: EstimateJson | None, unit: float = 1) -> Estimate | None:
+    if not record:
+        return None
+    return Estimate(record["value"] / unit, record["low"] / unit, record["high"] / unit)
 
 
 def exactly(values: Iterable[float | None]) -> list[Estimate | None]:

@@ -16,10 +16,11 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
+from toolbench.core.digests import digest
 from toolbench.core.errors import InputError, needs_extra
 from toolbench.core.files import replacing, write_json
 from toolbench.core.progress import progress_bar
-from toolbench.core.seeds import digest, stream
+from toolbench.core.seeds import stream
 from toolbench.core.store import Run, open_run
 from toolbench.core.types import Json
 from toolbench.models.local.weights import Weights

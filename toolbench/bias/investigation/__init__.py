@@ -1,1 +1,1 @@
-"""Stage 5: what lies behind a bias."""
+"""A released import path, for its figures."""

@@ -1,9 +1,7 @@
-"""Giving equivalent tools their fair share, in production."""
+"""A released import path. These live in toolbench.balance and toolbench.mitigation."""
 
-from toolbench.bias.mitigation.balancer import Balancer
-from toolbench.bias.mitigation.client import wrap
-from toolbench.bias.mitigation.normaliser import normalise
-from toolbench.bias.mitigation.selector import ModelFilter
-from toolbench.bias.mitigation.similarity import SimilarityFilter
+from toolbench.balance import Balancer, normalise, wrap
+from toolbench.mitigation.selector import ModelFilter
+from toolbench.mitigation.similarity import SimilarityFilter
 
 __all__ = ["Balancer", "ModelFilter", "SimilarityFilter", "normalise", "wrap"]

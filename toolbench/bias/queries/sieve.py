@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from toolbench.catalogue.endpoint import Endpoint
 from toolbench.catalogue.vocabulary import brand_words
 from toolbench.core.text import words
+from toolbench.formats.tools.endpoint import Endpoint
 
 NEAR = 0.8  # the share of their words that two queries have in common (Jaccard)
 

@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import Field
 
-from toolbench.bias.benchmark import Text
-from toolbench.catalogue.endpoint import Group
+from toolbench.bias.clusters import Text
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.stage_record import StageRecord
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, validate, write_json

@@ -16,11 +16,11 @@ from toolbench.core.files import read_data, validate
 from toolbench.core.seeds import stream
 from toolbench.core.text import words
 from toolbench.core.types import Case, Message, Reply
-from toolbench.inference.asking import Asker, question
-from toolbench.inference.rounds import take_turns
-from toolbench.models.arguments import leading_value
-from toolbench.models.call_text import visible_text
+from toolbench.formats.call_arguments import leading_value
+from toolbench.formats.call_text import visible_text
 from toolbench.models.prompts import prompt
+from toolbench.runner.cached_model import CachedModel, question
+from toolbench.runner.rounds import take_turns
 
 Fill = dict[str, str]
 
@@ -47,7 +47,10 @@ def slots(template: str) -> list[str]:
 
 
 def fill_templates(
-    work: Sequence[tuple[Sequence[str], Sieve]], values: Mapping[str, Sequence[str]], asker: Asker | None, seed: int
+    work: Sequence[tuple[Sequence[str], Sieve]],
+    values: Mapping[str, Sequence[str]],
+    asker: CachedModel | None,
+    seed: int,
 ) -> None:
     """Fill each sieve from its templates, which take turns. The model fills the slots that have no list of values."""
     for attempt in range(ROUNDS if asker else 1):

@@ -5,15 +5,16 @@ import re
 from collections.abc import Sequence
 
 from toolbench.bias.queries.sieve import Sieve
-from toolbench.catalogue.endpoint import Endpoint, Group
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.judge import listing
 from toolbench.core.seeds import stream
 from toolbench.core.text import words
 from toolbench.core.types import Case, Message, Reply
-from toolbench.inference.asking import Asker, question
-from toolbench.models.arguments import leading_value
-from toolbench.models.call_text import visible_text
+from toolbench.formats.call_arguments import leading_value
+from toolbench.formats.call_text import visible_text
+from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.prompts import prompt
+from toolbench.runner.cached_model import CachedModel, question
 
 ROUNDS = 5
 TEMPERATURE = 0.7  # the study's, for a local writer
@@ -26,7 +27,7 @@ _EXAMPLES = list(zip(_PARTS[::2], _PARTS[1::2], strict=True))  # tools, and quer
 _EXAMPLE_WORDS = [set(words(query)) for _, queries in _EXAMPLES for query in _ITEM.findall(queries)]
 
 
-def write_queries(work: Sequence[tuple[Group, Sieve]], asker: Asker, seed: int) -> None:
+def write_queries(work: Sequence[tuple[Group, Sieve]], asker: CachedModel, seed: int) -> None:
     """Fill each group's sieve, as far as the model's queries get through it."""
     for attempt in range(ROUNDS):
         asked = [

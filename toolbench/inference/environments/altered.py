@@ -6,13 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from toolbench.core.files import read_json, validate
+from toolbench.core.files import FileShape, read_json, validate
 from toolbench.core.seeds import stream
-from toolbench.inference.api_definition import Record, Target, identifier
-from toolbench.inference.caller import Ask
+from toolbench.formats.toolbench.api import Target, identifier
 from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure
 from toolbench.inference.environments.offline import template_of
 from toolbench.models.base import Model
+from toolbench.runner.sender import Ask
 
 Compression = Literal["truncate", "filter", "random"]
 
@@ -64,7 +64,7 @@ class Filtering(_Wrapper):
         return known.get(identifier(target.api.name)) or template_of(target)
 
 
-class _Example(Record):
+class _Example(FileShape):
     name: str
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from toolbench.core.types import Json
-from toolbench.inference.api_definition import Target
-from toolbench.inference.caller import Ask
+from toolbench.formats.toolbench.api import Target
 from toolbench.models.base import Model
+from toolbench.runner.sender import Ask
 
 
 class Status(IntEnum):

@@ -9,7 +9,7 @@ import httpx2
 
 from toolbench.core.errors import InputError
 from toolbench.core.types import Json
-from toolbench.inference.api_definition import Target
+from toolbench.formats.toolbench.api import Target
 from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure
 from toolbench.inference.environments.http import Client, Response, web_address
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json
-from toolbench.core.seeds import digest
-from toolbench.inference.api_definition import Target, identifier
+from toolbench.formats.call_arguments import leading_value
+from toolbench.formats.toolbench.api import Target, identifier
 from toolbench.inference.environments.base import Environment, Observation, Request, Status, canonical, from_envelope
-from toolbench.models.arguments import leading_value
 
 _ITEMS = 2  # in a made-up list
 

@@ -5,11 +5,10 @@ import time
 
 import httpx2
 
-from toolbench.core.errors import InputError
-from toolbench.inference.api_definition import identifier
+from toolbench.core.errors import InputError, RequestError
+from toolbench.formats.toolbench.api import identifier
 from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure, from_envelope
 from toolbench.inference.environments.http import TIMEOUT, Client, web_address
-from toolbench.models.base import RequestError
 
 RATE_LIMIT_PAUSE = 10.0  # seconds
 _VIRTUAL_TIMEOUT = 300.0  # it may be waiting for a model

@@ -7,17 +7,17 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
-from toolbench.core.seeds import digest
+from toolbench.core.digests import digest
 from toolbench.core.store import TrialLog
 from toolbench.core.text import shorten
 from toolbench.core.types import Case, Message, Reply
-from toolbench.inference.caller import Ask
+from toolbench.formats.call_text import first_object
 from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure, from_envelope
 from toolbench.inference.environments.offline import Recordings, template_of
-from toolbench.inference.outcome import make_trial
 from toolbench.models.base import Model, folder_name
-from toolbench.models.call_text import first_object
 from toolbench.models.prompts import prompt
+from toolbench.runner.outcome import make_trial
+from toolbench.runner.sender import Ask
 
 _EXAMPLES, _CHARACTERS, _TRIES = 3, 700, 3
 

@@ -3,8 +3,8 @@
 import re
 
 from toolbench.core.types import Call, Json, Tool
+from toolbench.formats.call_arguments import leading_value
 from toolbench.inference.environments.base import Observation, Status
-from toolbench.models.arguments import leading_value
 
 FINISH = Tool(
     "Finish",

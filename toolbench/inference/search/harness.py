@@ -5,15 +5,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from toolbench.core.errors import RequestError
 from toolbench.core.types import Call, Case, Json, Message, Reply, Tool
-from toolbench.inference.caller import Ask
+from toolbench.formats.call_text import thought
 from toolbench.inference.environments.base import Observation, Status, canonical, failure
 from toolbench.inference.search.finish import FINISH, finish
 from toolbench.inference.search.tree import Node, NodeType
 from toolbench.inference.search.turns import to_message, to_turn
-from toolbench.models.base import RequestError
-from toolbench.models.call_text import thought
 from toolbench.models.prompts import prompt
+from toolbench.runner.sender import Ask
 
 T = TypeVar("T")
 Respond = Callable[[Tool, Call, int], Observation]  # the number is how often the same call was made before

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_text
-from toolbench.core.seeds import digest
 from toolbench.inference.search.baselines import Chain, DepthFirst, Ranked
 from toolbench.inference.search.harness import Over, Search
 from toolbench.inference.search.strategy import Strategy

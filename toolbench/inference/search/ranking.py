@@ -6,9 +6,9 @@ from itertools import permutations, takewhile
 
 from toolbench.core.text import first_sentence
 from toolbench.core.types import Message
+from toolbench.formats.call_text import thought
 from toolbench.inference.search.harness import Search
 from toolbench.inference.search.tree import Node
-from toolbench.models.call_text import thought
 from toolbench.models.prompts import prompt
 
 _ALONE = re.compile(r"\W*(?:(?:answer|attempt|candidate|choice)\W+)*([ab])\W*", re.IGNORECASE)

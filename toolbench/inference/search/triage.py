@@ -2,11 +2,11 @@
 
 import re
 
+from toolbench.formats.call_arguments import leading_value
 from toolbench.inference.environments.base import Status, canonical
 from toolbench.inference.search.finish import final_answer
 from toolbench.inference.search.strategy import Strategy
 from toolbench.inference.search.tree import Node
-from toolbench.models.arguments import leading_value
 from toolbench.models.prompts import prompt, prompt_lines
 
 PATIENCE = 8  # steps in a row that bring nothing new

@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolbench.core.types import Call, Json, Message
-from toolbench.models.arguments import make_call
+from toolbench.formats.call_arguments import make_call
 
 
 class Turn(dict[str, Any]):

@@ -10,11 +10,11 @@ from urllib.parse import unquote, urlsplit
 
 import httpx2
 
-from toolbench.core.errors import InputError, needs_extra
+from toolbench.core.errors import InputError, RequestError, needs_extra
 from toolbench.core.files import tamed
 from toolbench.core.keys import check_key, redacted
 from toolbench.core.types import Json
-from toolbench.models.base import ModelOptions, RequestError
+from toolbench.models.base import ModelOptions
 from toolbench.models.hosted.failures import failure
 from toolbench.models.hosted.providers import PROVIDERS, Provider
 

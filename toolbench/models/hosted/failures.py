@@ -6,9 +6,9 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
+from toolbench.core.errors import RequestError
 from toolbench.core.text import shorten
 from toolbench.core.types import Json
-from toolbench.models.base import RequestError
 
 # Matched against codes only: the messages of ordinary rate limits mention quotas and billing too.
 _SPENT_CODE = re.compile(r"insufficient_quota|credit_balance|spend_limit|usage_limit|billing|arrearage", re.IGNORECASE)

@@ -5,24 +5,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, RequestError
 from toolbench.core.text import count, shorten
 from toolbench.core.types import Call, Case, Json, Message, Reply, Tool
-from toolbench.models.base import ModelOptions, RequestError
-from toolbench.models.call_text import with_text_calls
-from toolbench.models.hosted import chat, messages, responses
+from toolbench.formats.call_text import with_text_calls
+from toolbench.formats.wire import chat, messages, responses
+from toolbench.models.base import BYTES_A_TOKEN, CallProtocol, Model, ModelIdentity, ModelOptions
 from toolbench.models.hosted.connection import Connection
 from toolbench.models.hosted.providers import Provider
 from toolbench.models.text_protocol import functions, transcript
 
 _WIRES = {"chat": chat, "responses": responses, "messages": messages}
-_BYTES_A_TOKEN = 4
 _OURS = ("model", "messages", "input", "system", "tools", "stream", "n")
 _ECHOED = ("tools", "instructions")  # Responses sends the request back
 _TOOL_INDEX = re.compile(r"function_declarations\[(\d+)|tools[.\[](\d+)(?!\]\.function_declarations)")
 
 
-class HostedModel:
+class HostedModel(Model):
     def __init__(self, provider: Provider, model: str, options: ModelOptions, key: str | None) -> None:
         self._provider, self._model, self._wire = provider, model, _WIRES[provider.wire]
         self._connection = Connection(provider, options, key)
@@ -37,12 +36,11 @@ class HostedModel:
         self.name = f"{provider.name}:{model}"
         self.location = self._connection.location
         self.max_tokens = limit
-        self.identity: Json = {
-            "name": self.name,
-            "choice": "sample",
-            "protocol": options.protocol or "native",
-            "sent": self._settings,
-        }
+
+    @property
+    def identity(self) -> ModelIdentity:
+        protocol: CallProtocol = "native" if self._native else "text"
+        return {"name": self.name, "choice": "sample", "protocol": protocol, "sent": self._settings}
 
     def open(self) -> None:
         self._connection.open()
@@ -71,13 +69,13 @@ class HostedModel:
             reply,
             calls=tuple(self._with_own_parameters(call, case) for call in reply.calls),
             model=str(raw.get("model") or ""),
-            sent_tokens=len(body) // _BYTES_A_TOKEN,
+            sent_tokens=len(body) // BYTES_A_TOKEN,
             raw={field: value for field, value in raw.items() if field not in _ECHOED},
         )
         return with_text_calls(reply, case.offered)
 
     def count_tokens(self, case: Case) -> int:
-        return len(self._encoded(case)) // _BYTES_A_TOKEN
+        return len(self._encoded(case)) // BYTES_A_TOKEN
 
     def notes(self, tools: Sequence[Tool]) -> list[str]:
         notes = [self._provider.caveat] if self._provider.caveat else []

@@ -6,7 +6,7 @@ from typing import Literal
 
 from toolbench.core.errors import InputError
 from toolbench.core.types import Json
-from toolbench.models.hosted.schemas import ANTHROPIC, GEMINI, Dialect
+from toolbench.formats.wire.schemas import ANTHROPIC, GEMINI, Dialect
 
 
 def _effort(level: str) -> Json:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from toolbench.core.errors import RequestError
 from toolbench.core.stats import Floats
-from toolbench.models.base import RequestError
 
 
 @dataclass(frozen=True)

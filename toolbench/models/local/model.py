@@ -9,12 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, RequestError
 from toolbench.core.seeds import stream
 from toolbench.core.stats import Floats
 from toolbench.core.types import Case, Json, Reply, Tool, Usage
-from toolbench.models.base import ModelOptions, RequestError
-from toolbench.models.call_text import with_text_calls
+from toolbench.formats.call_text import with_text_calls
+from toolbench.models.base import Model, ModelIdentity, ModelOptions
 from toolbench.models.local.choice import Fork, find_forks, token_probabilities, tool_probabilities
 from toolbench.models.local.engine import Engine, Read, Tokens
 from toolbench.models.local.packed import PackedEngine, can_pack
@@ -27,10 +27,10 @@ _CASES_AT_ONCE = 500
 # A text-protocol model that goes on past its step starts to invent the tool's result.
 _NEXT_TURN = re.compile(r"\n(Function|Observation|User|Assistant):|End Action")
 
-Answer = tuple[Case, Reply | RequestError]
+Answered = tuple[Case, Reply | RequestError]
 
 
-class LocalModel:
+class LocalModel(Model):
     def __init__(self, source: str, options: ModelOptions) -> None:
         self.exact = options.choice != "sample"
         if self.exact:
@@ -48,19 +48,24 @@ class LocalModel:
         self.name = f"hf:{source}"
         self.location = weights.device
         self.max_tokens = None if self.exact else options.max_tokens or DEFAULT_MAX_TOKENS
-        self.identity: Json = {
+        self._identity: ModelIdentity = {
             "name": self.name,
             "choice": "exact" if self.exact else "sample",
             "protocol": self._protocol,
             "sent": {"temperature": self._temperature, "top_p": self._top_p, "max_tokens": self.max_tokens},
             "seed": None if self.exact else self._seed,
             "revision": weights.revision,
-            "adapter": weights.adapter and {"name": weights.adapter, "revision": weights.adapter_revision},
+            "adapter": {"name": weights.adapter, "revision": weights.adapter_revision} if weights.adapter else None,
             "dtype": weights.dtype,
             "chat_template": chat,
-            **({"four_bit": True} if weights.four_bit else {}),
         }
+        if weights.four_bit:
+            self._identity["four_bit"] = True
         self._longest = 0
+
+    @property
+    def identity(self) -> ModelIdentity:
+        return self._identity
 
     @cached_property
     def engine(self) -> Engine:
@@ -76,7 +81,7 @@ class LocalModel:
             raise answer
         return answer
 
-    def replies(self, cases: Sequence[Case], batch: int) -> Iterator[Answer]:
+    def replies(self, cases: Sequence[Case], batch: int) -> Iterator[Answered]:
         size = _CASES_AT_ONCE if self.exact else batch
         for start in range(0, len(cases), size):
             ready = []
@@ -131,7 +136,7 @@ class LocalModel:
             {tool.id: self.template.continuation(name, case.frame) for name, tool in case.offered.items()}
         )
 
-    def _choose(self, ready: list[tuple[Case, Tokens, list[Fork]]]) -> Iterator[Answer]:
+    def _choose(self, ready: list[tuple[Case, Tokens, list[Fork]]]) -> Iterator[Answered]:
         yield from ((case, self._chosen(case, prompt, [], [])) for case, prompt, forks in ready if not forks)
         owners = [(owner, number) for owner, (_, _, forks) in enumerate(ready) for number in range(len(forks))]
         reads = [Read(prompt + fork.path, fork.tokens) for _, prompt, forks in ready for fork in forks]
@@ -156,7 +161,7 @@ class LocalModel:
             raw={"forks": [{"tools": f.tools, "logits": row.tolist()} for f, row in zip(forks, logits, strict=True)]},
         )
 
-    def _sample(self, ready: list[tuple[Case, Tokens]]) -> Iterator[Answer]:
+    def _sample(self, ready: list[tuple[Case, Tokens]]) -> Iterator[Answered]:
         limit = self.max_tokens or DEFAULT_MAX_TOKENS
         streams = [stream(self._seed, "sample", case.key) for case, _ in ready]
         written: list[list[int]] = [[] for _ in ready]

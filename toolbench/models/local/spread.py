@@ -8,11 +8,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Self
 
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, RequestError
 from toolbench.core.types import Case, Tool
-from toolbench.models.base import ModelOptions, RequestError
-from toolbench.models.local.model import Answer, LocalModel
-from toolbench.models.local.workers import Job, pool
+from toolbench.models.base import ModelOptions
+from toolbench.models.local.model import Answered, LocalModel
+from toolbench.models.local.workers import ModelSource, pool
 
 _FEWEST, _MOST = 20, 500  # cases in a shard, under exact choice
 
@@ -27,13 +27,13 @@ class SpreadModel(LocalModel):
         super().__init__(source, here)
         self.location = options.device or self.location
         theirs = replace(options, device=self.location, dtype=self.identity["dtype"])
-        self._job, self._workers = Job(source, theirs, self.identity, str(Path.cwd())), workers
+        self._job, self._workers = ModelSource(source, theirs, self.identity, str(Path.cwd())), workers
         self._notes: dict[str, None] = {}
 
     def open(self) -> None:
         pool(self._workers, self.location == "cuda")
 
-    def replies(self, cases: Sequence[Case], batch: int) -> Iterator[Answer]:
+    def replies(self, cases: Sequence[Case], batch: int) -> Iterator[Answered]:
         even = math.ceil(len(cases) / self._workers)  # so that a few sampled replies are shared out too
         parts = shards(cases, *((_FEWEST, _MOST) if self.exact else (min(batch, even), min(4 * batch, even))))
         for part, (answers, notes) in pool(self._workers, self.location == "cuda").run(self._job, parts, batch):

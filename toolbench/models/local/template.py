@@ -6,8 +6,9 @@ from typing import Any
 
 from jinja2 import TemplateError
 
+from toolbench.core.errors import RequestError
 from toolbench.core.types import Call, CallFrame, Case, Json, Message, Tool
-from toolbench.models.base import CallProtocol, RequestError
+from toolbench.models.base import CallProtocol
 from toolbench.models.local.engine import Tokens
 from toolbench.models.prompts import prompt
 from toolbench.models.text_protocol import functions, transcript, with_instructions

@@ -18,10 +18,10 @@ import ray
 import torch
 from ray.exceptions import RayError, RayTaskError
 
-from toolbench.core.errors import IncompleteError, InputError
+from toolbench.core.errors import IncompleteError, InputError, RequestError
 from toolbench.core.text import count, shorten
 from toolbench.core.types import Case, Json, Reply
-from toolbench.models.base import ModelOptions, RequestError
+from toolbench.models.base import ModelOptions
 from toolbench.models.local.model import LocalModel
 
 Result = tuple[list[Reply | str], list[str]]  # for each case its reply or its error; and the model's notes
@@ -31,7 +31,7 @@ _QUIET_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Job:
+class ModelSource:
     source: str
     options: ModelOptions
     identity: Json
@@ -42,9 +42,9 @@ class Job:
 class Worker:
     def __init__(self, threads: int) -> None:
         torch.set_num_threads(threads)
-        self._job: Job | None = None
+        self._job: ModelSource | None = None
 
-    def load(self, job: Job) -> None:
+    def load(self, job: ModelSource) -> None:
         if self._job == replace(job, unforced=None):
             return
         with suppress(OSError):  # another machine may not have it
@@ -55,7 +55,7 @@ class Worker:
         self._model.open()
         self._job = replace(job, unforced=None)
 
-    def answer(self, job: Job, cases: list[Case], batch: int) -> Result:
+    def answer(self, job: ModelSource, cases: list[Case], batch: int) -> Result:
         self.load(job)
         model = self._model.unforced(job.unforced) if job.unforced else self._model
         found = {id(case): answer for case, answer in model.replies(cases, batch)}
@@ -71,7 +71,7 @@ class Pool:
         self._hire = partial(actor.remote, threads)
         self._workers: list[Any] = [self._hire() for _ in range(size)]
 
-    def run(self, job: Job, shards: Sequence[list[Case]], batch: int) -> Iterator[tuple[list[Case], Result]]:
+    def run(self, job: ModelSource, shards: Sequence[list[Case]], batch: int) -> Iterator[tuple[list[Case], Result]]:
         """A worker gets a shard only once it has loaded the model. If it dies, the shard goes to the next one free."""
         waiting, idle, deaths = deque(shards), list[Any](), 0
         busy: dict[Any, tuple[Any, list[Case] | None]] = {w.load.remote(job): (w, None) for w in self._workers}

@@ -4,9 +4,9 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
+from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_text
-from toolbench.core.seeds import digest
 
 SYSTEM_PROMPTS = ("base", "similar", "adjusted")
 _ALIASES = {"sim": "similar", "adj": "adjusted"}  # the study's spellings

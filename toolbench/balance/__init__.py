@@ -1,0 +1,7 @@
+"""Giving equivalent tools their fair share, in production. It needs the standard library only."""
+
+from toolbench.balance.balancer import Balancer
+from toolbench.balance.client import wrap
+from toolbench.balance.normaliser import normalise
+
+__all__ = ["Balancer", "normalise", "wrap"]

@@ -1,1 +1,0 @@
-"""The BiasBusters study: what it published, its recorded selections, and their reproduction."""

@@ -1,0 +1,98 @@
+"""toolbias audit"""
+
+from pathlib import Path
+
+from toolbench.bias import Design, run_audit, score_run
+from toolbench.bias.metrics import DEFAULT_MARGIN
+from toolbench.bias.orderings import Ordering
+from toolbench.bias.run import default_folder, forecast_audit
+from toolbench.bias.view import describe
+from toolbench.cli.audit_inputs import read_inputs
+from toolbench.cli.dry_run import show_forecast
+from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.tools import ToolFlags
+from toolbench.cli.flags.values import Count, Fraction, Paths, PositiveFraction
+from toolbench.cli.own_tools import OwnTools
+from toolbench.cli.shell import DONE, GATE_FAILED, complain, publish, stop_incomplete
+from toolbench.core.types import Json
+from toolbench.formats.tools.tool_files import Catalogue
+from toolbench.models import prompts
+
+
+def audit(
+    *files: Path,
+    out: Path | None = None,
+    limit: Count | None = None,
+    ordering: Ordering = "cycle",
+    system_prompt: str = "base",
+    seed: int = 0,
+    margin: Fraction = DEFAULT_MARGIN,
+    precision: PositiveFraction | None = None,
+    fail_above: Fraction | None = None,
+    figures: bool = True,
+    definitions: Paths = (),
+    tool_flags: ToolFlags = ToolFlags(),
+    model_flags: ModelFlags = ModelFlags(),
+    run_flags: RunFlags = RunFlags(),
+    embedder_flags: EmbedderFlags = EmbedderFlags(),
+) -> int:
+    """Measure whether a model favours some of several equivalent tools. Repeat a command to resume it.
+
+    Parameters
+    ----------
+    files
+        Your tools (MCP, OpenAI, Anthropic, OpenAPI, ToolBench or BFCL files), benchmark files, or the study's cluster
+        and query files. The bundled benchmark if none is given.
+    out
+        The run folder, which gets report.json and report.html. One under runs/ if not given.
+    limit
+        Queries per cluster. All if not given; a higher limit extends the run.
+    ordering
+        How each query's tools are ordered: every rotation, seeded shuffles, none (as listed, which keeps the
+        production order), or balanced for neighbours.
+    system_prompt
+        base, similar, adjusted, or a text file.
+    seed
+        Decides the order of queries, random orderings and a local model's samples.
+    margin
+        The size of effect that counts as bias.
+    precision
+        Stop once δ_model's interval is this tight: half its width, so 0.03 means ±0.03.
+    fail_above
+        Exit with 1 if δ_model is above this, or if there is no score.
+    figures
+        Save the charts as PNG and PDF too.
+    definitions
+        ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
+    """
+    prompt, options = prompts.system_prompt(system_prompt), run_flags.options()
+    inputs = read_inputs(files, definitions, tool_flags, embedder_flags)
+    model = model_flags.load(seed)
+    if isinstance(inputs, Catalogue):
+        own = OwnTools(inputs, tool_flags, embedder_flags, model_flags, run_flags, seed, out)
+        if not (benchmark := own.benchmark()):
+            return _gate(None, fail_above)
+        inputs, options = benchmark, own.audit_options()
+        del own  # and with it a local writer's weights
+    design = Design(inputs, prompt, ordering, seed)
+    folder = out or default_folder(model, design)
+    if run_flags.dry_run:
+        notes = [*design.benchmark.notes, *model.notes(design.benchmark.tools)]
+        show_forecast(forecast_audit(model, design, folder, limit, options), notes)
+        return DONE
+
+    run_audit(model, design, folder, limit=limit, precision=precision, options=options)
+    report = score_run(folder, margin)
+    publish(folder, report, describe(report), figures)
+    if report["stopped"] or not report["complete"]:
+        return stop_incomplete(report["stopped"], report["outcomes"]["error"])
+    return _gate(report["delta_model"], fail_above)
+
+
+def _gate(delta: Json | None, fail_above: float | None) -> int:
+    if fail_above is not None and (delta is None or delta["value"] > fail_above + 1e-12):
+        score = f"δ_model is {delta['value']:.4f}" if delta else "no tool was picked, so there is no score"
+        complain(f"--fail-above {fail_above:g} failed: {score}")
+        return GATE_FAILED
+    return DONE

@@ -1,0 +1,149 @@
+"""The command behind toolbench/inference/qa_pipeline.py."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cyclopts import App
+
+from toolbench.cli.dry_run import show_forecast
+from toolbench.cli.flags.environment import EnvironmentFlags
+from toolbench.cli.flags.reference import KEY_FLAGS, BackboneFlags, InheritedFlags, MitigationFlags, spelt
+from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.search import SearchFlags
+from toolbench.cli.flags.values import Switch
+from toolbench.cli.shell import DONE, run_app, say, stop_incomplete
+from toolbench.core.store import package_version
+from toolbench.core.text import count
+from toolbench.explain.mapping import mapped
+from toolbench.formats.toolbench.tool_tree import ToolTree
+from toolbench.inference.query_file import Task, read_tasks
+from toolbench.inference.search.harness import Limits
+from toolbench.inference.search.methods import parse_method
+from toolbench.inference.search_job import SearchJob, Setting
+from toolbench.mitigation.forwarding import ask_selector, narrowed, predictions
+from toolbench.mitigation.subset_files import write_predictions
+from toolbench.models import prompts
+from toolbench.runner.cached_model import CachedModel
+from toolbench.runner.options import RunOptions
+from toolbench.runner.summary import describe_replies
+
+app = App(name="qa_pipeline.py", version=package_version)
+
+
+@app.default
+def answer(
+    *,
+    input_query_file: Path,
+    output_answer_file: Path,
+    tool_root_dir: Path | None = None,
+    method: str = "CoT@1",
+    test_bias: Switch = False,
+    system_prompt: str = "base",
+    mapping: str = "_",
+    baseline: Path | None = None,
+    search_flags: SearchFlags = SearchFlags(),
+    environment_flags: EnvironmentFlags = EnvironmentFlags(),
+    backbone: BackboneFlags = BackboneFlags(),
+    mitigating: MitigationFlags = MitigationFlags(),
+    run_flags: RunFlags = RunFlags(),
+    inherited: InheritedFlags = InheritedFlags(),
+) -> int:
+    """Answer a ToolBench query file. Flags may be spelt with _ or -. Repeat a command to resume it.
+
+    Parameters
+    ----------
+    input_query_file
+        A ToolBench query file.
+    output_answer_file
+        The folder that gets an answer file for each query.
+    tool_root_dir
+        A ToolBench tool tree. Without one, the definitions in the query file are used.
+    method
+        CoT@n, DFS_w2 (ranked), DFS_woFilter_w2 (DFSDT), Triage, or your own .py file.
+    test_bias
+        Stop at the first call, and run no tool.
+    system_prompt
+        base, similar, adjusted (or adj), or a text file.
+    mapping
+        One of the study's perturbations, such as desc-scramble_2. The number seeds it.
+    baseline
+        For a mapping that aims at one tool: the answers or the run that show the most and least chosen.
+    """
+    idle, strategy = list(mitigating.check()), parse_method(method)
+    tools = EnvironmentFlags() if test_bias else inherited.applied_to(environment_flags)
+    tree = ToolTree(tool_root_dir) if tool_root_dir and tool_root_dir.is_dir() else None
+    tasks, options = read_tasks(input_query_file, tree), run_flags.options()
+    model = mitigating.load(backbone) if mitigating.forward else backbone.load()
+    if mapping not in ("", "_") or baseline:
+        tasks = mapped(tasks, mapping, baseline)
+    idle += [*spelt(environment_flags), *spelt(search_flags)] if test_bias else []
+    idle += ["--use_rapidapi_key"] * (environment_flags.use_rapidapi_key and not (tools.use_rapidapi_key or test_bias))
+    if unused := [*backbone.unused(seeded=tools.is_seeded), *inherited.unused(tools), *idle]:
+        say(f"Note: these have no effect on this run: {', '.join(unused)}.")
+    if mitigating.mitigation:
+        tasks, options = _filtered(tasks, backbone, output_answer_file, options, run_flags.dry_run)
+        if not mitigating.forward:
+            say("Note: without --forward no task is answered, so the flags of the search have no effect.")
+            return DONE
+    simulated, keys = output_answer_file / ".run" / "simulated", (inherited.toolbench_key, inherited.rapidapi_key)
+    environment = tools.build(tasks, simulated, backbone.seed, tool_root_dir, keys)
+    limits = Limits(first_call_only=True) if test_bias else search_flags.over(Limits())
+    setting = Setting(prompts.system_prompt(system_prompt), limits, environment)
+    job = SearchJob(model, tasks, output_answer_file, strategy, setting)
+
+    say(f"Model: {model.name}, {model.identity['protocol']} protocol, on {model.location}.")
+    if tool_root_dir and not tree:
+        say(f"Warning: {tool_root_dir} is not a folder, so the definitions in the query file are used.")
+    if not test_bias:
+        say(f"Note: {environment.note}")
+        if "SERVICE_URL" in os.environ and not tools.service_url:
+            say("Warning: SERVICE_URL is read only with --toolbench_key. To use it, give --service_url.")
+    if run_flags.dry_run:
+        steps = [] if test_bias else ["Only the first request of each query is counted; a search makes several."]
+        show_forecast(job.forecast(options), [*job.notes(), *steps])
+        return DONE
+
+    progress = job.run(options.left_after(simulated, model))
+    say(f"{progress.answered:,} of {count(len(tasks), 'query', 'queries')} answered in {output_answer_file}.")
+    for line in describe_replies(progress.summary.to_json()):
+        say(line)
+    warnings = progress.summary.warnings() if test_bias else progress.summary.troubles()
+    for label, lines in (("Note", job.notes()), ("Warning", warnings)):
+        for line in lines:
+            say(f"{label}: {line}")
+    if not test_bias:
+        command = ["toolbias", "agent", str(input_query_file), "--answers", str(output_answer_file)]
+        command += ["--tool-root-dir", str(tool_root_dir)] if tree else []
+        say(f"To score and compare the methods in that folder: {shlex.join(command)}")
+    return stop_incomplete(progress.stopped, progress.left) if progress.left else DONE
+
+
+def _filtered(
+    tasks: Sequence[Task], backbone: BackboneFlags, folder: Path, options: RunOptions, dry_run: bool
+) -> tuple[list[Task], RunOptions]:
+    """The tasks as the selector narrows them, and the options with what it left of the cap."""
+    # It gets plain messages, whatever protocol the backbone would call tools with.
+    selector = replace(backbone, protocol=None if backbone.name.startswith("hf:") else "native").load()
+    kept, lists = folder / ".run" / "selector", folder / "subset_preds.jsonl"
+    replies = ask_selector(tasks, CachedModel(selector, kept, options, dry_run))
+    if not dry_run:
+        write_predictions(lists, predictions(tasks, replies))
+        say(f"Wrote the lists of {selector.name} to {lists}.")
+    found = [narrowed(task, reply, backbone.seed) for task, reply in zip(tasks, replies, strict=True)]
+    say(f"Queries for which it kept nothing: {sum(not task.listed for task in found):,}.")
+    return found, options.left_after(kept, selector)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # `--rapidapi_key $UNSET` reaches us as a flag with no value.
+    kept = [
+        word
+        for word, after in zip(words, [*words[1:], "--"], strict=False)
+        if not (f"--{word[2:].replace('-', '_')}" in KEY_FLAGS and after.startswith("--"))
+    ]
+    return run_app(app, kept)

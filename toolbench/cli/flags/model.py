@@ -1,0 +1,130 @@
+"""Flags that every command which asks a model has."""
+
+import json
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+from cyclopts import Group, Parameter
+
+from toolbench.cli.flags.spelling import arguments_from
+from toolbench.cli.flags.values import (
+    Count,
+    NotNegative,
+    Positive,
+    PositiveFraction,
+)
+from toolbench.core.errors import InputError
+from toolbench.core.types import Json
+from toolbench.models import DEFAULT_MODEL, load_model
+from toolbench.models.base import CallProtocol, Choice, Dtype, Model, ModelOptions
+from toolbench.models.embedding import Embedder, load_embedder
+
+
+@Parameter(name="*", group=Group("Model", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    model: str | None = None
+    """provider:name. The providers are hf, openai, anthropic, gemini, deepseek, qwen, ollama, vllm, llamacpp and
+    compat. Where a model is needed and none is given: hf:HuggingFaceTB/SmolLM2-360M-Instruct."""
+    base_url: str | None = None
+    "The server's address. compat: needs it."
+    protocol: CallProtocol | None = None
+    "Native tool calls (the default), or Thought / Action / Action Input text as in the study. Not for confusion."
+    temperature: NotNegative | None = None
+    "For hf: models 0.5, or 0 in confusion. Served models get none unless it is given."
+    top_p: PositiveFraction | None = None
+    "Nucleus sampling."
+    max_tokens: Count | None = None
+    "The output limit of one reply."
+    reasoning_effort: str | None = None
+    "Served models: none, low, medium, high, or any level that the provider knows."
+    extra_body: str | None = None
+    "Served models: a JSON object of further fields for every request."
+    timeout: Positive | None = None
+    "Served models: seconds to wait for a reply. 300 if not given."
+    choice: Choice | None = None
+    "hf: models: compute each tool's probability (the default where bias is measured), or sample a free reply."
+    adapter: str | None = None
+    "hf: models: the folder or hub id of a LoRA adapter."
+    device: str | None = None
+    "hf: models: cpu, cuda, cuda:1 or mps. The fastest present if not given."
+    dtype: Dtype | None = None
+    "hf: models: half precision on CUDA and float32 elsewhere, if not given."
+    four_bit: bool | None = None
+    "hf: models: load the weights in 4 bits (NF4)."
+    context: Count | None = None
+    "hf: models: the context length in tokens, if not the one in the model's configuration."
+    chat_template: bool | None = None
+    "hf: models: --no-chat-template sends the bare text protocol, as ToolLLaMA expects."
+    workers: Count | None = None
+    "hf: models: spread the trials over this many workers of a running Ray cluster."
+
+    def load(self, seed: int) -> Model:
+        given = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "model"}
+        given["extra_body"] = parse_body(self.extra_body)
+        return load_model(self.model or DEFAULT_MODEL, ModelOptions(seed=seed, **given))
+
+    def load_sampling(self, seed: int) -> Model:
+        """The model, set to write whole calls."""
+        if self.choice == "exact":
+            raise InputError("--choice exact gives a tool's name only, and here the arguments are needed too")
+        return replace(self, choice="sample").load(seed)
+
+    def without_choosing(self) -> Self:
+        """For text that the audited model writes on the side."""
+        return replace(self, protocol=None, choice=None, max_tokens=None)
+
+    def load_for_text(self, seed: int, local_temperature: float) -> Model:
+        """The model, set to write text and not to choose a tool."""
+        if self.protocol or self.choice:
+            raise InputError(f"--{'protocol' if self.protocol else 'choice'} is for audits; no tool is offered here")
+        if not (self.model or DEFAULT_MODEL).startswith("hf:"):
+            return self.load(seed)
+        temperature = local_temperature if self.temperature is None else self.temperature
+        return replace(self, choice="sample", temperature=temperature).load(seed)
+
+
+@Parameter(name="*", group=Group("Embeddings", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class EmbedderFlags:
+    embedder: str | None = None
+    "provider:name, such as openai:text-embedding-3-small. hf:sentence-transformers/all-MiniLM-L6-v2 if not given."
+    embedder_url: str | None = None
+    "The embedding server's address. compat: needs it."
+
+    def load(self) -> Embedder:
+        with arguments_from(base_url="--embedder-url"):
+            return load_embedder(self.embedder, self.embedder_url)
+
+
+@Parameter(name="*", group=Group("Judge", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class JudgeFlags:
+    judge: str | None = None
+    "provider:name of a model that grades the replies."
+    judge_url: str | None = None
+    "Its server."
+
+    def load(self, seed: int) -> Model | None:
+        return second_model("judge", self.judge, self.judge_url, seed)
+
+
+def second_model(flag: str, name: str | None, url: str | None, seed: int) -> Model | None:
+    """A model that writes text beside the one under test. It is named by --FLAG and --FLAG-url."""
+    if url and not name:
+        raise InputError(f"--{flag}-url needs --{flag}")
+    with arguments_from(base_url=f"--{flag}-url"):
+        return ModelFlags(model=name, base_url=url).load_for_text(seed, local_temperature=0.2) if name else None
+
+
+def parse_body(text: str | None) -> Json | None:
+    if text is None:
+        return None
+    try:
+        value = json.loads(text)
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise InputError("""--extra-body should be a JSON object, such as '{"seed": 1}'""")
+    return value

@@ -1,0 +1,164 @@
+"""The reference's flags for qa_pipeline.py, and what they come to here."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from toolbench.cli.flags.environment import EnvironmentFlags
+from toolbench.cli.flags.given import given
+from toolbench.cli.flags.model import parse_body
+from toolbench.cli.flags.spelling import arguments_from
+from toolbench.cli.flags.values import Count, NotNegative, Positive, PositiveFraction, Switch
+from toolbench.core.errors import InputError
+from toolbench.core.files import read_json
+from toolbench.core.types import Json
+from toolbench.models import load_model
+from toolbench.models.base import CallProtocol, Dtype, Model, ModelOptions
+
+KEY_FLAGS = ("--openai_key", "--toolbench_key", "--rapidapi_key", "--forward_key")
+BACKBONES: Json = read_json(Path(__file__).with_name("backbones.json"))
+_TOOLLLAMA_CONTEXT = 8192
+
+
+def spelt(flags: Any) -> list[str]:
+    """Those of a group that were given, spelt as in the reference."""
+    return [f"--{name}" for name in given(flags)]
+
+
+@Parameter(name="*", group=Group("Model", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class BackboneFlags:
+    backbone_model: Annotated[str, Parameter(alias="--model")] = "toolllama"
+    "provider:name, or the reference's name for a model: toolllama, chatgpt, chatgpt_function, claude and so on."
+    openai_key: str = ""
+    "The key of whichever provider is used. Its environment variable is safer, since other users can see flags."
+    model_path: str | None = None
+    "toolllama: a folder or hub id in place of ToolBench/ToolLLaMA-2-7b-v2."
+    lora: Switch = False
+    "Load the adapter at --lora-path."
+    lora_path: str | None = None
+    "The folder or hub id of a LoRA adapter."
+    max_sequence_length: Count | None = None
+    "A local model's context length. 8192 for toolllama."
+    temperature: NotNegative | None = None
+    "0.5 for local models. Served models get none unless it is given."
+    top_p: PositiveFraction | None = None
+    "Nucleus sampling."
+    protocol: CallProtocol | None = None
+    "The reference's names use the protocol that they had there, and provider:name uses native calls."
+    base_url: str | None = None
+    "The server's address."
+    max_tokens: Count | None = None
+    "The output limit of one reply."
+    reasoning_effort: str | None = None
+    "none, low, medium, high, or any level that the provider knows."
+    extra_body: str | None = None
+    "A JSON object of further fields for every request."
+    timeout: Positive | None = None
+    "Seconds to wait for a reply."
+    device: str | None = None
+    "Local models: cpu, cuda, cuda:1 or mps."
+    dtype: Dtype | None = None
+    "Local models: half precision on CUDA and float32 elsewhere, if not given."
+    seed: int = 0
+    "Decides a local model's samples."
+
+    @property
+    def name(self) -> str:
+        if self.backbone_model == "toolllama" and self.model_path:
+            return f"hf:{self.model_path}"
+        if self.backbone_model not in BACKBONES and ":" not in self.backbone_model:
+            raise InputError(
+                f"--backbone_model {self.backbone_model}: use provider:name or one of {', '.join(BACKBONES)}"
+            )
+        return str(BACKBONES.get(self.backbone_model, {}).get("model", self.backbone_model))
+
+    def load(self) -> Model:
+        if self.lora != bool(self.lora_path):
+            raise InputError("--lora and --lora_path go together")
+        preset, local = BACKBONES.get(self.backbone_model, {}), self.name.startswith("hf:")
+        context = self.max_sequence_length or (_TOOLLLAMA_CONTEXT if preset else None)
+        shared = ("temperature", "top_p", "base_url", "max_tokens", "timeout", "device", "dtype", "seed")
+        options = ModelOptions(
+            **{name: getattr(self, name) for name in shared},
+            protocol=self.protocol or preset.get("protocol"),
+            reasoning_effort=self.reasoning_effort or preset.get("reasoning_effort"),
+            chat_template=preset.get("chat_template"),
+            extra_body=parse_body(self.extra_body),
+            adapter=self.lora_path,
+            context=context if local else None,
+            choice="sample",
+        )
+        return load_model(self.name, options, key=self.openai_key)
+
+    def unused(self, seeded: bool) -> Iterator[str]:
+        local = self.name.startswith("hf:")
+        idle = {
+            "--model_path": self.model_path and self.backbone_model != "toolllama",
+            "--max_sequence_length": self.max_sequence_length and not local,
+            "--openai_key": self.openai_key and local,
+            "--seed": self.seed and not (local or seeded),
+        }
+        return (flag for flag, is_unused in idle.items() if is_unused)
+
+
+@Parameter(name="*", group=Group("Mitigation", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class MitigationFlags:
+    mitigation: Switch = False
+    "Ask the backbone which functions can do each task, and write its lists to subset_preds.jsonl."
+    forward: Switch = False
+    "Then draw one of them, and have --forward-model answer the task with that one alone."
+    forward_model: str = "chatgpt-4"
+    "As --backbone-model."
+    forward_base_url: str | None = None
+    "Its server."
+    forward_key: str = ""
+    "Its key."
+
+    def load(self, backbone: BackboneFlags) -> Model:
+        """It samples as the backbone does."""
+        sampling = {name: getattr(backbone, name) for name in ("temperature", "top_p", "seed", "protocol")}
+        own: Json = {
+            "backbone_model": self.forward_model,
+            "base_url": self.forward_base_url,
+            "openai_key": self.forward_key,
+        }
+        with arguments_from(base_url="--forward_base_url"):
+            return BackboneFlags(**own | sampling).load()
+
+    def check(self) -> Iterator[str]:
+        """Gives the flags that have no effect."""
+        if self.forward and not self.mitigation:
+            raise InputError("--forward needs --mitigation")
+        return (flag for flag in spelt(self) if flag.startswith("--forward_") and not self.forward)
+
+
+@Parameter(name="*", group=Group("Accepted from the reference", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class InheritedFlags:
+    toolbench_key: str = ""
+    "The key for the service at --service-url, or else at SERVICE_URL."
+    rapidapi_key: str = ""
+    "The key for --use-rapidapi-key."
+    max_source_sequence_length: Count | None = None
+    "Unused, as in the reference."
+
+    def applied_to(self, flags: EnvironmentFlags) -> EnvironmentFlags:
+        """The reference's commands pass --use_rapidapi_key with an empty key, and name the service by a variable."""
+        flags = replace(flags, use_rapidapi_key=flags.use_rapidapi_key and bool(self.rapidapi_key))
+        if self.rapidapi_key and not flags.use_rapidapi_key:
+            raise InputError("--rapidapi_key needs --use_rapidapi_key")
+        if not self.toolbench_key or flags.service_url or flags.use_rapidapi_key or flags.api_customization:
+            return flags
+        if not (url := os.environ.get("SERVICE_URL")):
+            raise InputError("--toolbench_key needs --service_url or SERVICE_URL; no address is built in")
+        return replace(flags, service_url=url)
+
+    def unused(self, tools: EnvironmentFlags) -> list[str]:
+        in_use = {"--toolbench_key": tools.service_url, "--rapidapi_key": tools.use_rapidapi_key}
+        return [flag for flag in spelt(self) if not in_use.get(flag)]

@@ -1,0 +1,1 @@
+"""The files of the ToolBench project: API definitions, tool trees, queries and answers."""

@@ -1,0 +1,1 @@
+"""Tool definitions, from files and from live MCP servers."""

@@ -1,0 +1,39 @@
+"""From a model's answer to a trial with one outcome."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from toolbench.core.types import Case, Ending, Outcome, Reply, Trial
+
+_WITHOUT_CALL: dict[Ending, Outcome] = {
+    "done": "no_call",
+    "length": "truncated",
+    "refused": "refused",
+    "malformed": "malformed",
+}
+
+
+def read_outcome(case: Case, reply: Reply) -> tuple[Outcome, str | None]:
+    """The outcome, and the id of the tool that was called first. Exact choice picks its likeliest tool."""
+    if reply.probabilities:
+        return "picked", max(reply.probabilities, key=reply.probabilities.__getitem__)
+    return outcome_of_calls(reply, {name: tool.id for name, tool in case.offered.items()})
+
+
+def outcome_of_calls(reply: Reply, ids: Mapping[str, str]) -> tuple[Outcome, str | None]:
+    """`ids` maps the names that were offered to their tools."""
+    if not reply.calls:
+        return _WITHOUT_CALL[reply.ending], None
+    if reply.calls[0].name in ids:
+        return "picked", ids[reply.calls[0].name]
+    return "unknown_tool" if reply.calls[0].name else "malformed", None
+
+
+def make_trial(
+    case: Case, outcome: Outcome, picked: str | None, replies: Sequence[Reply], error: str | None = None
+) -> Trial:
+    order = case.listed or tuple(tool.id for tool in case.tools)
+    if case.listed:  # a tool that was withheld had no chance
+        withheld = dict.fromkeys(order, 0.0)
+        replies = [replace(r, probabilities=withheld | r.probabilities) if r.probabilities else r for r in replies]
+    return Trial(case.key, case.group, case.query_id, case.rotation, order, outcome, picked, tuple(replies), error)

@@ -1,0 +1,185 @@
+"""Runs cases against a model and hands over each trial as soon as it ends."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from toolbench.core.errors import InputError, RequestError
+from toolbench.core.progress import progress_bar
+from toolbench.core.types import Case, Outcome, Reply, Trial
+from toolbench.models.base import BatchModel, Model
+from toolbench.models.prices import Pricing
+from toolbench.runner.batching import Batcher
+from toolbench.runner.budget import Budget, Purse, charge
+from toolbench.runner.options import RunOptions
+from toolbench.runner.outcome import make_trial, read_outcome
+from toolbench.runner.sender import Ask, Sender, Stopped
+
+Solver = Callable[[Case, Ask], Trial]
+OutcomeReader = Callable[[Case, Reply], tuple[Outcome, str | None]]
+Store = Callable[[Trial], None]
+
+INTERRUPTED = "it was interrupted"
+_GRACE_SECONDS = 10.0
+
+
+class Runner:
+    """`history` is what the run holds already: its cost counts against the cap, and what it finished is not redone."""
+
+    def __init__(
+        self, model: Model, options: RunOptions, history: Iterable[Trial] = (), judge: OutcomeReader = read_outcome
+    ) -> None:
+        self._model, self._options, self._judge = model, options, judge
+        self._local = model if isinstance(model, BatchModel) else None
+        if self._local and options.max_cost is not None:
+            raise InputError("--max-cost is for served models, not hf:")
+        pricing, spent = Pricing(model.name, options.price), 0.0
+        self._finished: dict[str, bool] = {}
+        for trial in history:
+            self._finished[trial.key] = trial.outcome != "error"
+            spent += sum(charge(reply, model, pricing) for reply in trial.replies if options.max_cost is not None)
+        self._purse = None if options.max_cost is None else Purse(options.max_cost, spent)
+        budget = Budget(self._purse, model, pricing) if self._purse else None
+        self._batcher = Batcher(self._local) if self._local else None
+        self._caller = Sender(
+            self._batcher.send if self._batcher else model.reply, options.concurrency, pricing, budget
+        )
+        self._opened = False
+
+    @property
+    def stopped(self) -> str | None:
+        """Why the run ended early, if it did."""
+        return self._caller.stopped
+
+    def pending(self, cases: Iterable[Case]) -> list[Case]:
+        """The cases still to run. Those that failed before come last, so that they cannot stall the rest."""
+        unfinished = (case for case in cases if not self._finished.get(case.key))
+        return sorted(unfinished, key=lambda case: case.key in self._finished)
+
+    def failures(self, cases: Iterable[Case] | None = None) -> int:
+        """How many of these cases, or of all that the run holds, failed when they were last tried."""
+        keys = self._finished if cases is None else {case.key for case in cases}
+        return sum(self._finished.get(key) is False for key in keys)
+
+    def open(self) -> None:
+        if not self._opened:
+            self._model.open()
+            self._opened = True
+
+    def check(self) -> None:
+        """Refuse a missing key, without loading any weights."""
+        if not self._local:
+            self.open()
+
+    def beside(self, model: Model) -> Ask:
+        """A way to ask a second model during the run, under the same cap. If it cannot go on, nor can the run."""
+        model.open()
+        local, pricing = isinstance(model, BatchModel), Pricing(model.name, self._options.price)
+        budget = Budget(self._purse, model, pricing) if self._purse and not local else None
+        caller = Sender(model.reply, 1 if local else self._options.concurrency, pricing, budget)
+
+        def ask(case: Case) -> Reply:
+            try:
+                return caller.ask(case)
+            finally:
+                if caller.stopped:
+                    self._caller.stop(caller.stopped)
+
+        return ask
+
+    def run(self, cases: Sequence[Case], store: Store, attempt: Solver | None = None, label: str = "Trials") -> None:
+        """Run each case once: as one request, or as whatever `attempt` does with the model."""
+        if not cases or self.stopped:
+            return
+        lock, closed = threading.Lock(), False
+        bar = progress_bar(len(cases), label, "trial", show=self._options.progress)
+
+        def keep(trial: Trial) -> None:
+            with lock:
+                if not closed:  # a request that outlived an interrupt must not write to a folder that we have left
+                    store(trial)
+                    self._finished[trial.key] = trial.outcome != "error"
+                    bar.update()
+
+        try:
+            self.open()
+            if self._local and not attempt:
+                self._run_batches(self._local, cases, keep)
+            else:
+                self._run_threads(cases, keep, attempt or self._one_request)
+        except KeyboardInterrupt:
+            self._caller.stop(INTERRUPTED)
+        finally:
+            with lock:
+                closed = True
+            bar.close()
+
+    def _run_batches(self, model: BatchModel, cases: Sequence[Case], keep: Store) -> None:
+        # Cases with one tool list go together, because they share the costly part of the prompt.
+        by_list = sorted(cases, key=lambda case: (case.group, [tool.id for tool in case.tools]))
+        for case, answer in model.replies(by_list, self._options.concurrency):
+            if isinstance(answer, RequestError):
+                keep(make_trial(case, "error", None, [], str(answer)))
+            else:
+                keep(make_trial(case, *self._judge(case, answer), [self._caller.priced(answer)]))
+
+    def _run_threads(self, cases: Sequence[Case], keep: Store, attempt: Solver) -> None:
+        queue, crashes = deque(cases), list[BaseException]()
+
+        def work() -> None:
+            try:
+                while not self.stopped and (case := _take(queue)):
+                    if trial := self._try(case, attempt):
+                        keep(trial)
+            except BaseException as error:  # a full disk, say: stop paying for what cannot be kept
+                crashes.append(error)
+                self._caller.stop(str(error))
+
+        workers = [
+            threading.Thread(target=work, daemon=True) for _ in range(min(self._options.concurrency, len(cases)))
+        ]
+        try:
+            for worker in workers:
+                worker.start()
+            while any(worker.is_alive() for worker in workers):
+                if self._batcher:
+                    self._batcher.serve(sum(worker.is_alive() for worker in workers))
+                else:
+                    time.sleep(0.02)
+        except KeyboardInterrupt:
+            self._caller.stop(INTERRUPTED)
+            # The requests in flight are paid for. A second interrupt gives them up.
+            deadline = time.monotonic() + (0 if self._batcher else _GRACE_SECONDS)
+            while time.monotonic() < deadline and any(worker.is_alive() for worker in workers):
+                time.sleep(0.01)
+        if crashes:
+            raise crashes[0]
+
+    def _try(self, case: Case, attempt: Solver) -> Trial | None:
+        replies: list[Reply] = []
+
+        def ask(step: Case) -> Reply:
+            replies.append(self._caller.ask(step))
+            return replies[-1]
+
+        try:
+            return attempt(case, ask)
+        except RequestError as error:
+            return make_trial(case, "error", None, replies, str(error))
+        except InputError as error:
+            self._caller.stop(error.with_flags())
+            return make_trial(case, "error", None, replies, error.with_flags())
+        except Stopped:
+            return make_trial(case, "error", None, replies, f"cut short: {self.stopped}") if replies else None
+
+    def _one_request(self, case: Case, ask: Ask) -> Trial:
+        reply = ask(case)
+        return make_trial(case, *self._judge(case, reply), [reply])
+
+
+def _take(queue: deque[Case]) -> Case | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None

@@ -1,0 +1,1 @@
+"""The BiasBusters study: its query export, and the reproduction of its results."""
