@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
 ROOT = Path(__file__).parents[1]
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -81,3 +82,8 @@ def write_domain(folder="garden", **changes):
     written = {"vocabulary": {"days": ["Monday", "Friday"]}, "tool_templates": templates}
     write(f"{folder}/templates/query_templates.json", written | {"reference_reasoning_templates": reasoning} | changes)
     return Path(folder)
+
+
+def assert_fits(shape, value):
+    """The type declares every key that the value has, and the other way round."""
+    TypeAdapter(shape).validate_json(json.dumps(value), strict=True, extra="forbid")

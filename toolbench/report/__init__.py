@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from toolbench.core.files import write_json, write_text
-from toolbench.core.types import Json
 from toolbench.report.document import Document
 from toolbench.report.page import render_page
 
