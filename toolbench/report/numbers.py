@@ -1,26 +1,47 @@
 """How numbers are written in every report."""
 
-from toolbench.core.types import Json
+from typing_extensions import ReadOnly, TypedDict
+
+from toolbench.core.stats import EstimateJson
 
 NO_SCORE = "no score"
+_ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd"}
 
 
-def span(interval: Json, digits: int = 3) -> str:
+class IntervalLike(TypedDict):
+    """Any part of a result that has these keys."""
+
+    low: ReadOnly[float]
+    high: ReadOnly[float | None]  # None if it is unbounded
+
+
+class EstimateLike(IntervalLike):
+    value: ReadOnly[float]
+
+
+def span(interval: IntervalLike, digits: int = 3) -> str:
     high = "∞" if interval["high"] is None else f"{interval['high']:,.{digits}f}"
     return f"{interval['low']:,.{digits}f}–{high}"
 
 
-def with_interval(estimate: Json | None, digits: int = 3) -> str:
-    return f"{estimate['value']:,.{digits}f} ({span(estimate, digits)})" if estimate else NO_SCORE
+def with_interval(estimate: EstimateLike | None, digits: int = 3) -> str:
+    if not estimate:
+        return NO_SCORE
+    return f"{estimate['value']:,.{digits}f} ({span(estimate, digits)})"
 
 
-def signed_with_interval(estimate: Json, digits: int = 3) -> str:
-    return "{value:+z.{n}f} ({low:+z.{n}f} to {high:+z.{n}f})".format(**estimate, n=digits)
+def signed_with_interval(estimate: EstimateJson, digits: int = 3) -> str:
+    signed = f"+z.{digits}f"
+    interval = f"{estimate['low']:{signed}} to {estimate['high']:{signed}}"
+    return f"{estimate['value']:{signed}} ({interval})"
 
 
-def starred(change: Json, digits: int = 3) -> str:
+def starred(change: EstimateJson, digits: int = 3) -> str:
     """With a * if the interval leaves out zero."""
-    return signed_with_interval(change, digits) + ("" if change["low"] <= 0 <= change["high"] else " *")
+    text = signed_with_interval(change, digits)
+    if change["low"] <= 0 <= change["high"]:
+        return text
+    return f"{text} *"
 
 
 def dollars(amount: float | None, digits: int = 4) -> str:
@@ -28,4 +49,7 @@ def dollars(amount: float | None, digits: int = 4) -> str:
 
 
 def ordinal(number: int) -> str:
-    return f"{number}{'th' if number % 100 in (11, 12, 13) else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
+    if number % 100 in (11, 12, 13):
+        return f"{number}th"
+    ending = _ORDINAL_ENDINGS.get(number % 10, "th")
+    return f"{number}{ending}"
