@@ -16,7 +16,7 @@ from toolbench.bias.paired import why_unpaired
 from toolbench.bias.score import open_audit
 from toolbench.bias.selections import Selections
 from toolbench.bias.sources.reading import read_sources, records
-from toolbench.bias.sources.study_copy import Study, is_study_folder
+from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.catalogue.cluster_file import read_clusters
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import EmbedderFlags
@@ -29,6 +29,7 @@ from toolbench.core.store import is_run
 from toolbench.explain.feature_fits import analyse
 from toolbench.explain.feature_view import describe_features
 from toolbench.explain.features import as_group, build_features, read_features, with_rates
+from toolbench.formats.study_files import is_study_folder
 
 
 def main(
@@ -57,7 +58,7 @@ def main(
     refuse_run_folder(folder)
     found: list[Selections] = []
     for path in paths:
-        found += Study(path).models() if is_study_folder(path) else read_sources([path])
+        found += StudyCopy(path).models() if is_study_folder(path) else read_sources([path])
     for record in found:
         if reason := why_unpaired(found[0], record):
             raise InputError(f"{record.source} is on another benchmark than {found[0].source}: {reason}")

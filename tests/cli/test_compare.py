@@ -9,8 +9,8 @@ import pytest
 from tests.helpers import SMALL_MODEL, cluster, shared, write_benchmark
 from tests.server import Say, always_first, always_one, call, error
 from toolbench.bias import compare_runs, trials_frame
-from toolbench.bias.sources.study_copy import CLUSTERS, QUERIES
 from toolbench.cli import main
+from toolbench.formats.study_files import CLUSTERS, QUERIES
 from toolbench.models.local.model import LocalModel
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import shared
 from tests.server import _WRITERS, Say, call
-from toolbench.bias.sources.logs import Log
+from toolbench.bias.sources.logs import RequestLog
 from toolbench.core.errors import InputError
 from toolbench.core.types import Message
 from toolbench.formats.tools.tool_files import read_catalogue
@@ -163,7 +163,7 @@ def test_a_damaged_line_is_read_or_counted(wire, side, key, value):
     damaged = exchange(call("tides"), wire=wire)
     damaged[side][key] = value
     try:
-        record = Log([Path(log([exchange(call("tides")), damaged]))]).selections([])
+        record = RequestLog([Path(log([exchange(call("tides")), damaged]))]).selections([])
     except InputError as error:
         pytest.fail(str(error))
     assert len(record.runs[0]) == 2 or record.warnings[0].startswith("Left out")

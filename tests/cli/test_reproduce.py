@@ -11,8 +11,9 @@ import pytest
 
 from tests.helpers import shared
 from toolbench.bias.published import facts
-from toolbench.bias.sources.study_copy import CLUSTERS, QUERIES, Study
+from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.cli import main
+from toolbench.formats.study_files import CLUSTERS, QUERIES
 from toolbench.study import download as files
 
 KEYS = {"delta_api": "api", "delta_pos": "pos", "delta_model": "model"}
@@ -100,7 +101,7 @@ def test_shifts_never_compare_the_two_versions_of_cluster_1(report, expected):
 
 
 def test_the_runs_marked_as_earlier_are_those_with_rows_that_todays_cluster_cannot_give():
-    study, prefix = Study(shared("biasbusters")), "api_selection_stats_"
+    study, prefix = StudyCopy(shared("biasbusters")), "api_selection_stats_"
     tags = [Path(name).stem.removeprefix(prefix) for name in files.hashes() if prefix in name]
     unexplained = {
         (tag, cluster)

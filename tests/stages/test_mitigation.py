@@ -11,8 +11,8 @@ from tests.helpers import cluster, read_lines, shared, write, write_benchmark
 from tests.server import Say, call
 from toolbench.bias import load_benchmark
 from toolbench.bias.loading import BUNDLED
-from toolbench.bias.sources.study_copy import CLUSTERS, QUERIES
 from toolbench.cli.commands import qa_pipeline
+from toolbench.formats.study_files import CLUSTERS, QUERIES
 from toolbench.mitigation.subsets import make_items
 
 EVALUATION = "biasbusters/6_bias_mitigation/evaluation"

@@ -14,8 +14,8 @@ from tests.helpers import ROOT, shared, write
 from tests.server import Say, call
 from toolbench.bias import compare_runs, figures
 from toolbench.bias.metrics import DELTAS
-from toolbench.bias.sources.study_copy import CLUSTERS, QUERIES
 from toolbench.cli.commands import qa_pipeline
+from toolbench.formats.study_files import CLUSTERS, QUERIES
 
 EXAMPLE = ROOT / "data" / "example" / "selection_stats"
 ROWS = "selection_stats/api_selection_stats_answers.json"

@@ -8,7 +8,7 @@ from toolbench.bias.metrics import DELTAS, score
 from toolbench.bias.paired import paired_splits, shift
 from toolbench.bias.published import facts
 from toolbench.bias.sources.rows import Reading, as_recorded
-from toolbench.bias.sources.study_copy import CHANGED_CLUSTER, SMALL_K, Study, has_earlier_cluster
+from toolbench.bias.sources.study_copy import CHANGED_CLUSTER, SMALL_K, StudyCopy, has_earlier_cluster
 from toolbench.bias.tally import Tally
 from toolbench.core.files import read_json, validate
 from toolbench.core.progress import progress_bar
@@ -21,7 +21,7 @@ FORMAT = 1
 _Totals = dict[str, dict[int, dict[str, dict[str, float]]]]
 
 
-def reproduce(study: Study) -> Json:
+def reproduce(study: StudyCopy) -> Json:
     known, absent = facts(), list[str]()
     points = [point for ablation in known["ablations"].values() for point in ablation["points"]]
     edits = [runs for conditions in known["perturbations"].values() for runs in conditions.values()]
@@ -56,11 +56,11 @@ def reproduce(study: Study) -> Json:
     return {**report, "warnings": list(_warnings(study, list(dict.fromkeys(absent))))}
 
 
-def _tallies(study: Study, tags: Sequence[str], reading: Reading = as_recorded) -> list[Tally]:
+def _tallies(study: StudyCopy, tags: Sequence[str], reading: Reading = as_recorded) -> list[Tally]:
     return [tally for tag in tags for tally in study.tallies(tag, reading)]
 
 
-def _published(study: Study, entry: Json) -> Json:
+def _published(study: StudyCopy, entry: Json) -> Json:
     """A row of a published table, with what that row leaves out."""
     scores = score(_tallies(study, entry["runs"]))
     runs = [score(_tallies(study, [tag])) for tag in entry["runs"]]
@@ -85,7 +85,7 @@ def _published(study: Study, entry: Json) -> Json:
     }
 
 
-def _errors(study: Study, tags: Sequence[str]) -> Json:
+def _errors(study: StudyCopy, tags: Sequence[str]) -> Json:
     """Rows a run: all, those with a wrong position, those surely credited to a rival, and those in doubt."""
     found = dict.fromkeys(["all", "misplaced", "miscredited", "in_doubt"], 0.0)
     for query_id, cluster, endpoint, position in (row for tag in tags for row in study.rows(tag)):
@@ -97,7 +97,7 @@ def _errors(study: Study, tags: Sequence[str]) -> Json:
     return {kind: rows / len(tags) for kind, rows in found.items()}
 
 
-def _ablation(study: Study, point: Json) -> Json:
+def _ablation(study: StudyCopy, point: Json) -> Json:
     tags, whole = point["runs"], score(_tallies(study, point["runs"]))
     # The positions of the random-order run were looked up in the cyclic lists.
     keys = DELTAS[:1] if point.get("no_positions") else DELTAS
@@ -112,7 +112,7 @@ def _ablation(study: Study, point: Json) -> Json:
     }
 
 
-def _shift(study: Study, base: str, tags: Sequence[str]) -> Json:
+def _shift(study: StudyCopy, base: str, tags: Sequence[str]) -> Json:
     """From the base model's first run, as in the study. Cluster 1 counts only if all the runs had the same one."""
     splits = paired_splits(_tallies(study, [base]), _tallies(study, tags))
     return {
@@ -123,7 +123,7 @@ def _shift(study: Study, base: str, tags: Sequence[str]) -> Json:
     }
 
 
-def _small_k(study: Study) -> list[Json]:
+def _small_k(study: StudyCopy) -> list[Json]:
     """Only the totals of these runs were recorded, so they are averaged and not rescored."""
     path = study.folder / SMALL_K
     return [
@@ -140,7 +140,7 @@ def _small_k(study: Study) -> list[Json]:
     ]
 
 
-def _warnings(study: Study, absent: Sequence[str]) -> Iterator[str]:
+def _warnings(study: StudyCopy, absent: Sequence[str]) -> Iterator[str]:
     if edited := changed(study.folder):
         yield f"This copy is not commit {facts()['commit'][:7]} in {count(len(edited), 'file')}, such as {edited[0]}."
     if absent:

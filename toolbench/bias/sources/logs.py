@@ -29,7 +29,7 @@ class _Request:
     query: str | None  # the user's words, if they are all that was said so far
 
 
-class Log:
+class RequestLog:
     """A tool is known by its name, as it was to the model."""
 
     def __init__(self, paths: Sequence[Path], only_model: str | None = None) -> None:

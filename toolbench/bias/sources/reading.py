@@ -8,11 +8,12 @@ from toolbench.bias.sources.answers import answer_files, read_answers
 from toolbench.bias.sources.rows import PREFIX
 from toolbench.bias.sources.runs import read_run
 from toolbench.bias.sources.stage_file import SUFFIX, read_selections
-from toolbench.bias.sources.study_copy import Study, is_study_folder
+from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.catalogue.groups import Group
 from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths
 from toolbench.core.store import is_run
+from toolbench.formats.study_files import is_study_folder
 
 _RUN_FILES = ("manifest.json", "trials.jsonl", "report.json", "report.html")
 
@@ -55,7 +56,7 @@ def _read(path: Path, query_file: Path | None, groups: Sequence[Group]) -> list[
     if is_run(path):
         return [read_run(path)]
     if path.is_dir():
-        return Study(path).experiments() if is_study_folder(path) else read_answers(path, query_file, groups)
+        return StudyCopy(path).experiments() if is_study_folder(path) else read_answers(path, query_file, groups)
     if path.name.endswith(SUFFIX):
         return [read_selections(path)]
     reader = "toolbias report" if is_log(path) else "4_gather_and_visualize_data/compute_bias_metrics.py"

@@ -12,15 +12,10 @@ from toolbench.bias.tally import Tally
 from toolbench.catalogue.cluster_file import read_clusters
 from toolbench.core.errors import InputError
 from toolbench.core.types import Json
+from toolbench.formats.study_files import CLUSTERS, QUERIES, is_study_folder
 
-CLUSTERS = "2_generate_clusters_and_refine/duplicate_api_clusters.json"
-QUERIES = "3_generate_queries_for_clusters/cluster_queries.json"
 SMALL_K = "4_gather_and_visualize_data/tv_results_vary_k.json"
 CHANGED_CLUSTER = "1"
-
-
-def is_study_folder(folder: Path) -> bool:
-    return (folder / CLUSTERS).is_file()
 
 
 def has_earlier_cluster(tags: Sequence[str]) -> bool:
@@ -28,7 +23,7 @@ def has_earlier_cluster(tags: Sequence[str]) -> bool:
     return bool(set(tags) & set(facts()["earlier_cluster_1"]))
 
 
-class Study:
+class StudyCopy:
     def __init__(self, folder: Path) -> None:
         if not is_study_folder(folder):
             raise InputError(f"{folder}: not a copy of thierry123454/tool-selection-bias, which has {CLUSTERS}")

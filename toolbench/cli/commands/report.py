@@ -8,10 +8,10 @@ from pathlib import Path
 from toolbench.bias import score_run
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.published import published_beside
-from toolbench.bias.sources.logs import Log
+from toolbench.bias.sources.logs import RequestLog
 from toolbench.bias.sources.reading import is_log, read_sources, records
 from toolbench.bias.sources.runs import read_run
-from toolbench.bias.sources.study_copy import Study
+from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.bias.table import write_csv
 from toolbench.bias.view import describe
 from toolbench.catalogue.groups import Group
@@ -99,13 +99,13 @@ def report(
     else:
         found = read_sources([path for path in paths if path not in logs])
         if logs:
-            log = Log(logs, log_flags.only_model)
+            log = RequestLog(logs, log_flags.only_model)
             if not (groups := _groups(log, log_flags, embedder_flags)):
                 return DONE
             found.append(log.selections(groups, _audit_command(log, groups, folder)))
         if study and not any(published_beside(record.rosters) for record in found):
             raise InputError("--study has no effect: none of these runs is on the study's benchmark")
-        found += Study(study).models() if study else []
+        found += StudyCopy(study).models() if study else []
         show_records(found, folder, margin, figures)
     if csv:
         write_csv(csv, found)
@@ -123,7 +123,7 @@ def _report_sibling(kind: str, kinds: Mapping[Path, object], flags: BoardFlags, 
     return DONE
 
 
-def _groups(log: Log, flags: LogFlags, embedding: EmbedderFlags) -> list[Group]:
+def _groups(log: RequestLog, flags: LogFlags, embedding: EmbedderFlags) -> list[Group]:
     endpoints = log.endpoints
     if flags.group:
         refuse_given("has no effect with --group", flags, embedding, but=["group", "only_model"])
@@ -134,7 +134,7 @@ def _groups(log: Log, flags: LogFlags, embedding: EmbedderFlags) -> list[Group]:
     return groups
 
 
-def _audit_command(log: Log, groups: Sequence[Group], folder: Path) -> str | None:
+def _audit_command(log: RequestLog, groups: Sequence[Group], folder: Path) -> str | None:
     """Saves the benchmark that it names. One that is there already may have been edited, so it stays."""
     if not (benchmark := log.benchmark(groups)):
         return None

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from toolbench.bias.sources.study_copy import Study
+from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.shell import DONE, publish, say
 from toolbench.core.errors import InputError
@@ -38,6 +38,6 @@ def reproduce(
     if not folder:
         folder = fetch(mirror or MIRROR)
         say(f"The study's files are in {folder}")
-    report = reproduction.reproduce(Study(folder))
+    report = reproduction.reproduce(StudyCopy(folder))
     publish(out, report, describe_reproduction(report), figures)
     return DONE
