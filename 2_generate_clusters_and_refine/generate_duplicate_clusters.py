@@ -21,7 +21,7 @@ from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Paths, PositiveFraction, Switch
 from toolbench.cli.shell import complain, say
-from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, optional_asker, run_stage, save
+from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, optional_text_model, run_stage, save
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, write_json
 from toolbench.core.text import count
@@ -76,7 +76,7 @@ def main(
         raise InputError(f"--{'seeds' if seeds else 'embedder-url'} has no effect with --no-seeds")
     path, endpoints = CLUSTERS.output(out), read_metadata(METADATA.input(metadata))
     matrix = read_embeddings(EMBEDDINGS.input(embeddings), endpoints)
-    judge = optional_asker(model_flags, run_flags, 0, 0.0, path)
+    judge = optional_text_model(model_flags, run_flags, 0, 0.0, path)
     if no_seeds:
         groups = discovery.without_seeds(endpoints, matrix.vectors, size, min_similarity or discovery.LINK_FLOOR)
     else:

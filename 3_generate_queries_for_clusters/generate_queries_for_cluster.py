@@ -17,7 +17,7 @@ from toolbench.catalogue.cluster_file import find_cluster, read_clusters
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Names, Switch
-from toolbench.cli.stage import CLUSTERS, QUERIES, asker, run_stage, save_queries
+from toolbench.cli.stage import CLUSTERS, QUERIES, run_stage, save_queries, text_model
 
 
 def main(
@@ -51,7 +51,7 @@ def main(
     chosen = [find_cluster(groups, key, "--only") for key in only] or range(len(groups))
     stored = ClusterQueries.read(path, groups, without=chosen if replace else ())
     sieves = {index: Sieve(groups[index].members, count, stored.of(index)) for index in chosen}
-    writer = asker(model_flags, run_flags, seed, TEMPERATURE, path)
+    writer = text_model(model_flags, run_flags, seed, TEMPERATURE, path)
     write_queries([(groups[index], sieve) for index, sieve in sieves.items()], writer, seed)
     save_queries(path, stored, sieves, f"a model, {writer.model.name}", run_flags)
 

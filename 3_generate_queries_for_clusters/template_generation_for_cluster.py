@@ -18,7 +18,7 @@ from toolbench.catalogue.cluster_file import find_cluster, read_clusters
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Switch
-from toolbench.cli.stage import CLUSTERS, EXAMPLE, QUERIES, optional_asker, run_stage, save_queries
+from toolbench.cli.stage import CLUSTERS, EXAMPLE, QUERIES, optional_text_model, run_stage, save_queries
 from toolbench.core.errors import InputError
 
 
@@ -66,7 +66,7 @@ def main(
         raise InputError("--model has no effect, because every slot has a list of values")
     stored = ClusterQueries.read(path, groups, without=texts if replace else ())
     sieves = {index: Sieve(groups[index].members, count, stored.of(index)) for index in texts}
-    filler = optional_asker(model_flags, run_flags, seed, TEMPERATURE, path)
+    filler = optional_text_model(model_flags, run_flags, seed, TEMPERATURE, path)
     fill_templates([(texts[index], sieve) for index, sieve in sieves.items()], known, filler, seed)
     save_queries(
         path, stored, sieves, f"templates, filled by {filler.model.name}" if filler else "templates", run_flags

@@ -25,7 +25,7 @@ from toolbench.cli.flags.values import Count, Paths, Positive
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.launch import launchable
 from toolbench.cli.shell import finish, publish
-from toolbench.cli.stage import BENCHMARK, PRETRAINING, asker, run_stage
+from toolbench.cli.stage import BENCHMARK, PRETRAINING, run_stage, text_model
 from toolbench.core.errors import InputError
 from toolbench.explain import corpus
 from toolbench.explain.experiment_view import describe_pretraining
@@ -111,7 +111,9 @@ def main(
     if writer:
         with arguments_from(base_url="--writer-url"):
             flags = ModelFlags(model=writer, base_url=writer_url, max_tokens=3 * chosen.words + 200)
-            write = partial(corpus.from_model, asker(flags, run_flags, seed, _WRITING_TEMPERATURE, root / "writer"))
+            write = partial(
+                corpus.from_model, text_model(flags, run_flags, seed, _WRITING_TEMPERATURE, root / "writer")
+            )
     elif writer_url:
         raise InputError("--writer-url needs --writer")
     else:

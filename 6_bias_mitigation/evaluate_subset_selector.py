@@ -15,7 +15,7 @@ from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.shell import publish
-from toolbench.cli.stage import SUBSET_EVAL, SUBSET_TRUTH, SUBSETS, optional_asker, run_stage
+from toolbench.cli.stage import SUBSET_EVAL, SUBSET_TRUTH, SUBSETS, optional_text_model, run_stage
 from toolbench.core.progress import progress_bar
 from toolbench.core.types import by_wire_name
 from toolbench.mitigation import selector
@@ -59,7 +59,7 @@ def main(
     if predictions:
         refuse_given("has no effect with --predictions", model_flags, run_flags)
         name = predictions.name
-    elif asker := optional_asker(model_flags, run_flags, seed, selector.TEMPERATURE, path):
+    elif asker := optional_text_model(model_flags, run_flags, seed, selector.TEMPERATURE, path):
         replies = asker.ask([selector.selector_question(item.query, item.tools) for item in items], "Filtering")
         write_predictions(path, ((i.id, selector.listed_names(r) or []) for i, r in zip(items, replies, strict=True)))
         name = asker.model.name

@@ -2,18 +2,50 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, NotRequired
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
 
-from toolbench.core.errors import InputError
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.files import validate
 from toolbench.core.types import Json, Tool
 from toolbench.formats.tool_schema import object_schema
 
 FORMAT = 1
+_SUGGESTED_IDS = 5
+
+
+class ClusterToolJson(TypedDict):
+    position: NotRequired[int]  # only for a tool that is offered alongside the cluster
+    id: str
+    name: str
+    description: str
+    parameters: Json
+
+
+class ClusterJson(TypedDict):
+    id: str
+    tools: list[ClusterToolJson]
+    queries: list[str]
+    others: NotRequired[list[ClusterToolJson]]
+
+
+class ClusterSetJson(TypedDict):
+    """A benchmark file as it is written."""
+
+    format: int
+    notes: NotRequired[list[str]]
+    clusters: list[ClusterJson]
+
+
+class PlacedTool(NamedTuple):
+    """A tool that is offered alongside a cluster, and never moves."""
+
+    place: int  # in the whole list, counted from 1
+    tool: Tool
 
 
 @dataclass(frozen=True)
@@ -21,19 +53,27 @@ class Cluster:
     id: str
     tools: tuple[Tool, ...]
     queries: tuple[str, ...]
-    others: tuple[tuple[int, Tool], ...] = ()  # offered alongside, each at a fixed place, counted from 1
+    others: tuple[PlacedTool, ...] = ()
 
     def offered(self, order: Sequence[int] | None = None) -> tuple[Tool, ...]:
         """The whole list: the cluster's tools in `order`, in the places that the others leave."""
-        tools = list(self.tools) if order is None else [self.tools[index] for index in order]
+        if order is None:
+            order = range(len(self.tools))
+
+        tools = [self.tools[index] for index in order]
         for place, other in self.others:
             tools.insert(place - 1, other)
         return tuple(tools)
 
-    def to_json(self) -> Json:
-        others = [{"position": place, **asdict(tool)} for place, tool in self.others]
-        own = {"id": self.id, "tools": [asdict(tool) for tool in self.tools], "queries": self.queries}
-        return {**own, "others": others} if others else own
+    def to_json(self) -> ClusterJson:
+        record: ClusterJson = {
+            "id": self.id,
+            "tools": [_tool_to_json(tool) for tool in self.tools],
+            "queries": list(self.queries),
+        }
+        if self.others:
+            record["others"] = [{"position": place, **_tool_to_json(tool)} for place, tool in self.others]
+        return record
 
 
 @dataclass(frozen=True)
@@ -43,31 +83,46 @@ class ClusterSet:
 
     @property
     def tools(self) -> list[Tool]:
-        return list({repr(tool): tool for cluster in self.clusters for tool in cluster.offered()}.values())
+        """Every tool that is offered, once."""
+        by_definition = {repr(tool): tool for cluster in self.clusters for tool in cluster.offered()}
+        return list(by_definition.values())
 
-    def cluster(self, key: str | None) -> Cluster:
+    def cluster(self, cluster: str | None) -> Cluster:
         """The one with this id, or without an id the first."""
-        if found := [cluster for cluster in self.clusters if key in (None, cluster.id)]:
-            return found[0]
-        raise InputError(f"--cluster {key}: the clusters are {', '.join(cluster.id for cluster in self.clusters)}")
+        for candidate in self.clusters:
+            if cluster is None or candidate.id == cluster:
+                return candidate
 
-    def find(self, key: str, cluster: str | None = None) -> tuple[Cluster, Tool]:
+        ids = ", ".join(candidate.id for candidate in self.clusters)
+        raise InputError(Argument("cluster", cluster), f": the clusters are {ids}")
+
+    def find(self, tool: str, cluster: str | None = None) -> tuple[Cluster, Tool]:
         """The tool with this id, or else with this name, and its cluster."""
-        tools = [
-            (home, tool) for home in ([self.cluster(cluster)] if cluster else self.clusters) for tool in home.tools
-        ]
-        found = [pair for pair in tools if pair[1].id == key] or [pair for pair in tools if pair[1].name == key]
+        searched = [self.cluster(cluster)] if cluster else self.clusters
+        members = [(home, member) for home in searched for member in home.tools]
+        found = [(home, member) for home, member in members if member.id == tool]
         if not found:
-            near = get_close_matches(key, list(dict.fromkeys(tool.id for _, tool in tools)), 5, 0)
-            raise InputError(f"--tool {key}: no such tool; the nearest ids are {', '.join(near)}")
+            found = [(home, member) for home, member in members if member.name == tool]
+
+        wanted = Argument("tool", tool)
+        if not found:
+            ids = list(dict.fromkeys(member.id for _, member in members))
+            nearest = get_close_matches(tool, ids, n=_SUGGESTED_IDS, cutoff=0)
+            raise InputError(wanted, f": no such tool; the nearest ids are {', '.join(nearest)}")
         if len(found) > 1:
-            places = ", ".join(f"{tool.id} in {home.id}" for home, tool in found)
-            raise InputError(f"--tool {key} could be {places}; give its id, or --cluster")
+            places = ", ".join(f"{member.id} in {home.id}" for home, member in found)
+            raise InputError(wanted, f" could be {places}; give its id, or ", Argument("cluster"))
         return found[0]
 
-    def to_json(self, *, notes: bool = True) -> Json:
-        said = {"notes": self.notes} if notes and self.notes else {}
-        return {"format": FORMAT, **said, "clusters": [cluster.to_json() for cluster in self.clusters]}
+    def to_json(self, *, notes: bool = True) -> ClusterSetJson:
+        clusters = [cluster.to_json() for cluster in self.clusters]
+        if notes and self.notes:
+            return {"format": FORMAT, "notes": list(self.notes), "clusters": clusters}
+        return {"format": FORMAT, "clusters": clusters}
+
+
+def _tool_to_json(tool: Tool) -> ClusterToolJson:
+    return {"id": tool.id, "name": tool.name, "description": tool.description, "parameters": tool.parameters}
 
 
 def parse_benchmark(value: object, source: object) -> ClusterSet:
@@ -75,21 +130,19 @@ def parse_benchmark(value: object, source: object) -> ClusterSet:
         raise InputError(f'{source}: not a benchmark file, which is an object with "format" and "clusters"')
     if value.get("format", FORMAT) != FORMAT:
         raise InputError(f"{source}: benchmark format {value['format']!r} is unknown; this toolbias reads {FORMAT}")
-    file, clusters = validate(_File, value, source), []
-    for entry in file.clusters:
-        refuse_repeats((tool.id for tool in [*entry.tools, *entry.others]), f"{source}: cluster '{entry.id}': tool id")
-        last = len(entry.tools) + len(entry.others)
-        others = sorted(((min(o.position or last, last), o.tool()) for o in entry.others), key=lambda other: other[0])
-        clusters.append(
-            Cluster(entry.id, tuple(tool.tool() for tool in entry.tools), tuple(entry.queries), tuple(others))
-        )
-    return ClusterSet(tuple(clusters), tuple(file.notes))
+
+    file = validate(_BenchmarkFile, value, source)
+    clusters = tuple(entry.cluster(source) for entry in file.clusters)
+    return ClusterSet(clusters, tuple(file.notes))
 
 
 def refuse_repeats(ids: Iterable[str], what: str) -> None:
     for name, uses in Counter(ids).items():
         if uses > 1:
             raise InputError(f"{what} '{name}' is used {uses} times")
+
+
+# A benchmark file as people may write it.
 
 
 def _not_blank(text: str) -> str:
@@ -101,34 +154,49 @@ def _not_blank(text: str) -> str:
 Text = Annotated[str, AfterValidator(_not_blank)]
 
 
-class _Entry(BaseModel):
+class _BenchmarkEntry(BaseModel):
     # A misspelt "description" would otherwise be measured as a tool that has none.
     model_config = ConfigDict(coerce_numbers_to_str=True, extra="forbid")
 
 
-class _Tool(_Entry):
+class _BenchmarkTool(_BenchmarkEntry):
     id: Text
     name: Text
     description: str | None = None
     parameters: Annotated[Any, AfterValidator(object_schema)] = Field(
-        None, validation_alias=AliasChoices("parameters", "inputSchema", "input_schema"), validate_default=True
+        default=None,
+        validation_alias=AliasChoices("parameters", "inputSchema", "input_schema"),
+        validate_default=True,
     )
 
     def tool(self) -> Tool:
         return Tool(self.id, self.name, self.description or "", self.parameters)
 
 
-class _Other(_Tool):
+class _BenchmarkOtherTool(_BenchmarkTool):
     position: int | None = Field(None, ge=1)
 
+    def placed(self, last_place: int) -> PlacedTool:
+        place = min(self.position or last_place, last_place)
+        return PlacedTool(place, self.tool())
 
-class _Cluster(_Entry):
+
+class _BenchmarkCluster(_BenchmarkEntry):
     id: Text
-    tools: list[_Tool] = Field(min_length=2)
+    tools: list[_BenchmarkTool] = Field(min_length=2)
     queries: list[Text] = Field(min_length=1)
-    others: list[_Other] = Field(default_factory=list)
+    others: list[_BenchmarkOtherTool] = Field(default_factory=list)
+
+    def cluster(self, source: object) -> Cluster:
+        ids = [entry.id for entry in [*self.tools, *self.others]]
+        refuse_repeats(ids, f"{source}: cluster '{self.id}': tool id")
+
+        tools = tuple(entry.tool() for entry in self.tools)
+        others = [entry.placed(last_place=len(ids)) for entry in self.others]
+        others.sort(key=lambda other: other.place)
+        return Cluster(self.id, tools, tuple(self.queries), tuple(others))
 
 
-class _File(BaseModel):
-    clusters: list[_Cluster] = Field(min_length=1)
+class _BenchmarkFile(BaseModel):
+    clusters: list[_BenchmarkCluster] = Field(min_length=1)
     notes: list[str] = Field(default_factory=list)

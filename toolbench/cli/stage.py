@@ -62,17 +62,19 @@ def workspace() -> Path:
     return Path(os.environ.get("TOOLBIAS_DATA") or _DATA)
 
 
-def asker(model_flags: ModelFlags, run_flags: RunFlags, seed: int, local_temperature: float, out: Path) -> CachedModel:
+def text_model(
+    model_flags: ModelFlags, run_flags: RunFlags, seed: int, local_temperature: float, out: Path
+) -> CachedModel:
     """Its replies are kept beside `out`."""
     model = model_flags.load_for_text(seed, local_temperature)
     return CachedModel(model, out.with_name("replies"), run_flags.options(), run_flags.dry_run)
 
 
-def optional_asker(
+def optional_text_model(
     model_flags: ModelFlags, run_flags: RunFlags, seed: int, local_temperature: float, out: Path
 ) -> CachedModel | None:
     if model_flags.model:
-        return asker(model_flags, run_flags, seed, local_temperature, out)
+        return text_model(model_flags, run_flags, seed, local_temperature, out)
     refuse_given("has no effect without --model", model_flags, run_flags)
     return None
 
