@@ -4,18 +4,34 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
-from typing import Any, Self
+from typing import Any, Literal, NotRequired, Self
+
+from typing_extensions import TypedDict
 
 from toolbench.core.errors import InputError
-from toolbench.core.types import Json, Usage
+from toolbench.core.types import Usage
 from toolbench.models.hosted.providers import PROVIDERS
 
-_PROBES = {
+TokenKind = Literal["input", "output", "cache_read", "cache_write"]
+
+_PROBES: dict[TokenKind, Usage] = {
     "input": Usage(1000),
     "output": Usage(output_tokens=1000),
     "cache_read": Usage(1000, cache_read_tokens=1000),
     "cache_write": Usage(1000, cache_write_tokens=1000),
 }
+
+
+class PriceRates(TypedDict):
+    """US dollars for a million tokens of each kind, or for an hour."""
+
+    source: str  # "given", or the price list and its version
+    listed_as: NotRequired[str]  # the model's name in the price list
+    input: NotRequired[float]
+    output: NotRequired[float]
+    cache_read: NotRequired[float]
+    cache_write: NotRequired[float]
+    hourly: NotRequired[float]
 
 
 @dataclass(frozen=True)
@@ -52,14 +68,20 @@ class Pricing:
         found = self._published(usage, answered_by)
         return None if found is None else float(found.total_price)
 
-    def rates(self, answered_by: str = "") -> Json | None:
+    def rates(self, answered_by: str = "") -> PriceRates | None:
         """US dollars per million tokens of each kind in a short request, and where they come from."""
         costs = {kind: self.cost(usage, answered_by) for kind, usage in _PROBES.items()}
-        rates = {kind: round(cost * 1000, 6) for kind, cost in costs.items() if cost is not None}
-        if self.price or not rates:
-            return {"source": "given", **rates} if rates else None
-        listed = self._published(Usage(), answered_by).model.id
-        return {"source": f"genai-prices {version('genai-prices')}", "listed_as": listed, **rates}
+        known = {kind: cost for kind, cost in costs.items() if cost is not None}
+        if not known:
+            return None
+
+        rates: PriceRates = {"source": "given"}
+        if not self.price:
+            rates["source"] = f"genai-prices {version('genai-prices')}"
+            rates["listed_as"] = self._published(Usage(), answered_by).model.id
+        for kind, cost in known.items():
+            rates[kind] = round(cost * 1000, 6)
+        return rates
 
     def _published(self, usage: Usage, answered_by: str) -> Any:
         provider, _, requested = self.model.partition(":")
