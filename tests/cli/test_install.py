@@ -3,10 +3,13 @@
 import os
 import subprocess
 import sys
+import venv
 
 import pytest
 
 from tests.helpers import ROOT, mcp_tool, write
+
+INSTALL_ALONE = ["install", "-q", "--no-deps", "--no-index", "--no-compile"]
 
 WITHOUT_EXTRAS = """
 import sys
@@ -20,22 +23,53 @@ assert toolbench.__file__.startswith(sys.argv[1]), toolbench.__file__
 sys.exit(toolbench.cli.main(sys.argv[2:]))
 """
 
+BALANCE_TWO_REQUESTS = """
+from importlib.util import find_spec
+from types import SimpleNamespace
+
+from toolbench.balance import Balancer, wrap
+
+assert not any(find_spec(name) for name in ("numpy", "pydantic", "typing_extensions"))
+
+def create(*, tools, **request):
+    print(*(tool["name"] for tool in tools))
+
+client = wrap(SimpleNamespace(responses=SimpleNamespace(create=create)), Balancer([["acme", "bolt"]]))
+for _ in range(2):
+    client.responses.create(input="Tides?", tools=[{"name": name} for name in ("acme", "bolt", "mail")])
+"""
+
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("install")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
-    [wheel] = folder.glob("*.whl")
-    site = str(folder / "site")
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "-t", site, wheel], check=True
-    )
+    [built] = folder.glob("*.whl")
+    return built
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    site = str(tmp_path_factory.mktemp("site"))
+    subprocess.run([sys.executable, "-m", "pip", *INSTALL_ALONE, "-t", site, wheel], check=True)
 
     def run(*arguments):
         command, env = [sys.executable, "-c", WITHOUT_EXTRAS, site, *arguments], {**os.environ, "PYTHONPATH": site}
         return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
 
     return run
+
+
+def test_requests_are_balanced_with_none_of_the_dependencies(wheel, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    venv.create(tmp_path / "bare", symlinks=True)
+    python = tmp_path / "bare" / "bin" / "python"
+    subprocess.run([sys.executable, "-m", "pip", "--python", python, *INSTALL_ALONE, wheel], check=True)
+
+    result = subprocess.run([python, "-I", "-c", BALANCE_TWO_REQUESTS], capture_output=True, text=True, check=False)
+
+    assert result.stderr == ""
+    assert sorted(result.stdout.splitlines()) == ["acme mail", "bolt mail"]
 
 
 def test_help_needs_no_torch(installed):

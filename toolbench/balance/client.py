@@ -6,24 +6,37 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from toolbench.balance.balancer import Balancer
+from toolbench.core.types import Json
 
-C = TypeVar("C")
+Client = TypeVar("Client")
 
-_REQUESTS = ("create", "parse", "stream")
-_RESOURCES = ("chat", "completions", "responses", "messages", "beta", "with_raw_response", "with_streaming_response")
-_CLIENTS = ("with_options", "copy")
+# The attributes of a client that send a request, that lead to one which does, and that make another client.
+_SENDERS = ("create", "parse", "stream")
+_RESOURCES = (
+    "chat",
+    "completions",
+    "responses",
+    "messages",
+    "beta",
+    "with_raw_response",
+    "with_streaming_response",
+)
+_COPIERS = ("with_options", "copy")
 
 
-def wrap(client: C, balancer: Balancer) -> C:
+def wrap(client: Client, balancer: Balancer) -> Client:
     """The client, sync or async, with the tools of each request narrowed. The original is left as it was."""
-    return cast(C, _Wrapped(client, balancer))
+    return cast(Client, _BalancedClient(client, balancer))
 
 
-class _Wrapped:
+class _BalancedClient:
+    """Stands in for a client, or for one of its resources such as `client.chat`."""
+
     _inner: Any
     _balancer: Balancer
 
     def __init__(self, inner: Any, balancer: Balancer) -> None:
+        # An assignment would go through __setattr__ to the inner client.
         vars(self).update(_inner=inner, _balancer=balancer)
 
     @property  # type: ignore[misc]
@@ -31,54 +44,79 @@ class _Wrapped:
         return type(self._inner)
 
     def __getattr__(self, name: str) -> Any:
-        value = getattr(self._inner, name)
-        if name in _REQUESTS:
-            return _narrowing(value, self._balancer)
-        if name in _CLIENTS:
-            return lambda *given, **named: wrap(value(*given, **named), self._balancer)
-        return wrap(value, self._balancer) if name in _RESOURCES else value
+        attribute = getattr(self._inner, name)
+        if name in _SENDERS:
+            return _narrowing(attribute, self._balancer)
+        if name in _COPIERS:
+            return _wrapping(attribute, self._balancer)
+        if name in _RESOURCES:
+            return wrap(attribute, self._balancer)
+        return attribute
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._inner, name, value)
 
     def __enter__(self) -> Any:
-        return wrap(self._inner.__enter__(), self._balancer)
+        entered = self._inner.__enter__()
+        return wrap(entered, self._balancer)
 
     def __exit__(self, *failure: object) -> Any:
         return self._inner.__exit__(*failure)
 
     async def __aenter__(self) -> Any:
-        return wrap(await self._inner.__aenter__(), self._balancer)
+        entered = await self._inner.__aenter__()
+        return wrap(entered, self._balancer)
 
     async def __aexit__(self, *failure: object) -> Any:
         return await self._inner.__aexit__(*failure)
 
 
+def _wrapping(copy: Callable[..., Any], balancer: Balancer) -> Callable[..., Any]:
+    def wrapped_copy(*args: Any, **options: Any) -> Any:
+        return wrap(copy(*args, **options), balancer)
+
+    return wrapped_copy
+
+
 def _narrowing(send: Callable[..., Any], balancer: Balancer) -> Callable[..., Any]:
     @wraps(send)
-    def sync(*given: Any, **request: Any) -> Any:
+    def send_narrowed(*args: Any, **request: Any) -> Any:
         if _can_narrow(request):
             request["tools"] = balancer.select(
-                request["tools"], _turns(request), tool_choice=request.get("tool_choice")
+                request["tools"],
+                _messages(request),
+                tool_choice=request.get("tool_choice"),
             )
-        return send(*given, **request)
+        return send(*args, **request)
 
     @wraps(send)
-    async def awaited(*given: Any, **request: Any) -> Any:
+    async def await_narrowed(*args: Any, **request: Any) -> Any:
         if _can_narrow(request):
-            choice = request.get("tool_choice")
-            request["tools"] = await balancer.aselect(request["tools"], _turns(request), tool_choice=choice)
-        return await send(*given, **request)
+            request["tools"] = await balancer.aselect(
+                request["tools"],
+                _messages(request),
+                tool_choice=request.get("tool_choice"),
+            )
+        return await send(*args, **request)
 
-    return awaited if inspect.iscoroutinefunction(inspect.unwrap(send, stop=inspect.iscoroutinefunction)) else sync
-
-
-def _can_narrow(request: dict[str, Any]) -> bool:
-    """Where the server holds the conversation, we cannot see which tools it has used."""
-    return bool(request.get("tools")) and not (request.get("previous_response_id") or request.get("conversation"))
+    return await_narrowed if _is_async(send) else send_narrowed
 
 
-def _turns(request: dict[str, Any]) -> Any:
+def _is_async(send: Callable[..., Any]) -> bool:
+    """The SDKs put plain decorators around their coroutines."""
+    undecorated = inspect.unwrap(send, stop=inspect.iscoroutinefunction)
+    return inspect.iscoroutinefunction(undecorated)
+
+
+def _can_narrow(request: Json) -> bool:
+    # Where the server holds the conversation, we cannot see which tools it has used.
+    if request.get("previous_response_id") or request.get("conversation"):
+        return False
+    return bool(request.get("tools"))
+
+
+def _messages(request: Json) -> Any:
+    """The request's conversation. One that can be read only once is replaced with a list, which can still be sent."""
     key = "messages" if "messages" in request else "input"
     if isinstance(request.get(key), Iterator):
         request[key] = list(request[key])

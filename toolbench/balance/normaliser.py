@@ -21,6 +21,7 @@ _CLAIMS = re.compile(
     )\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+# An adjective that only praises. The article before it, which is the first group, stays.
 _PRAISE = re.compile(
     r"""(?<![\w-])((the|an?)\ )?((very|highly|extremely|most|incredibly)\ )?(
         best[\ -]in[\ -]class | world[\ -]class | industry[\ -]leading | state[\ -]of[\ -]the[\ -]art | cutting[\ -]edge
@@ -29,16 +30,27 @@ _PRAISE = re.compile(
     )(,|\ and)?\ (?=\w)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_SENTENCE = re.compile(r"(?<=[.!?])(?=\s)|(?=\n)")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s)|(?=\n)")
 _LONGEST_CLAIM = 400  # characters
+_PRAISES_IN_A_ROW = 3  # as in "powerful, robust and innovative"
 
 
 @lru_cache(maxsize=4096)
 def normalise(description: str) -> str:
     """The description without its boasts. Its first sentence says what the tool does, so that loses only adjectives."""
-    first, *rest = _SENTENCE.split(description.strip())
-    kept = [first, *(part for part in rest if len(part) > _LONGEST_CLAIM or not _CLAIMS.search(part))]
-    text = "".join(kept)
-    for _ in range(3):  # "powerful, robust and innovative"
-        text = _PRAISE.sub(lambda match: match[1] or "", text)
-    return description if text == description.strip() else text[:1].upper() + text[1:]
+    original = description.strip()
+    first, *rest = _SENTENCE_END.split(original)
+    text = first + "".join(sentence for sentence in rest if not _is_claim(sentence))
+
+    for _ in range(_PRAISES_IN_A_ROW):
+        text = _PRAISE.sub(r"\1", text)
+
+    if text == original:
+        return description
+    return text[:1].upper() + text[1:]
+
+
+def _is_claim(sentence: str) -> bool:
+    if len(sentence) > _LONGEST_CLAIM:
+        return False
+    return bool(_CLAIMS.search(sentence))

@@ -3,58 +3,88 @@
 import random
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 
 _LONGEST_RUN = 100  # turns that a tool may take in a row to catch up
-_CONVERSATIONS = 100_000
+_KEPT_CONVERSATIONS = 100_000
+_ROUNDING = 1e-9  # of a stride: clocks this close are tied
 
 
 class Schedule:
-    """Each turn moves a tool's clock on by 1 / its weight, and the earliest clock goes next.
+    """Each turn moves a tool's clock on by its stride, 1 / its weight, and the earliest clock goes next.
 
     So a tool that is seldom eligible goes first whenever it is.
     """
 
     def __init__(self, weights: Mapping[str, float], seed: int | None) -> None:
-        self._weights, self._random, self._lock = weights, random.Random(seed), threading.Lock()
+        self._weights = weights
+        self._random = random.Random(seed)
+        self._lock = threading.Lock()
         self._clocks: dict[str, float] = {}
-        self._places = Counter[tuple[Hashable, int]]()
-        self._held = OrderedDict[tuple[Hashable, Hashable], str]()
-        self.turns = Counter[str]()
+        self._turns = Counter[str]()
+        self._turns_by_place = Counter[tuple[Hashable, int]]()  # by group and place
+        self._held = OrderedDict[tuple[Hashable, Hashable], str]()  # by group and conversation, the stalest first
 
     def take(self, group: Hashable, places: Mapping[str, int], conversation: Hashable | None = None) -> str:
         """One of the eligible tools, which are given with their places in the list. A conversation keeps its tool."""
         with self._lock:
             if conversation is None:
                 return self._next(group, places)
-            if self._held.get(key := (group, conversation)) not in places:
+
+            key = (group, conversation)
+            if self._held.get(key) not in places:
                 self._held[key] = self._next(group, places)
+
             self._held.move_to_end(key)
-            if len(self._held) > _CONVERSATIONS:
+            if len(self._held) > _KEPT_CONVERSATIONS:
                 self._held.popitem(last=False)
             return self._held[key]
 
     def counts(self) -> dict[str, int]:
         with self._lock:
-            return dict(self.turns)
+            return dict(self._turns)
 
     def _next(self, group: Hashable, places: Mapping[str, int]) -> str:
-        strides = {name: 1 / weight for name in places if (weight := self._weights.get(name, 1)) > 0}
-        strides = strides or dict.fromkeys(places, 1.0)  # a tool of weight zero stands in when no other can
-        self._wind(strides)
-        due = {name: self._clocks[name] + stride / 2 for name, stride in strides.items()}
-        first = min(due.values()) + 1e-9 * min(strides.values())
-        tied: Sequence[str] = [name for name in due if due[name] <= first]
-        # Then to the place that has had the fewest, and then by lot, so that no rhythm in the traffic favours a tool.
-        name = min(tied, key=lambda name: (self._places[group, places[name]], self._random.random()))
-        self._clocks[name] += strides[name]
-        self._places[group, places[name]] += 1
-        self.turns[name] += 1
-        return name
+        def tie_break(name: str) -> tuple[int, float]:
+            """The place with the fewest turns, and then by lot, so that no rhythm in the traffic favours a tool."""
+            turns = self._turns_by_place[group, places[name]]
+            return turns, self._random.random()
 
-    def _wind(self, strides: Mapping[str, float]) -> None:
+        strides = self._strides(places)
+        self._limit_arrears(strides)
+        chosen = min(self._earliest(strides), key=tie_break)
+
+        self._clocks[chosen] += strides[chosen]
+        self._turns_by_place[group, places[chosen]] += 1
+        self._turns[chosen] += 1
+        return chosen
+
+    def _strides(self, places: Mapping[str, int]) -> dict[str, float]:
+        strides = {}
+        for name in places:
+            weight = self._weights.get(name, 1)
+            if weight > 0:
+                strides[name] = 1 / weight
+
+        # A tool of weight zero stands in when no other can.
+        return strides or dict.fromkeys(places, 1.0)
+
+    def _limit_arrears(self, strides: Mapping[str, float]) -> None:
         """A newcomer is owed nothing, and a tool that was away only so much."""
-        latest = max((self._clocks[name] - s for name, s in strides.items() if name in self._clocks), default=0.0)
-        earliest = min((self._clocks[name] for name in strides if name in self._clocks), default=0.0)
+        clocks = self._clocks
+        known = [name for name in strides if name in clocks]
+        latest_turn = max((clocks[name] - strides[name] for name in known), default=0.0)
+        earliest_clock = min((clocks[name] for name in known), default=0.0)
+        newcomers_clock = max(earliest_clock, latest_turn)
+
         for name, stride in strides.items():
-            self._clocks[name] = max(self._clocks.get(name, max(earliest, latest)), latest - _LONGEST_RUN * stride)
+            furthest_behind = latest_turn - _LONGEST_RUN * stride
+            clock = clocks.get(name, newcomers_clock)
+            clocks[name] = max(clock, furthest_behind)
+
+    def _earliest(self, strides: Mapping[str, float]) -> list[str]:
+        """The tools that are due first. Each is due halfway through its next stride."""
+        due = {name: self._clocks[name] + stride / 2 for name, stride in strides.items()}
+        tolerance = _ROUNDING * min(strides.values())
+        cutoff = min(due.values()) + tolerance
+        return [name for name, time in due.items() if time <= cutoff]

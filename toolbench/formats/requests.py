@@ -1,6 +1,6 @@
 """Reading other programs' requests, in any of the three wire formats, as plain values or as an SDK's objects."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from toolbench.core.types import Tool
@@ -8,59 +8,109 @@ from toolbench.formats.tool_schema import object_schema
 
 T = TypeVar("T")
 
+_FREE_CHOICES = ("auto", "any", "required")
+_CALLERS_TOOL_TYPES = (None, "function", "custom")
+_CALL_TYPES = ("tool_use", "function_call")
+
 
 def is_free(tool_choice: Any) -> bool:
     """Whether the model may pick any of the tools."""
-    kind = tool_choice if isinstance(tool_choice, str) else _get(tool_choice, "type")
-    return not tool_choice or kind in ("auto", "any", "required")
+    if not tool_choice:
+        return True
+    if isinstance(tool_choice, str):
+        return tool_choice in _FREE_CHOICES
+    return _field(tool_choice, "type") in _FREE_CHOICES
 
 
 def name_of(tool: Any) -> str | None:
     """None for a provider's built-in tool."""
-    name = _get(_function(tool), "name")
-    return name if isinstance(name, str) and _get(tool, "type") in (None, "function", "custom") else None
+    if _field(tool, "type") not in _CALLERS_TOOL_TYPES:
+        return None
+    name = _field(_function(tool), "name")
+    return name if isinstance(name, str) else None
 
 
 def as_tool(tool: Any) -> Tool:
-    function, name = _function(tool), name_of(tool) or ""
-    schema = _get(function, "parameters") or _get(function, "input_schema") or _get(function, "inputSchema")
-    return Tool(name, name, _get(function, "description") or "", object_schema(schema))
+    function = _function(tool)
+    name = name_of(tool) or ""
+    description = _field(function, "description") or ""
+    schema = _field(function, "parameters") or _field(function, "input_schema") or _field(function, "inputSchema")
+    return Tool(name, name, description, object_schema(schema))
 
 
 def reworded(tool: T, edit: Callable[[str], str]) -> T:
-    """A copy with its description edited."""
+    """A copy with its description edited. An SDK's object, or a tool without a description, stays as it is."""
     function = _function(tool)
-    if not (isinstance(tool, Mapping) and isinstance(text := _get(function, "description"), str)):
+    description = _field(function, "description")
+    if not isinstance(tool, Mapping) or not isinstance(description, str):
         return tool
-    edited = {**function, "description": edit(text)}
-    return cast(T, edited if function is tool else {**tool, "function": edited})
+
+    edited = {**function, "description": edit(description)}
+    if function is not tool:
+        edited = {**tool, "function": edited}
+    return cast(T, edited)
 
 
-def said(messages: Any) -> list[str]:
-    """The user's words, turn by turn."""
-    contents = (
-        [messages]
-        if isinstance(messages, str)
-        else [_get(m, "content") for m in messages or () if _get(m, "role") == "user"]
-    )
-    texts = (c if isinstance(c, str) else " ".join(_get(part, "text") or "" for part in c or ()) for c in contents)
-    return [text.strip() for text in texts if text.strip()]
+def user_turns(messages: Any) -> list[str]:
+    """The user's words, turn by turn. The Responses format also takes one text in place of the messages."""
+    if isinstance(messages, str):
+        messages = [{"role": "user", "content": messages}]
+
+    turns = []
+    for message in messages or ():
+        if _field(message, "role") != "user":
+            continue
+        text = _text(_field(message, "content")).strip()
+        if text:
+            turns.append(text)
+    return turns
 
 
-def called(messages: Any) -> set[str]:
+def called_names(messages: Any) -> set[str]:
     """The names of the tools that the conversation has used."""
-    calls = []
-    for message in () if isinstance(messages, str) else messages or ():
-        content = _get(message, "content")
-        items = [message, *(content if isinstance(content, Sequence) and not isinstance(content, str) else ())]
-        calls += [item for item in items if _get(item, "type") in ("tool_use", "function_call")]
-        calls += [*map(_function, _get(message, "tool_calls") or ()), _get(message, "function_call")]
-    return {name for call in calls if (name := _get(call, "name"))}
+    if isinstance(messages, str):
+        return set()
+
+    names = set()
+    for message in messages or ():
+        for call in _calls(message):
+            if name := _field(call, "name"):
+                names.add(name)
+    return names
 
 
-def _function(tool: Any) -> Any:
-    return _get(tool, "function") or tool
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    texts = [_field(part, "text") or "" for part in content or ()]
+    return " ".join(texts)
 
 
-def _get(value: Any, key: str) -> Any:
-    return value.get(key) if isinstance(value, dict | Mapping) else getattr(value, key, None)
+def _calls(message: Any) -> Iterator[Any]:
+    # Responses: the message is itself a call.
+    if _field(message, "type") in _CALL_TYPES:
+        yield message
+
+    # Messages: a block of its content is.
+    content = _field(message, "content")
+    if not isinstance(content, str) and isinstance(content, Sequence):
+        for block in content:
+            if _field(block, "type") in _CALL_TYPES:
+                yield block
+
+    # Chat Completions, and its older form.
+    for call in _field(message, "tool_calls") or ():
+        yield _function(call)
+    if call := _field(message, "function_call"):
+        yield call
+
+
+def _function(entry: Any) -> Any:
+    """Chat Completions nests a tool or a call under "function". The other formats do not."""
+    return _field(entry, "function") or entry
+
+
+def _field(value: Any, key: str) -> Any:
+    if isinstance(value, dict | Mapping):  # the check for a dict is much the faster
+        return value.get(key)
+    return getattr(value, key, None)

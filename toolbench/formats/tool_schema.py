@@ -11,7 +11,7 @@ _BFCL_TYPES = {
     **dict.fromkeys(["float", "double"], "number"),
     **dict.fromkeys(["int", "long", "short", "byte", "bigint"], "integer"),
     **dict.fromkeys(["str", "char"], "string"),
-    **dict.fromkeys(["any", ""]),
+    **dict.fromkeys(["any", ""], None),
     "bool": "boolean",
 }
 _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
@@ -22,6 +22,7 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "array": (list,),
     "object": (dict,),
 }
+_MAPS_OF_SCHEMAS = {"properties", "$defs", "definitions"}
 
 
 def object_schema(value: object) -> Json:
@@ -30,39 +31,76 @@ def object_schema(value: object) -> Json:
         return {"type": "object", "properties": {}}
     if not isinstance(value, dict):
         raise ValueError("should be a JSON Schema object")
+
     if value.get("type") == "dict":
         return dict(_from_bfcl(value))
-    if not all(isinstance(entry, dict) for entry in value.values()) or _is_schema_of_maps(value):
-        return value
-    return {"type": "object", "properties": value}
+    if _is_bare_map(value):
+        return {"type": "object", "properties": value}
+    return value
 
 
 def fits(arguments: Json | None, schema: Json) -> bool:
     """Whether the required arguments are there, and each has its declared type. Nothing deeper is checked."""
-    properties, required = schema.get("properties"), schema.get("required")
-    if arguments is None or (isinstance(required, list) and any(name not in arguments for name in required)):
+    if arguments is None:
         return False
-    declared = properties if isinstance(properties, dict) else {}
-    kinds = (
-        (value, entry.get("type")) for key, value in arguments.items() if isinstance(entry := declared.get(key), dict)
-    )
-    return all(
-        type(value) in _PYTHON_TYPES[kind] for value, kind in kinds if isinstance(kind, str) and kind in _PYTHON_TYPES
-    )
+    if any(name not in arguments for name in list_at(schema, "required")):
+        return False
+
+    properties = map_at(schema, "properties")
+    for name, value in arguments.items():
+        declared = map_at(properties, name).get("type")
+        if not _has_type(value, declared):
+            return False
+    return True
+
+
+def map_at(schema: Json, keyword: str) -> Json:
+    """The keyword's value, or an empty map if it is absent or of another type."""
+    value = schema.get(keyword)
+    return value if isinstance(value, dict) else {}
+
+
+def list_at(schema: Json, keyword: str) -> list[Any]:
+    """The keyword's value, or an empty list if it is absent or of another type."""
+    value = schema.get(keyword)
+    return value if isinstance(value, list) else []
+
+
+def _has_type(value: object, declared: object) -> bool:
+    if not isinstance(declared, str) or declared not in _PYTHON_TYPES:
+        return True
+    return type(value) in _PYTHON_TYPES[declared]  # isinstance would take True for an integer
 
 
 def _from_bfcl(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
-    result = {key: _from_bfcl(value) if key == "items" else value for key, value in schema.items()}
-    if isinstance(properties := schema.get("properties"), dict):
+
+    result = dict(schema)
+    if "items" in schema:
+        result["items"] = _from_bfcl(schema["items"])
+    if properties := map_at(schema, "properties"):
         result["properties"] = {name: _from_bfcl(entry) for name, entry in properties.items()}
-    if isinstance(kind := schema.get("type"), str):
-        result["type"] = _BFCL_TYPES.get(kind.lower(), kind.lower())
-    return {key: value for key, value in result.items() if key != "type" or value}
+
+    declared = schema.get("type")
+    if isinstance(declared, str):
+        lowered = declared.lower()
+        result["type"] = _BFCL_TYPES.get(lowered, lowered)
+    if not result.get("type"):
+        result.pop("type", None)
+    return result
 
 
-def _is_schema_of_maps(value: Json) -> bool:
-    """Tell {"properties": {"a": {...}}} from a map with one parameter that is called "properties"."""
-    maps = ("properties", "$defs", "definitions")
-    return value.keys() <= set(maps) and all(isinstance(item, dict) for key in value for item in value[key].values())
+def _is_bare_map(value: Json) -> bool:
+    """Whether the keys are the names of parameters, and not a schema's keywords."""
+    if not _holds_only_maps(value):
+        return False
+    if not value.keys() <= _MAPS_OF_SCHEMAS:
+        return True
+
+    # Tell {"properties": {"a": {...}}} from a map with one parameter that is called "properties".
+    return not all(_holds_only_maps(entry) for entry in value.values())
+
+
+def _holds_only_maps(value: Json) -> bool:
+    return all(isinstance(entry, dict) for entry in value.values())

@@ -3,66 +3,113 @@
 from collections.abc import Sequence
 
 from toolbench.core.errors import RequestError
-from toolbench.core.types import Ending, Json, Message, Reply, Usage
+from toolbench.core.types import Call, Ending, Json, Message, Reply, Usage
 from toolbench.formats.call_arguments import make_call
+from toolbench.formats.wire.usage import token_count
 
 PATH = "/chat/completions"
-_FAILED = ("insufficient_system_resource", "aborted", "abort", "error")
+_GAVE_UP = ("insufficient_system_resource", "aborted", "abort", "error")
 
 
 def body(messages: Sequence[Message], functions: list[Json]) -> Json:
-    tools = [{"type": "function", "function": function} for function in functions]
-    return {"messages": [_turn(message) for message in messages], **({"tools": tools} if tools else {})}
+    request: Json = {"messages": [_turn(message) for message in messages]}
+    if functions:
+        request["tools"] = [{"type": "function", "function": function} for function in functions]
+    return request
 
 
 def parse(raw: Json) -> Reply:
     choice = raw["choices"][0]
     reason = str(choice.get("finish_reason"))
-    if reason in _FAILED:
+    if reason in _GAVE_UP:
         raise RequestError(f"the provider gave up on the reply ({reason})", "retry")
+
     ending = _ending(reason)
-    message = choice["message"] if ending in ("done", "length") else choice.get("message") or {}
-    entries = message.get("tool_calls") or ([{"function": old}] if (old := message.get("function_call")) else [])
-    functions = [(entry.get("function") or {}, entry.get("id") or "") for entry in entries]
-    calls = tuple(make_call(str(f.get("name") or ""), f.get("arguments"), call_id) for f, call_id in functions)
-    content = message.get("content") or ""
-    text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    may_lack_message = ending in ("refused", "malformed")
+    message = {} if may_lack_message and not choice.get("message") else choice["message"]
+
+    calls = _calls(message)
+    text = _text(message)
     if refusal := message.get("refusal"):
-        text, ending = text or str(refusal), "refused"
+        text = text or str(refusal)
+        ending = "refused"
     return Reply(text, calls, ending, usage=_usage(raw.get("usage")))
 
 
 def _ending(reason: str) -> Ending:
     if "MALFORMED_FUNCTION_CALL" in reason:
         return "malformed"
-    return "refused" if reason.startswith("content_filter") else "length" if reason == "length" else "done"
+    if reason.startswith("content_filter"):
+        return "refused"
+    if reason == "length":
+        return "length"
+    return "done"
+
+
+def _calls(message: Json) -> tuple[Call, ...]:
+    if entries := message.get("tool_calls"):
+        return tuple(_call(entry) for entry in entries)
+    if function := message.get("function_call"):  # the format's older form
+        return (_call({"function": function}),)
+    return ()
+
+
+def _call(entry: Json) -> Call:
+    function = entry.get("function") or {}
+    name = str(function.get("name") or "")
+    call_id = entry.get("id") or ""
+    return make_call(name, function.get("arguments"), call_id)
+
+
+def _text(message: Json) -> str:
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text", "") for part in content)
 
 
 def _usage(counts: Json | None) -> Usage | None:
     if not counts or counts.get("prompt_tokens") is None:
         return None
-    sent, details = int(counts["prompt_tokens"]), counts.get("prompt_tokens_details") or {}
+
+    input_tokens = int(counts["prompt_tokens"])
+    beyond_input = token_count(counts, "total_tokens") - input_tokens  # Gemini counts its thinking only in the total
+    input_details = counts.get("prompt_tokens_details")
+    cached = token_count(input_details, "cached_tokens") or token_count(counts, "prompt_cache_hit_tokens")
     return Usage(
-        input_tokens=sent,
-        # Gemini counts its thinking only in the total.
-        output_tokens=max(int(counts.get("completion_tokens") or 0), int(counts.get("total_tokens") or 0) - sent),
-        cache_read_tokens=int(details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or 0),
-        cache_write_tokens=int(details.get("cache_write_tokens") or 0),
-        reasoning_tokens=int((counts.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0),
+        input_tokens=input_tokens,
+        output_tokens=max(token_count(counts, "completion_tokens"), beyond_input),
+        cache_read_tokens=cached,
+        cache_write_tokens=token_count(input_details, "cache_write_tokens"),
+        reasoning_tokens=token_count(counts.get("completion_tokens_details"), "reasoning_tokens"),
     )
 
 
 def _turn(message: Message) -> Json:
     if message.answers:
         return {"role": "tool", "tool_call_id": message.answers.id, "content": message.content}
+
     turn: Json = {"role": message.role, "content": message.content}
+    received = message.raw["choices"][0]["message"] if message.raw else {}
+
     # DeepSeek wants its reasoning back, and Gemini the signature that it put on each call.
-    sent = message.raw["choices"][0]["message"] if message.raw else {}
-    if sent.get("reasoning_content"):
-        turn["reasoning_content"] = sent["reasoning_content"]
-    signed = {entry.get("id"): entry.get("extra_content") for entry in sent.get("tool_calls") or []}
-    for call in message.calls:
-        function = {"name": call.name, "arguments": "{}" if call.arguments is None else call.raw_arguments}
-        signature = {"extra_content": signed[call.id]} if signed.get(call.id) else {}
-        turn.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function, **signature})
+    if reasoning := received.get("reasoning_content"):
+        turn["reasoning_content"] = reasoning
+    received_calls = received.get("tool_calls") or []
+    signatures = {entry.get("id"): entry.get("extra_content") for entry in received_calls}
+
+    if message.calls:
+        turn["tool_calls"] = [_call_entry(call, signatures.get(call.id)) for call in message.calls]
     return turn
+
+
+def _call_entry(call: Call, signature: object) -> Json:
+    arguments = "{}" if call.arguments is None else call.raw_arguments
+    entry: Json = {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": arguments},
+    }
+    if signature:
+        entry["extra_content"] = signature
+    return entry

@@ -1,10 +1,11 @@
 """Anthropic's Messages wire format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from toolbench.core.types import Ending, Json, Message, Reply, Usage
+from toolbench.core.types import Call, Ending, Json, Message, Reply, Usage
 from toolbench.formats.call_arguments import make_call
+from toolbench.formats.wire.usage import token_count
 
 PATH = "/v1/messages"
 _ENDINGS: dict[str, Ending] = {
@@ -16,42 +17,82 @@ _ENDINGS: dict[str, Ending] = {
 
 
 def body(messages: Sequence[Message], functions: list[Json]) -> Json:
-    system = "\n\n".join(message.content for message in messages if message.role == "system")
-    spoken = (message for message in messages if message.role != "system")
-    turns = [
-        {"role": role, "content": [block for message in run for block in _blocks(message)]}
-        for role, run in groupby(spoken, lambda message: "assistant" if message.role == "assistant" else "user")
-    ]
-    for turn in turns:
-        match turn["content"]:
-            case [{"type": "text", "text": text}]:
-                turn["content"] = text
-    tools = [{"name": f["name"], "description": f["description"], "input_schema": f["parameters"]} for f in functions]
-    return {"messages": turns, **({"system": system} if system else {}), **({"tools": tools} if tools else {})}
+    # The two sides must alternate, so messages in a row from one side make one turn.
+    spoken = [message for message in messages if message.role != "system"]
+    turns = [_turn(side, in_a_row) for side, in_a_row in groupby(spoken, _side)]
+    request: Json = {"messages": turns}
+
+    instructions = [message.content for message in messages if message.role == "system"]
+    if system := "\n\n".join(instructions):
+        request["system"] = system
+    if functions:
+        request["tools"] = [_tool(function) for function in functions]
+    return request
 
 
 def parse(raw: Json) -> Reply:
-    calls = tuple(
-        make_call(str(block.get("name") or ""), block.get("input"), block.get("id") or "")
-        for block in raw["content"]
-        if block["type"] == "tool_use"
-    )
-    text = "".join(block["text"] for block in raw["content"] if block["type"] == "text")
-    return Reply(text, calls, _ENDINGS.get(str(raw.get("stop_reason")), "done"), usage=_usage(raw.get("usage")))
+    blocks = raw["content"]
+    calls = tuple(_call(block) for block in blocks if block["type"] == "tool_use")
+    text = "".join(block["text"] for block in blocks if block["type"] == "text")
+
+    reason = str(raw.get("stop_reason"))
+    ending = _ENDINGS.get(reason, "done")
+    return Reply(text, calls, ending, usage=_usage(raw.get("usage")))
+
+
+def _call(block: Json) -> Call:
+    name = str(block.get("name") or "")
+    call_id = block.get("id") or ""
+    return make_call(name, block.get("input"), call_id)
 
 
 def _usage(counts: Json | None) -> Usage | None:
     if not counts or counts.get("input_tokens") is None:
         return None
-    read, written = (int(counts.get(f"cache_{kind}_input_tokens") or 0) for kind in ("read", "creation"))
-    return Usage(int(counts["input_tokens"]) + read + written, int(counts.get("output_tokens") or 0), read, written)
+
+    uncached = int(counts["input_tokens"])
+    read = token_count(counts, "cache_read_input_tokens")
+    written = token_count(counts, "cache_creation_input_tokens")
+    return Usage(
+        input_tokens=uncached + read + written,
+        output_tokens=token_count(counts, "output_tokens"),
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+    )
+
+
+def _tool(function: Json) -> Json:
+    return {
+        "name": function["name"],
+        "description": function["description"],
+        "input_schema": function["parameters"],
+    }
+
+
+def _side(message: Message) -> str:
+    """A tool's result comes from the user's side."""
+    return "assistant" if message.role == "assistant" else "user"
+
+
+def _turn(side: str, messages: Iterable[Message]) -> Json:
+    blocks = [block for message in messages for block in _blocks(message)]
+    match blocks:
+        case [{"type": "text", "text": text}]:
+            return {"role": side, "content": text}
+        case _:
+            return {"role": side, "content": blocks}
 
 
 def _blocks(message: Message) -> Iterator[Json]:
     if message.answers:
         yield {"type": "tool_result", "tool_use_id": message.answers.id, "content": message.content}
         return
-    yield from (block for block in (message.raw or {}).get("content", ()) if block["type"].endswith("thinking"))
+
+    received = message.raw or {}
+    for block in received.get("content", ()):
+        if block["type"].endswith("thinking"):  # the provider wants it back, plain or redacted
+            yield block
+
     if message.content or not message.calls:
         yield {"type": "text", "text": message.content}
     for call in message.calls:

@@ -1,120 +1,119 @@
 """The least change to a tool's schema that a strict provider will accept."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
 
 from toolbench.core.types import Json
+from toolbench.formats.tool_schema import list_at, map_at
+from toolbench.formats.wire.inlining import ROOT, Inliner, Trail
 
-_MAX_INLINED = 1000  # references can multiply exponentially
-_COMBINATORS = ("allOf", "anyOf", "oneOf")
+_LONGEST_STEM = 58  # of a parameter's new name, which leaves room for a number
 _GEMINI_KEYWORDS = {
-    *("type", "format", "title", "description", "nullable", "enum", "default", "example", "items", "properties"),
-    *("required", "anyOf", "additionalProperties", "pattern", "propertyOrdering", "minimum", "maximum"),
-    *(bound + what for bound in ("min", "max") for what in ("Items", "Length", "Properties")),
+    *("type", "format", "title", "description", "nullable", "enum", "default", "example", "anyOf"),
+    *("properties", "required", "additionalProperties", "propertyOrdering", "minProperties", "maxProperties"),
+    *("items", "minItems", "maxItems"),
+    *("pattern", "minLength", "maxLength"),
+    *("minimum", "maximum"),
 }
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """What one provider accepts."""
+
     rewrite: Callable[[Json], Json]
     legal_parameter: re.Pattern[str]
 
     def adapt(self, schema: Json) -> tuple[Json, dict[str, str]]:
         """The schema to send, and the new name of each parameter that needed one."""
         schema = self.rewrite(schema)
-        properties, renamed = _map(schema, "properties"), dict[str, str]()
-        for name in (name for name in properties if not self.legal_parameter.fullmatch(name)):
-            stem = re.sub(r"^(?=\d|$)", "_", re.sub(r"[^A-Za-z0-9_]", "_", name))[:58]
-            new, number = stem, 1
-            while new in properties or new in renamed.values():
-                new = f"{stem}_{(number := number + 1)}"
-            renamed[name] = new
-        if renamed:
-            schema = {**schema, "properties": {renamed.get(name, name): value for name, value in properties.items()}}
-            if "required" in schema:
-                schema["required"] = [renamed.get(name, name) for name in _list(schema, "required")]
-        return schema, renamed
+        properties = map_at(schema, "properties")
+
+        new_names: dict[str, str] = {}
+        for name in properties:
+            if not self.legal_parameter.fullmatch(name):
+                taken = {*properties, *new_names.values()}
+                new_names[name] = _legal_name(name, taken)
+
+        if new_names:
+            schema = _renamed(schema, new_names)
+        return schema, new_names
 
 
-class _References:
-    def __init__(self, root: Json) -> None:
-        self._root, self._left = root, _MAX_INLINED
+def _legal_name(name: str, taken: Collection[str]) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    if not stem or stem[0].isdigit():
+        stem = f"_{stem}"
+    stem = stem[:_LONGEST_STEM]
 
-    def follow(self, node: Json, path: tuple[str, ...]) -> tuple[Json, tuple[str, ...]]:
-        """`node` with its reference replaced by the target. One that is already on `path` becomes any object."""
-        while isinstance(reference := node.get("$ref"), str):
-            self._left -= 1
-            target = None if reference in path or self._left < 0 or len(path) > 20 else self._find(reference)
-            node = {**(target or {"type": "object"}), **{key: node[key] for key in node if key != "$ref"}}
-            path += (reference,)
-        return node, path
+    candidate = stem
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{stem}_{number}"
+    return candidate
 
-    def merge(self, node: Json, path: tuple[str, ...], combinators: tuple[str, ...]) -> tuple[Json, tuple[str, ...]]:
-        """One schema with the properties of all branches. Of alternatives, only what each requires is required."""
-        node, path = self.follow(node, path)
-        merged, followed = {key: node[key] for key in node if key not in combinators}, path
-        for combinator in combinators:
-            needs = []
-            for entry in (entry for entry in _list(node, combinator) if isinstance(entry, dict)):
-                branch, branch_path = self.merge(entry, path, combinators)
-                followed += branch_path[len(path) :]
-                needs.append(_list(branch, "required"))
-                if properties := _map(branch, "properties") | _map(merged, "properties"):
-                    merged["properties"] = properties
-                merged = {key: branch[key] for key in branch if key != "required"} | merged
-            names = [name for need in needs for name in need if combinator == "allOf" or all(name in n for n in needs)]
-            if names:
-                merged["required"] = list(dict.fromkeys(map(str, _list(merged, "required") + names)))
-        return merged, followed
 
-    def _find(self, reference: str) -> Json | None:
-        node: Any = self._root if reference.startswith("#") else None
-        for step in reference.split("/")[1:]:
-            node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-        return node if isinstance(node, dict) else None
+def _renamed(schema: Json, new_names: dict[str, str]) -> Json:
+    result = dict(schema)
+    properties = map_at(schema, "properties")
+    result["properties"] = {new_names.get(name, name): entry for name, entry in properties.items()}
+    if "required" in schema:
+        result["required"] = [new_names.get(name, name) for name in list_at(schema, "required")]
+    return result
 
 
 def _plain_root(schema: Json) -> Json:
-    return _References(schema).merge(schema, ("#",), _COMBINATORS)[0] | {"type": "object"}
+    """Anthropic takes any schema whose top level is a plain object."""
+    merged, _ = Inliner(schema).merge(schema, ROOT, ("allOf", "anyOf", "oneOf"))
+    return merged | {"type": "object"}
 
 
 def _openapi_subset(schema: Json) -> Json:
-    references = _References(schema)
-
-    def convert(node: object, path: tuple[str, ...]) -> Json:
-        if not isinstance(node, dict):
-            return {}
-        node, path = references.merge(node, path, ("allOf",))
-        if "const" in node:
-            node["enum"] = [node["const"]]
-        if "oneOf" in node:
-            node["anyOf"] = _list(node, "anyOf") + _list(node, "oneOf")
-        if isinstance(node.get("type"), list):
-            kinds = [{"type": kind} for kind in node["type"] if kind != "null"]
-            if "null" in node.pop("type"):
-                node["nullable"] = True
-            node |= kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
-        result = {key: value for key, value in node.items() if key in _GEMINI_KEYWORDS}
-        if "properties" in result:
-            result["properties"] = {name: convert(value, path) for name, value in _map(node, "properties").items()}
-        if "anyOf" in result:
-            result["anyOf"] = [convert(branch, path) for branch in _list(node, "anyOf")]
-        for key in ("items", "additionalProperties"):
-            if isinstance(result.get(key), dict | list):
-                result[key] = convert(result[key], path)
-        return result
-
-    return convert(schema, ("#",))
+    """Gemini takes no references, and only some of OpenAPI's keywords."""
+    return _as_openapi(schema, ROOT, Inliner(schema))
 
 
-def _map(node: Json, key: str) -> Json:
-    return value if isinstance(value := node.get(key), dict) else {}
+def _as_openapi(node: object, trail: Trail, inliner: Inliner) -> Json:
+    if not isinstance(node, dict):
+        return {}
+
+    merged, trail = inliner.merge(node, trail, ("allOf",))
+    respelt = _in_openapi_words(merged)
+    result = {keyword: value for keyword, value in respelt.items() if keyword in _GEMINI_KEYWORDS}
+
+    if "properties" in result:
+        properties = map_at(result, "properties")
+        result["properties"] = {name: _as_openapi(entry, trail, inliner) for name, entry in properties.items()}
+    if "anyOf" in result:
+        branches = list_at(result, "anyOf")
+        result["anyOf"] = [_as_openapi(branch, trail, inliner) for branch in branches]
+    for keyword in ("items", "additionalProperties"):
+        if isinstance(result.get(keyword), dict | list):
+            result[keyword] = _as_openapi(result[keyword], trail, inliner)
+    return result
 
 
-def _list(node: Json, key: str) -> list[Any]:
-    return value if isinstance(value := node.get(key), list) else []
+def _in_openapi_words(node: Json) -> Json:
+    """With `const`, `oneOf` and a list of types said in the keywords that Gemini has."""
+    result = dict(node)
+    if "const" in node:
+        result["enum"] = [node["const"]]
+    if "oneOf" in node:
+        result["anyOf"] = list_at(node, "anyOf") + list_at(node, "oneOf")
+
+    if isinstance(node.get("type"), list):
+        types = result.pop("type")
+        if "null" in types:
+            result["nullable"] = True
+
+        others = [name for name in types if name != "null"]
+        if len(others) == 1:
+            result["type"] = others[0]
+        else:
+            result["anyOf"] = [{"type": name} for name in others]
+    return result
 
 
 ANTHROPIC = Dialect(_plain_root, re.compile(r"[a-zA-Z0-9_.-]{1,64}"))
