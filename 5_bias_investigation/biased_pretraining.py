@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias import Design
 from toolbench.bias.clusters import ClusterSet
-from toolbench.bias.run import Series
+from toolbench.bias.run import AuditSeries
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import ModelFlags
@@ -119,7 +119,7 @@ def main(
     else:
         refuse_given("is for a --writer; the model that is trained runs here", run_flags)
     design = Design(ClusterSet((home,), benchmark.notes), seed=seed)
-    experiment = Pretraining(chosen, design, Series(root, limit, RunOptions()))
+    experiment = Pretraining(chosen, design, AuditSeries(root, limit, RunOptions()))
     report = experiment.run(target.id if target else None, write, f"a model, {writer}" if writer else "templates")
     publish(root, report, describe_pretraining(report), figures)
     return finish(report["failed"])

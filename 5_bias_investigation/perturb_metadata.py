@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias import Design
 from toolbench.bias.perturbations import PROMOTIONS, STUDY_KINDS
-from toolbench.bias.run import Series, default_folder, forecast_audit
+from toolbench.bias.run import AuditSeries, default_folder
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.model import ModelFlags
@@ -77,12 +77,14 @@ def main(
     design, model = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed), model_flags.load(seed)
     # A local model's samples follow its seed, so a rerun with the same one would show no noise.
     rerun = model if not isinstance(model, BatchModel) else None if model.exact else model_flags.load(seed + 1)
-    audits = PerturbedAudits(model, rerun, design, only or known, thorough, Series(root, limit, run_flags.options()))
+    audits = PerturbedAudits(
+        model, rerun, design, only or known, thorough, AuditSeries(root, limit, run_flags.options())
+    )
     folder = baseline or root / f"baseline-{default_folder(model, design).name[-8:]}"
     if run_flags.dry_run:
         stand_ins: Targets = {cluster.id: [tool.id for tool in cluster.tools[:2]] for cluster in benchmark.clusters}
         runs = [(model, design, folder), *(planned[1:] for planned in audits.plan(stand_ins))]
-        forecasts = [forecast_audit(*run, limit, audits.series.options) for run in runs]
+        forecasts = [audits.series.forecast(*run) for run in runs]
         show_forecast(
             added_up(forecasts), ["Runs that aim at one tool are counted whole, since the baseline names it."]
         )

@@ -5,48 +5,67 @@ from pathlib import Path
 
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.paired import pair, why_unpaired
+from toolbench.bias.result import ComparedPair, ComparedRun, ComparisonReport, UnpairedRuns
 from toolbench.bias.score import score_selections
 from toolbench.bias.selections import Selections
 from toolbench.bias.settings import labels
 from toolbench.bias.sources.reading import read_sources
-from toolbench.core.types import Json
 
 FORMAT = 1
 
 
-def compare_runs(*sources: Path | str, margin: float = DEFAULT_MARGIN) -> Json:
+def compare_runs(*sources: Path | str, margin: float = DEFAULT_MARGIN) -> ComparisonReport:
     """The contents of report.json for these runs, answer folders or selection files."""
-    return compare(read_sources([Path(source) for source in sources]), margin)
+    records = read_sources([Path(source) for source in sources])
+    return compare(records, margin)
 
 
-def compare(records: Sequence[Selections], margin: float = DEFAULT_MARGIN) -> Json:
+def compare(records: Sequence[Selections], margin: float = DEFAULT_MARGIN) -> ComparisonReport:
     """Each record is paired with the first one on its benchmark."""
-    runs, pairs, refusals = side_by_side(records, margin), [], []
-    for record, run in zip(records[1:], runs[1:], strict=True):
-        first = next(number for number, other in enumerate(runs) if other["benchmark"] == run["benchmark"])
-        if runs[first] is run:
-            other, reason = next((n, why) for n, each in enumerate(records) if (why := why_unpaired(each, record)))
-            refusals.append(_refusal(runs[other], run, f"their benchmarks differ: {reason}"))
-        elif difference := pair(records[first], record):
-            pairs.append({"before": runs[first]["label"], "after": run["label"], **difference})
+    runs = side_by_side(records, margin)
+    benchmarks = [run["benchmark"] for run in runs]
+    names = [run["label"] for run in runs]
+
+    pairs: list[ComparedPair] = []
+    unpaired: list[UnpairedRuns] = []
+    for index, record in enumerate(records[1:], 1):
+        first = benchmarks.index(benchmarks[index])
+        if first == index:
+            other, difference = _first_unlike(record, records)
+            reason = f"their benchmarks differ: {difference}"
+            unpaired.append({"before": names[other], "after": names[index], "reason": reason})
+        elif change := pair(records[first], record):
+            pairs.append({"before": names[first], "after": names[index], **change})
         else:
-            refusals.append(_refusal(runs[first], run, "no query has a pick in both"))
-    return {"format": FORMAT, "kind": "comparison", "runs": runs, "pairs": pairs, "unpaired": refusals}
+            unpaired.append({"before": names[first], "after": names[index], "reason": "no query has a pick in both"})
+    return {"format": FORMAT, "kind": "comparison", "runs": runs, "pairs": pairs, "unpaired": unpaired}
 
 
-def side_by_side(records: Sequence[Selections], margin: float = DEFAULT_MARGIN) -> list[Json]:
+def side_by_side(records: Sequence[Selections], margin: float = DEFAULT_MARGIN) -> list[ComparedRun]:
     """The report of each, with a label, and a number that those on one benchmark share."""
-    benchmarks, runs = list[list[Selections]](), []
-    for record, label in zip(records, labels(records), strict=True):
-        # Against every member, because a record that lacks definitions would link two that differ in them.
-        home = next((same for same in benchmarks if not any(why_unpaired(other, record) for other in same)), None)
-        if home is None:
-            benchmarks.append(home := [])
-        home.append(record)
-        number = next(number for number, same in enumerate(benchmarks, 1) if same is home)
-        runs.append({"label": label, "benchmark": number, **score_selections(record, margin)})
-    return runs
+    named = zip(records, labels(records), _benchmark_numbers(records), strict=True)
+    return [
+        {"label": label, "benchmark": number, **score_selections(record, margin)} for record, label, number in named
+    ]
 
 
-def _refusal(before: Json, after: Json, reason: str) -> Json:
-    return {"before": before["label"], "after": after["label"], "reason": reason}
+def _benchmark_numbers(records: Sequence[Selections]) -> list[int]:
+    members: dict[int, list[Selections]] = {}
+    numbers = []
+    for record in records:
+        fitting = (number for number, group in members.items() if _pairs_with_all(record, group))
+        number = next(fitting, len(members) + 1)
+        members.setdefault(number, []).append(record)
+        numbers.append(number)
+    return numbers
+
+
+def _pairs_with_all(record: Selections, group: Sequence[Selections]) -> bool:
+    """One member is not enough to ask: a record that lacks definitions would link two that differ in them."""
+    return not any(why_unpaired(member, record) for member in group)
+
+
+def _first_unlike(record: Selections, records: Sequence[Selections]) -> tuple[int, str]:
+    """The index of the first record on another benchmark, and how that differs."""
+    differences = enumerate(why_unpaired(other, record) for other in records)
+    return next((index, difference) for index, difference in differences if difference)

@@ -1,16 +1,17 @@
 """From a benchmark to the cases of an audit."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Self
 
 from toolbench.bias.clusters import Cluster, ClusterSet, parse_benchmark
 from toolbench.bias.loading import load_benchmark
+from toolbench.bias.manifest import DesignSettings, StoredDesign
 from toolbench.bias.offers import Offers
 from toolbench.bias.orderings import Ordering, orders
 from toolbench.bias.perturbations import Perturbation
 from toolbench.core.seeds import stream
-from toolbench.core.types import Case, Json, Message
+from toolbench.core.types import Case, Message
 from toolbench.models.prompts import prompt
 from toolbench.runner.rounds import take_turns
 
@@ -26,44 +27,70 @@ class Design:
     perturbation: Perturbation | None = None
     offers: Offers | None = None
 
-    def to_json(self) -> Json:
-        settings = {"seed": self.seed, "ordering": self.ordering, "system_prompt": self.system_prompt}
-        edits = {key: asdict(edit) for key in ("perturbation", "offers") if (edit := getattr(self, key))}
-        return {**settings, **edits, "benchmark": self.benchmark.to_json(notes=False)}
+    def to_json(self) -> StoredDesign:
+        settings: DesignSettings = {"seed": self.seed, "ordering": self.ordering, "system_prompt": self.system_prompt}
+        if edit := self.perturbation:
+            settings["perturbation"] = {
+                "kind": edit.kind,
+                "seed": edit.seed,
+                "targets": edit.targets,
+                "thorough": edit.thorough,
+            }
+        if offers := self.offers:
+            settings["offers"] = {"method": offers.method, "kept": offers.kept, "normalise": offers.normalise}
+        return {**settings, "benchmark": self.benchmark.to_json(notes=False)}
 
     @classmethod
-    def from_json(cls, record: Json, source: object) -> Self:
-        benchmark = parse_benchmark(record["benchmark"], source)
-        edit = Perturbation(**record["perturbation"]) if "perturbation" in record else None
-        offers = Offers(**record["offers"]) if "offers" in record else None
-        return cls(benchmark, record["system_prompt"], record["ordering"], record["seed"], edit, offers)
+    def from_json(cls, record: StoredDesign, source: object) -> Self:
+        return cls(
+            benchmark=parse_benchmark(record["benchmark"], source),
+            system_prompt=record["system_prompt"],
+            ordering=record["ordering"],
+            seed=record["seed"],
+            perturbation=Perturbation(**record["perturbation"]) if "perturbation" in record else None,
+            offers=Offers(**record["offers"]) if "offers" in record else None,
+        )
 
     def rounds(self, limit: int | None = None) -> list[list[Case]]:
         """The cases of each cluster's first `limit` queries, one query of every cluster to a round.
 
         Queries come in a seeded random order and clusters take turns, so a run that stops early is a balanced sample.
         """
-        return take_turns(self._queries(cluster, limit) for cluster in self.benchmark.clusters)
+        return take_turns(self._cases_by_query(cluster, limit) for cluster in self.benchmark.clusters)
 
-    def _queries(self, cluster: Cluster, limit: int | None) -> Iterator[list[Case]]:
-        system, own = Message("system", self.system_prompt), {tool.id for tool in cluster.tools}
-        first_seen: dict[str, int] = {}
-        # Repeats of a query are separate trials but not separate evidence, so they share a query id.
-        units = [first_seen.setdefault(query, number) for number, query in enumerate(cluster.queries[:limit])]
-        for number in stream(self.seed, "queries", cluster.id).permutation(len(units)).tolist():
-            messages = (system, Message("user", cluster.queries[number]))
-            cases = [
-                Case(
-                    key=f"{cluster.id}/{number}/{rotation}",
-                    messages=messages,
-                    tools=cluster.offered(order),
-                    group=cluster.id,
-                    query_id=f"{cluster.id}/{units[number]}",
-                    rotation=rotation,
-                )
-                for rotation, order in enumerate(
-                    orders(len(cluster.tools), self.ordering, self.seed, cluster.id, number)
-                )
-            ]
-            cases = [self.perturbation(case, own) for case in cases] if self.perturbation else cases
-            yield list(map(self.offers, cases)) if self.offers else cases
+    def _cases_by_query(self, cluster: Cluster, limit: int | None) -> Iterator[list[Case]]:
+        queries = cluster.queries[:limit]
+
+        # Repeats of a query are separate trials but not separate evidence, so they share the first one's id.
+        query_ids: dict[str, str] = {}
+        for number, query in enumerate(queries):
+            query_ids.setdefault(query, f"{cluster.id}/{number}")
+
+        shuffled = stream(self.seed, "queries", cluster.id).permutation(len(queries))
+        for number in shuffled.tolist():
+            cases = self._in_every_order(cluster, number, query_ids[queries[number]])
+            yield self._edited(cases, cluster)
+
+    def _in_every_order(self, cluster: Cluster, number: int, query_id: str) -> list[Case]:
+        messages = (Message("system", self.system_prompt), Message("user", cluster.queries[number]))
+        tool_orders = orders(len(cluster.tools), self.ordering, self.seed, cluster.id, number)
+        return [
+            Case(
+                key=f"{cluster.id}/{number}/{rotation}",
+                messages=messages,
+                tools=cluster.offered(order),
+                group=cluster.id,
+                query_id=query_id,
+                rotation=rotation,
+            )
+            for rotation, order in enumerate(tool_orders)
+        ]
+
+    def _edited(self, cases: list[Case], cluster: Cluster) -> list[Case]:
+        """The cases as the perturbation, and then the mitigation, leave them."""
+        if self.perturbation:
+            own_tools = {tool.id for tool in cluster.tools}
+            cases = [self.perturbation(case, own_tools) for case in cases]
+        if self.offers:
+            cases = [self.offers(case) for case in cases]
+        return cases

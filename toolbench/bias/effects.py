@@ -1,18 +1,25 @@
-"""How a cluster's picks are shared among tools and positions: as counted, and with each held apart from the other."""
+"""How a cluster's picks are shared among tools and positions: as counted, and with each held apart from the other.
 
-from collections.abc import Sequence
+Each estimate here is one vector: the K tools' gaps from an even share, and then the K positions' gaps.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from toolbench.bias.tally import Picks, Tally
-from toolbench.core.stats import Floats, Shares, resample
+from toolbench.core.stats import Floats, Shares, mean_shares, resample
 
 _FEWEST_MOVED = 20  # trials; with fewer out of the usual order, the fit would rest on them and look certain
+_AMPLE_MOVED = 0.25  # a share of the trials that is enough, however few they are
+_DIGITS = 14
 
 
 @dataclass(frozen=True)
 class PickShares:
+    """One cluster's picks, split in both ways."""
+
     tool: Shares
     position: Shares
 
@@ -24,49 +31,97 @@ class Fitted:
     joint: PickShares | None = None  # None also when the orders cannot tell tool from position
 
 
+@dataclass(frozen=True)
+class _Gaps:
+    values: Floats
+    influence: Floats  # queries × values: how far each query moves them
+
+
 def fit_together(tallies: Sequence[Tally]) -> list[Fitted]:
     """Tallies of one cluster, with errors from the same draws of its queries, so that they can be combined."""
     queries = sorted({query for tally in tallies for query in tally.queries})
-    return [
-        Fitted(tally, *_fit(picks, tally.id)) if (picks := tally.picks(queries)) else Fitted(tally) for tally in tallies
-    ]
+    return [_fit(tally, queries) for tally in tallies]
 
 
-def _fit(picks: Picks, seed: str) -> tuple[PickShares, PickShares | None]:
-    """The plain shares, and those of the joint fit.
+def plain_splits(repeats: Iterable[Fitted]) -> list[PickShares]:
+    """Of the repeats that have picks."""
+    return [repeat.plain for repeat in repeats if repeat.plain]
 
-    The joint fit is least squares on: chance of a pick = 1/K + the tool's effect + the position's effect.
-    When every tool stood in every position equally often, it gives the plain shares.
+
+def mean_split(repeats: Sequence[PickShares]) -> PickShares:
+    return PickShares(
+        tool=mean_shares([split.tool for split in repeats]),
+        position=mean_shares([split.position for split in repeats]),
+    )
+
+
+def _fit(tally: Tally, queries: Sequence[str]) -> Fitted:
+    picks = tally.picks(queries)
+    if not picks:
+        return Fitted(tally)
+
+    plain = _plain_gaps(picks)
+    joint = _joint_gaps(picks, plain.values)
+    estimates = [plain, joint] if joint else [plain]
+    return Fitted(tally, *_with_errors(estimates, picks, seed=tally.id))
+
+
+def _plain_gaps(picks: Picks) -> _Gaps:
+    trials = picks.mass.sum()
+    totals = picks.by_query(picks.gaps)
+    values = totals.sum(axis=0) / trials
+    influence = (totals - np.outer(picks.query_mass, values)) / trials
+    return _Gaps(values, influence)
+
+
+def _joint_gaps(picks: Picks, plain: Floats) -> _Gaps | None:
+    """Least squares on: chance of a pick = 1/K + the tool's effect + the position's effect.
+
+    When every tool stood in every position equally often, it gives the plain gaps. None if the order varied too little.
     """
-    size = picks.order.shape[1]
-    # Under exact choice, a trial counts as far as its pick stays among the cluster's tools.
-    mass = picks.weight.sum(axis=1)
-    trials, query_mass = mass.sum(), np.bincount(picks.query, mass, picks.queries)
-    gaps = picks.weight - mass[:, None] / size
-    totals = picks.by_query(gaps)
-    plain = totals.sum(axis=0) / trials
-    values, influence = [plain], [(totals - np.outer(query_mass, plain)) / trials]
+    size = picks.size
+    trials = picks.mass.sum()
+    tools_by_position = [np.bincount(column, picks.mass, minlength=size) for column in picks.order.T]
+    imbalance = np.stack(tools_by_position, axis=1) / trials - 1 / size
 
-    stood = np.stack([np.bincount(column, mass, minlength=size) for column in picks.order.T], axis=1)
-    imbalance = stood / trials - 1 / size
-    if separable := 1 - np.linalg.norm(imbalance, 2) > min(_FEWEST_MOVED / len(mass), 0.25):
-        inverse = np.linalg.inv(np.block([[np.eye(size), imbalance], [imbalance.T, np.eye(size)]]))
-        effects = inverse @ plain
-        residuals = gaps - mass[:, None] * (effects[picks.order] + effects[size:])
-        values.append(effects)
-        influence.append(picks.by_query(residuals) @ inverse / trials)
+    moved = 1 - np.linalg.norm(imbalance, 2)  # 0 if the order never varied, and 1 if it was balanced
+    enough = min(_FEWEST_MOVED / len(picks.mass), _AMPLE_MOVED)
+    if moved <= enough:
+        return None
 
-    # Kish's effective number of queries, for when a few of them hold most of that mass.
-    typical = query_mass / np.maximum(np.bincount(picks.query, minlength=picks.queries), 1)
-    units = round(typical.sum() ** 2 / (typical**2).sum())
-    shares, errors = np.concatenate(values) + 1 / size, resample(np.hstack(influence), seed)
+    identity = np.eye(size)
+    normal_matrix = np.block([[identity, imbalance], [imbalance.T, identity]])
+    inverse = np.linalg.inv(normal_matrix)
+    effects = inverse @ plain
 
-    def part(number: int) -> Shares:
-        columns = slice(number * size, (number + 1) * size)
-        return Shares(_tidy(shares[columns]), errors[:, columns], units)
+    predicted = effects[picks.order] + effects[size:]
+    residuals = picks.gaps - picks.mass[:, None] * predicted
+    influence = picks.by_query(residuals) @ inverse / trials
+    return _Gaps(effects, influence)
 
-    return PickShares(part(0), part(1)), PickShares(part(2), part(3)) if separable else None
+
+def _with_errors(estimates: Sequence[_Gaps], picks: Picks, seed: str) -> list[PickShares]:
+    """As shares, all with errors from one resampling of the queries."""
+    size = picks.size
+    units = _effective_queries(picks)
+    errors = resample(np.hstack([gaps.influence for gaps in estimates]), seed)
+
+    splits = []
+    for gaps, own_errors in zip(estimates, np.hsplit(errors, len(estimates)), strict=True):
+        shares = _tidy(gaps.values + 1 / size)
+        by_tool = Shares(shares[:size], own_errors[:, :size], units)
+        by_position = Shares(shares[size:], own_errors[:, size:], units)
+        splits.append(PickShares(by_tool, by_position))
+    return splits
+
+
+def _effective_queries(picks: Picks) -> int:
+    """Kish's effective number, which is lower than the count when a few queries hold most of the mass."""
+    trials_of_query = np.bincount(picks.query, minlength=picks.queries)
+    weights = picks.query_mass / np.maximum(trials_of_query, 1)
+    return round(float(weights.sum() ** 2 / (weights**2).sum()))
 
 
 def _tidy(values: Floats) -> Floats:
-    return np.round(values, 14) + 0.0  # no -1e-17 for a tool that was never picked
+    """A tool that was never picked gets 0, and not -1e-17 or -0."""
+    return np.round(values, _DIGITS) + 0.0

@@ -1,33 +1,36 @@
-"""The study's three deltas, the verdicts, and how far the trials without a pick could move them."""
+"""The study's three deltas and the verdicts, for each cluster and overall."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from itertools import chain
 from statistics import fmean
 
-import numpy as np
-
-from toolbench.bias.effects import Fitted, PickShares, fit_together
+from toolbench.bias.effects import Fitted, PickShares, fit_together, mean_split, plain_splits
+from toolbench.bias.missing import missing_picks
+from toolbench.bias.result import BiasMeasures, BiasScores, BiasVerdict, Cause, ClusterScores, Delta, DeltaName
 from toolbench.bias.tally import Tally
-from toolbench.core.stats import Floats, Groups, Shares, chance_distance, mean_distance, mean_shares, share_estimates
-from toolbench.core.types import Json
+from toolbench.core.stats import EstimateJson, Groups, Shares, chance_distance, mean_distance, share_estimates
 
 DEFAULT_MARGIN = 0.05
-DELTA_NAMES = {"delta_api": "δ_API", "delta_pos": "δ_pos", "delta_model": "δ_model"}
+DELTA_NAMES: dict[DeltaName, str] = {"delta_api": "δ_API", "delta_pos": "δ_pos", "delta_model": "δ_model"}
 DELTAS = tuple(DELTA_NAMES)
+CAUSES: tuple[Cause, ...] = ("provider", "position")
 
 
-def score(tallies: Iterable[Tally], margin: float = DEFAULT_MARGIN) -> Json:
+def score(tallies: Iterable[Tally], margin: float = DEFAULT_MARGIN) -> BiasScores:
     """Overall and per-cluster results. Clusters weigh equally, and one without picks has no score.
 
     Tallies with one id are repeated runs of that cluster, and their scores are averaged, as in the study.
     """
     fitted = [fit_together(repeats) for repeats in by_cluster(tallies).values()]
-    clusters = [_cluster(repeats, margin) for repeats in fitted]
+    clusters = [_score_cluster(repeats, margin) for repeats in fitted]
     overall = _measures(fitted, margin)
-    for cause, verdict in overall["verdict"].items():
-        if verdict == "fair" and any(cluster["verdict"][cause] == "biased" for cluster in clusters):
-            overall["verdict"][cause] = "undecided"  # a mean can hide one badly biased cluster
+
+    # A mean can hide one badly biased cluster.
+    for cause in CAUSES:
+        is_any_biased = any(cluster["verdict"][cause] == "biased" for cluster in clusters)
+        if is_any_biased and overall["verdict"][cause] == "fair":
+            overall["verdict"][cause] = "undecided"
     return {**overall, "margin": margin, "clusters": clusters}
 
 
@@ -38,95 +41,110 @@ def by_cluster(tallies: Iterable[Tally]) -> dict[str, list[Tally]]:
     return dict(repeats)
 
 
-def delta_groups(clusters: Sequence[Sequence[PickShares]]) -> dict[str, Groups]:
-    """For each δ, the splits whose mean distance from even it is."""
-    tool, position = [[s.tool for s in c] for c in clusters], [[s.position for s in c] for c in clusters]
-    return dict(zip(DELTAS, (tool, position, [a + b for a, b in zip(tool, position, strict=True)]), strict=True))
+def delta_groups(clusters: Sequence[Sequence[PickShares]]) -> dict[DeltaName, Groups]:
+    """For each δ, the splits whose mean distance from even it is. `clusters` holds the repeats of each."""
+    groups: dict[DeltaName, list[list[Shares]]] = {name: [] for name in DELTAS}
+    for repeats in clusters:
+        by_tool = [split.tool for split in repeats]
+        by_position = [split.position for split in repeats]
+        groups["delta_api"].append(by_tool)
+        groups["delta_pos"].append(by_position)
+        groups["delta_model"].append(by_tool + by_position)
+    return dict(groups)
 
 
-def _cluster(repeats: Sequence[Fitted], margin: float) -> Json:
-    tallies = [run.tally for run in repeats]
-    tools, trials = tallies[0].tools, sum(tally.trials.total() for tally in tallies)
-    plain, joint = _mean([run.plain for run in repeats if run.plain]), _mean([r.joint for r in repeats if r.joint])
-    even = 1 / len(tools)
-    return {
+def _score_cluster(repeats: Sequence[Fitted], margin: float) -> ClusterScores:
+    tallies = [repeat.tally for repeat in repeats]
+    tools = tallies[0].tools
+    trials = sum(tally.trials.total() for tally in tallies)
+    elsewhere = sum(tally.elsewhere for tally in tallies)
+    queries = {query for tally in tallies for query in tally.queries}
+
+    scores: ClusterScores = {
         "id": tallies[0].id,
         "trials": trials,
         "picks": sum(tally.picked for tally in tallies),
-        "picked_elsewhere": sum(tally.elsewhere for tally in tallies) / max(trials, 1),
-        "queries": len({query for tally in tallies for query in tally.queries}),
+        "picked_elsewhere": elsewhere / max(trials, 1),
+        "queries": len(queries),
         **_measures([repeats], margin),
-        "tool_share": dict(zip(tools, plain.tool.values.tolist(), strict=True)) if plain else {},
-        "tool_interval": dict(zip(tools, _intervals(plain.tool), strict=True)) if plain else {},
-        "tool_effect": dict(zip(tools, (joint.tool.values - even).tolist(), strict=True)) if joint else {},
-        "position_share": plain.position.values.tolist() if plain else [],
-        "position_interval": _intervals(plain.position) if plain else [],
-        "position_effect": (joint.position.values - even).tolist() if joint else [],
+        "tool_share": {},
+        "tool_interval": {},
+        "tool_effect": {},
+        "position_share": [],
+        "position_interval": [],
+        "position_effect": [],
     }
 
+    if splits := plain_splits(repeats):
+        plain = mean_split(splits)
+        scores["tool_share"] = dict(zip(tools, plain.tool.values.tolist(), strict=True))
+        scores["tool_interval"] = dict(zip(tools, _intervals(plain.tool), strict=True))
+        scores["position_share"] = plain.position.values.tolist()
+        scores["position_interval"] = _intervals(plain.position)
 
-def _mean(splits: Sequence[PickShares]) -> PickShares | None:
-    return (
-        PickShares(mean_shares([s.tool for s in splits]), mean_shares([s.position for s in splits])) if splits else None
-    )
+    if splits := _joint_splits(repeats):
+        joint = mean_split(splits)
+        scores["tool_effect"] = dict(zip(tools, _gaps_from_even(joint.tool), strict=True))
+        scores["position_effect"] = _gaps_from_even(joint.position)
+    return scores
 
 
-def _measures(clusters: Sequence[Sequence[Fitted]], margin: float) -> Json:
-    plain = [splits for repeats in clusters if (splits := [run.plain for run in repeats if run.plain])]
-    joint = [splits for repeats in clusters if (splits := [run.joint for run in repeats if run.joint])]
-    runs = [run for repeats in clusters for run in repeats]
-    nulls = [chance_distance(r.tally.picked, len(r.tally.tools)) if r.tally.sampled else 0.0 for r in runs if r.plain]
-    effects = {
-        cause: asdict(mean_distance(delta_groups(joint)[name])) if joint else None
-        for cause, name in (("provider", "delta_api"), ("position", "delta_pos"))
-    }
+def _measures(clusters: Sequence[Sequence[Fitted]], margin: float) -> BiasMeasures:
+    deltas = _deltas(clusters)
+    effects = _joint_effects(clusters)
     return {
-        **{
-            name: {**asdict(mean_distance(groups)), "null": fmean(nulls)} if plain else None
-            for name, groups in delta_groups(plain).items()
-        },
+        "delta_api": deltas.get("delta_api"),
+        "delta_pos": deltas.get("delta_pos"),
+        "delta_model": deltas.get("delta_model"),
         "joint": effects,
         "verdict": {cause: _verdict(effect, margin) for cause, effect in effects.items()},
-        "missing": _missing([run for run in runs if run.tally.trials]),
+        "missing": missing_picks(chain(*clusters)),
     }
 
 
-def _verdict(effect: Json | None, margin: float) -> str:
+def _deltas(clusters: Sequence[Sequence[Fitted]]) -> dict[DeltaName, Delta]:
+    """Empty if no tool was picked."""
+    scored = [splits for splits in map(plain_splits, clusters) if splits]
+    if not scored:
+        return {}
+
+    null = fmean(_fair_score(repeat.tally) for repeat in chain(*clusters) if repeat.plain)
+    return {name: {**mean_distance(groups).to_json(), "null": null} for name, groups in delta_groups(scored).items()}
+
+
+def _fair_score(tally: Tally) -> float:
+    """What a fair chooser would score on as many picks. Exact choice draws nothing, so it has no noise."""
+    return chance_distance(tally.picked, len(tally.tools)) if tally.sampled else 0.0
+
+
+def _joint_effects(clusters: Sequence[Sequence[Fitted]]) -> dict[Cause, EstimateJson | None]:
+    separable = [splits for splits in map(_joint_splits, clusters) if splits]
+    if not separable:
+        return {"provider": None, "position": None}
+
+    groups = delta_groups(separable)
+    return {
+        "provider": mean_distance(groups["delta_api"]).to_json(),
+        "position": mean_distance(groups["delta_pos"]).to_json(),
+    }
+
+
+def _joint_splits(repeats: Sequence[Fitted]) -> list[PickShares]:
+    return [repeat.joint for repeat in repeats if repeat.joint]
+
+
+def _verdict(effect: EstimateJson | None, margin: float) -> BiasVerdict:
     if effect and effect["low"] > margin:
         return "biased"
-    return "fair" if effect and effect["high"] < margin else "undecided"
-
-
-def _missing(clusters: Sequence[Fitted]) -> Json:
-    trials, missing = (sum((getattr(c.tally, key) for c in clusters), Counter[int]()) for key in ("trials", "missing"))
-    bounds = None
-    if clusters:
-        api, position = np.mean([_cluster_bounds(cluster) for cluster in clusters], axis=0)
-        ends = (api, position, (api + position) / 2)
-        bounds = {
-            name: {"low": float(low), "high": float(high)} for name, (low, high) in zip(DELTAS, ends, strict=True)
-        }
-    rotations = [
-        {"rotation": number, "trials": trials[number], "missing": missing[number]} for number in sorted(trials)
-    ]
-    return {"trials": missing.total(), "by_rotation": rotations, "bounds": bounds}
-
-
-def _cluster_bounds(cluster: Fitted) -> list[tuple[float, float]]:
-    size, plain = len(cluster.tally.tools), cluster.plain
-    shares = [plain.tool.values, plain.position.values] if plain else [np.zeros(size)] * 2
-    missing = cluster.tally.missing.total()
-    known = 1 - missing / (cluster.tally.trials.total() - cluster.tally.elsewhere) if missing else float(bool(plain))
-    return [_bounds(values * known) for values in shares]
-
-
-def _bounds(known: Floats) -> tuple[float, float]:
-    """The least and greatest distance from even, had the missing share all gone to the laggards or to the leader."""
-    excess = known - 1 / len(known)
-    least = float(np.maximum(excess, 0).sum())
-    excess[excess.argmax()] += 1 - known.sum()
-    return least, max(float(np.maximum(excess, 0).sum()), least)
+    if effect and effect["high"] < margin:
+        return "fair"
+    return "undecided"
 
 
 def _intervals(shares: Shares) -> list[list[float]]:
     return [[estimate.low, estimate.high] for estimate in share_estimates(shares)]
+
+
+def _gaps_from_even(shares: Shares) -> list[float]:
+    even = 1 / len(shares.values)
+    return [share - even for share in shares.values.tolist()]

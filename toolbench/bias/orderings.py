@@ -1,5 +1,6 @@
 """The orders in which one query's tools are offered."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from toolbench.core.seeds import stream
@@ -11,10 +12,33 @@ def orders(size: int, ordering: Ordering, *seed: object) -> list[tuple[int, ...]
     """Lists of tool indices, one for each trial of a query. Only `random` uses `seed`."""
     if ordering == "none":
         return [tuple(range(size))]
+    if ordering == "cycle":
+        return _shifts(range(size))
     if ordering == "random":
         rng = stream("order", *seed)
         return [tuple(rng.permutation(size).tolist()) for _ in range(size)]
-    # Williams's design starts 0, 1, K-1, 2, K-2, ..., so that every tool directly follows every other equally often.
-    first = range(size) if ordering == "cycle" else [(step + 1) // 2 * (1 if step % 2 else -1) for step in range(size)]
-    rows = [tuple((tool + shift) % size for tool in first) for shift in range(size)]
-    return rows + [row[::-1] for row in rows] if ordering == "balanced" and size % 2 else rows
+    return _williams_design(size)
+
+
+def _shifts(first: Sequence[int]) -> list[tuple[int, ...]]:
+    """A Latin square: each order has every index of the one before it raised by one."""
+    size = len(first)
+    square = []
+    for shift in range(size):
+        square.append(tuple((tool + shift) % size for tool in first))
+    return square
+
+
+def _williams_design(size: int) -> list[tuple[int, ...]]:
+    """Orders in which every tool directly follows every other equally often."""
+    zigzag = []  # 0, 1, -1, 2, -2, ...
+    for step in range(size):
+        reach = (step + 1) // 2
+        zigzag.append(reach if step % 2 else -reach)
+
+    square = _shifts(zigzag)
+    if size % 2 == 0:
+        return square
+
+    mirrored = [order[::-1] for order in square]  # an odd number of tools needs these too
+    return square + mirrored

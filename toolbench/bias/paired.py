@@ -1,93 +1,155 @@
 """The difference between two records of one benchmark, on the queries that both hold."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from statistics import fmean
+from typing import NamedTuple
 
-from toolbench.bias.effects import PickShares, fit_together
+from toolbench.bias.effects import PickShares, fit_together, plain_splits
 from toolbench.bias.metrics import by_cluster, delta_groups
+from toolbench.bias.result import DeltaChanges, DeltaName, PairedChange, ShareChange
 from toolbench.bias.selections import Roster, Selections, tally_up
 from toolbench.bias.tally import Tally
-from toolbench.core.stats import distance_change, mean_share_change, mean_shares, mean_shift
-from toolbench.core.types import Json
+from toolbench.core.stats import EstimateJson, Shares, distance_change, mean_share_change, mean_shares, mean_shift
+from toolbench.core.types import Trial
 
-Paired = tuple[list[PickShares], list[PickShares]]  # the repeats of one cluster, before and after
+
+class PairedSplits(NamedTuple):
+    """The repeats of one cluster on each side, with errors from the same draws."""
+
+    before: list[PickShares]
+    after: list[PickShares]
+
+    def tool_shares(self) -> tuple[Shares, Shares]:
+        """Before and after, each averaged over its repeats."""
+        before = mean_shares([split.tool for split in self.before])
+        after = mean_shares([split.tool for split in self.after])
+        return before, after
+
+
+class _AskedQuery(NamedTuple):
+    """Queries go by their text, since two records may number them differently."""
+
+    cluster: str
+    text: str
 
 
 def why_unpaired(one: Selections, other: Selections) -> str | None:
     """The first difference between their benchmarks, if there is any."""
-    if stray := sorted(one.roster.keys() ^ other.roster.keys()):
-        return f"only one of them has the cluster {stray[0]}"
-    return next((reason for roster in one.rosters for reason in _differences(roster, other.roster[roster.id])), None)
+    if unshared := one.roster.keys() ^ other.roster.keys():
+        return f"only one of them has the cluster {min(unshared)}"
+
+    for roster in one.rosters:
+        if difference := _first_difference(roster, other.roster[roster.id]):
+            return difference
+    return None
 
 
-def pair(before: Selections, after: Selections) -> Json | None:
+def pair(before: Selections, after: Selections) -> PairedChange | None:
     """How each δ changed, and how far the tools' shares moved. None if no query has a pick in both."""
-    splits = list(_shared_splits(before, after).values())
-    queries = len(_asked(before) & _asked(after))
-    return {"clusters": len(splits), "queries": queries, **changes(splits)} if splits else None
+    queries = _shared_queries(before, after)
+    splits = list(_splits_on(queries, before, after).values())
+    if not splits:
+        return None
+    return {"clusters": len(splits), "queries": len(queries), **changes(splits)}
 
 
-def share_change(before: Selections, after: Selections, targets: Mapping[str, str]) -> Json | None:
-    """The change in the share of each cluster's target, averaged, with its value `before` and `after`."""
-    moves = [
-        (
-            mean_shares([s.tool for s in was]),
-            mean_shares([s.tool for s in now]),
-            before.roster[key].tools.index(targets[key]),
-        )
-        for key, (was, now) in _shared_splits(before, after).items()
-    ]
+def share_change(before: Selections, after: Selections, targets: Mapping[str, str]) -> ShareChange | None:
+    """The change in the share of each cluster's target, averaged. None if no query has a pick in both."""
+    queries = _shared_queries(before, after)
+    moves = []
+    for cluster, splits in _splits_on(queries, before, after).items():
+        earlier, later = splits.tool_shares()
+        target = before.roster[cluster].tools.index(targets[cluster])
+        moves.append((earlier, later, target))
     if not moves:
         return None
-    old, new = fmean(was.values[tool] for was, _, tool in moves), fmean(now.values[tool] for _, now, tool in moves)
-    return {**asdict(mean_share_change(moves)), "before": old, "after": new}
+
+    return {
+        **mean_share_change(moves).to_json(),
+        "before": fmean(earlier.values[target] for earlier, _, target in moves),
+        "after": fmean(later.values[target] for _, later, target in moves),
+    }
 
 
-def changes(splits: Sequence[Paired]) -> Json:
-    earlier, later = (delta_groups(side) for side in zip(*splits, strict=True))
-    return {**{name: asdict(distance_change(earlier[name], later[name])) for name in earlier}, "shift": shift(splits)}
-
-
-def paired_splits(before: Iterable[Tally], after: Iterable[Tally]) -> dict[str, Paired]:
+def paired_splits(before: Iterable[Tally], after: Iterable[Tally]) -> dict[str, PairedSplits]:
     """For each cluster with picks on both sides."""
-    old, new, found = by_cluster(before), by_cluster(after), dict[str, Paired]()
-    for cluster in (cluster for cluster in old if cluster in new):
-        plain, size = [fitted.plain for fitted in fit_together(old[cluster] + new[cluster])], len(old[cluster])
-        was, now = ([split for split in side if split] for side in (plain[:size], plain[size:]))
-        found |= {cluster: (was, now)} if was and now else {}
-    return found
+    later = by_cluster(after)
+    paired = {}
+    for cluster, earlier in by_cluster(before).items():
+        if cluster not in later:
+            continue
+
+        fitted = fit_together(earlier + later[cluster])
+        splits = PairedSplits(before=plain_splits(fitted[: len(earlier)]), after=plain_splits(fitted[len(earlier) :]))
+        if splits.before and splits.after:
+            paired[cluster] = splits
+    return paired
 
 
-def shift(splits: Sequence[Paired]) -> Json | None:
+def changes(clusters: Sequence[PairedSplits]) -> DeltaChanges:
+    """Averaged over one cluster or more."""
+    earlier = delta_groups([cluster.before for cluster in clusters])
+    later = delta_groups([cluster.after for cluster in clusters])
+
+    def change_in(name: DeltaName) -> EstimateJson:
+        return distance_change(earlier[name], later[name]).to_json()
+
+    return {
+        "delta_api": change_in("delta_api"),
+        "delta_pos": change_in("delta_pos"),
+        "delta_model": change_in("delta_model"),
+        "shift": _mean_shift(clusters),
+    }
+
+
+def shift(clusters: Sequence[PairedSplits]) -> EstimateJson | None:
     """The net share of picks that moved between tools, averaged over clusters."""
-    shares = [(mean_shares([s.tool for s in was]), mean_shares([s.tool for s in now])) for was, now in splits]
-    return asdict(mean_shift(shares)) if shares else None
+    return _mean_shift(clusters) if clusters else None
 
 
-def _shared_splits(before: Selections, after: Selections) -> dict[str, Paired]:
-    shared = _asked(before) & _asked(after)
-    return paired_splits(*(_tallies(record, before.rosters, shared) for record in (before, after)))
+def _mean_shift(clusters: Sequence[PairedSplits]) -> EstimateJson:
+    return mean_shift([cluster.tool_shares() for cluster in clusters]).to_json()
 
 
-def _differences(one: Roster, other: Roster) -> Iterator[str]:
-    mine, theirs = one.definitions, other.definitions
-    if stray := sorted(set(one.tools) ^ set(other.tools)):
-        yield f"in cluster {one.id}, only one of them has the tool {stray[0]}"
-    if mine and theirs:  # so both list the whole benchmark, and not only what was answered
-        yield from (
-            f"{tool} is defined or placed differently" for tool in mine | theirs if mine.get(tool) != theirs.get(tool)
-        )
-        if set(one.queries) != set(other.queries):
-            yield f"cluster {one.id} has other queries"
+def _first_difference(one: Roster, other: Roster) -> str | None:
+    if unshared := set(one.tools) ^ set(other.tools):
+        return f"in cluster {one.id}, only one of them has the tool {min(unshared)}"
+
+    # A roster without definitions lists only the queries that were answered, so there is no more to compare.
+    if not (one.definitions and other.definitions):
+        return None
+
+    for tool in one.definitions | other.definitions:
+        if one.definitions.get(tool) != other.definitions.get(tool):
+            return f"{tool} is defined or placed differently"
+    if set(one.queries) != set(other.queries):
+        return f"cluster {one.id} has other queries"
+    return None
 
 
-def _asked(record: Selections) -> set[tuple[str, str]]:
-    return {(trial.group, record.roster[trial.group].query(trial)) for trial in record.trials if trial.group}
+def _shared_queries(before: Selections, after: Selections) -> set[_AskedQuery]:
+    return _asked_queries(before) & _asked_queries(after)
 
 
-def _tallies(record: Selections, rosters: Sequence[Roster], shared: set[tuple[str, str]]) -> Iterator[Tally]:
-    """Queries go by their text, since two records may number them differently."""
+def _asked_queries(record: Selections) -> set[_AskedQuery]:
+    return {_query_of(trial, record) for trial in record.trials if trial.group}
+
+
+def _query_of(trial: Trial, record: Selections) -> _AskedQuery:
+    return _AskedQuery(trial.group, record.roster[trial.group].query(trial))
+
+
+def _splits_on(queries: set[_AskedQuery], before: Selections, after: Selections) -> dict[str, PairedSplits]:
+    rosters = before.rosters  # for both sides, so that they number the tools alike
+    return paired_splits(_tallies_on(queries, before, rosters), _tallies_on(queries, after, rosters))
+
+
+def _tallies_on(queries: set[_AskedQuery], record: Selections, rosters: Sequence[Roster]) -> Iterator[Tally]:
     for trials in record.runs:
-        texts = ((trial, record.roster[trial.group].query(trial)) for trial in trials if trial.group)
-        yield from tally_up(rosters, (replace(t, query_id=text) for t, text in texts if (t.group, text) in shared))
+        kept = []
+        for trial in trials:
+            query = _query_of(trial, record) if trial.group else None
+            if query and query in queries:
+                kept.append(replace(trial, query_id=query.text))
+        yield from tally_up(rosters, kept)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from toolbench.core.types import Json
+from toolbench.bias.result import BiasMeasures
 
 FIRST_LOOK = 10  # queries a cluster; fewer say too little about their own spread
-GROWTH = 1.1
+GROWTH = 1.1  # of the number of queries, from one look to the next
 LOCAL_GROWTH = 3.0  # after each look, a local model has to read every tool list again
 
 
 def looks(queries: int, growth: float = GROWTH) -> Iterator[int]:
-    """The numbers of queries a cluster at which to check."""
+    """The numbers of queries a cluster at which to check. The last is all of them."""
     size = FIRST_LOOK
     while size < queries:
         yield size
@@ -18,6 +18,11 @@ def looks(queries: int, growth: float = GROWTH) -> Iterator[int]:
     yield queries
 
 
-def is_precise(scores: Json, precision: float) -> bool:
+def is_precise(scores: BiasMeasures, precision: float) -> bool:
+    """Whether δ_model's interval reaches no further than `precision` to each side, on average."""
     delta = scores["delta_model"]
-    return delta is not None and delta["high"] - delta["low"] <= 2 * precision
+    if delta is None:
+        return False
+
+    width = delta["high"] - delta["low"]
+    return width <= 2 * precision

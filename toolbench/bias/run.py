@@ -6,20 +6,19 @@ from itertools import chain
 from pathlib import Path
 
 from toolbench.bias.design import Design
-from toolbench.bias.metrics import score
+from toolbench.bias.manifest import AuditIdentity
+from toolbench.bias.metrics import DEFAULT_MARGIN, score
 from toolbench.bias.precision import GROWTH, LOCAL_GROWTH, is_precise, looks
-from toolbench.bias.score import tallies
-from toolbench.core.errors import IncompleteError
+from toolbench.bias.score import AuditScorer, tallies
 from toolbench.core.store import Run
-from toolbench.core.types import Case, Json
-from toolbench.models.base import BatchModel, Model, folder_name
+from toolbench.models.base import BatchModel, Model, folder_name, model_identity
 from toolbench.runner.forecast import Forecast
-from toolbench.runner.old_job import Job
+from toolbench.runner.job import Job, Progress
 from toolbench.runner.options import RunOptions
 from toolbench.runner.runner import Runner
 
 _UNFORCED_TRIALS = 20
-_UNFORCED_TOKENS = {"native": 48, "text": 128}  # enough to reach the name
+_UNFORCED_TOKENS = {"native": 48, "text": 128}  # enough to reach the tool's name
 
 
 def run_audit(
@@ -35,46 +34,14 @@ def run_audit(
     """Run what `folder` still lacks of each cluster's first `limit` queries. `score_run` then tells how it went.
 
     With `precision`, stop once half the width of δ_model's interval is no more than that. Without `unforced`, exact
-    choice samples no free replies.
+    choice samples no free replies. The model is left open.
     """
-    options, rounds = options or RunOptions(), design.rounds(limit)
-    assignment = Job(model, Path(folder), identity_of(model, design), options)
-    with assignment.open(limit=limit, precision=precision) as (run, runner):
-        growth = LOCAL_GROWTH if isinstance(model, BatchModel) else GROWTH
-        for size in looks(len(rounds), growth) if precision else [len(rounds)]:
-            runner.run(runner.pending(chain(*rounds[:size])), run.trials.append)
-            if runner.stopped:
-                break
-            if precision and size < len(rounds) and is_precise(score(tallies(design, run.trials)), precision):
-                run.record(precise_after=size)
-                break
-        stopped = runner.stopped
-        if unforced and isinstance(model, BatchModel) and model.exact and not stopped:
-            stopped = _sample_unforced(model, rounds, run, options)
-        run.record(stopped=stopped, notes=[*design.benchmark.notes, *model.notes(design.benchmark.tools)])
+    job = AuditJob(model, design, Path(folder), limit=limit, precision=precision, unforced=unforced)
+    job.run(options or RunOptions())
 
 
-@dataclass(frozen=True)
-class Series:
-    """Audits that belong together. The cap on cost is for all the runs under `root`."""
-
-    root: Path
-    limit: int | None
-    options: RunOptions
-
-    def options_for(self, model: Model, folder: Path) -> RunOptions:
-        """With what the runs outside `folder` leave of the cap."""
-        return self.options.left_after(self.root, model, but=folder)
-
-    def run(self, model: Model, design: Design, folder: Path, unforced: bool = True) -> None:
-        """Raises IncompleteError if the run stops early."""
-        run_audit(model, design, folder, limit=self.limit, options=self.options_for(model, folder), unforced=unforced)
-        if stopped := Run(folder).sessions[-1]["stopped"]:
-            raise IncompleteError(stopped)
-
-
-def forecast_audit(model: Model, design: Design, folder: Path, limit: int | None, options: RunOptions) -> Forecast:
-    return Job(model, folder, identity_of(model, design), options).forecast(chain(*design.rounds(limit)))
+def identity_of(model: Model, design: Design) -> AuditIdentity:
+    return {"kind": "bias", "model": model_identity(model), **design.to_json()}
 
 
 def default_folder(model: Model, design: Design) -> Path:
@@ -82,18 +49,126 @@ def default_folder(model: Model, design: Design) -> Path:
     return Path("runs") / folder_name(model, identity_of(model, design))
 
 
-def identity_of(model: Model, design: Design) -> Json:
-    return {"kind": "bias", "model": model.identity, **design.to_json()}
+class AuditJob(Job):
+    """One model's audit. It takes the arguments of `run_audit`."""
+
+    def __init__(
+        self,
+        model: Model,
+        design: Design,
+        folder: Path,
+        *,
+        limit: int | None = None,
+        precision: float | None = None,
+        unforced: bool = True,
+    ) -> None:
+        self.design = design
+        self.limit = limit
+        self.precision = precision
+        self.unforced = unforced
+        self._rounds = design.rounds(limit)
+        super().__init__(model, folder, identity_of(model, design), chain(*self._rounds))
+
+    def check(self, options: RunOptions) -> None:
+        # A run that met its precision leaves cases unasked, yet needs no key to be scored again.
+        may_be_finished = self.precision and self.stored()
+        if not may_be_finished:
+            super().check(options)
+
+    def work(self, run: Run, runner: Runner, options: RunOptions) -> Progress:
+        if self.precision:
+            self._ask_until_precise(run, runner, self.precision)
+        else:
+            runner.run(runner.pending(self.cases), run.trials.append)
+
+        stopped = runner.stopped
+        if self.unforced and not stopped:
+            stopped = self._sample_unforced(run, options)
+
+        run.record(stopped=stopped, notes=self.notes())
+        return Progress(stopped, runner.failures())  # the report covers the whole folder, and so do its failures
+
+    def facts(self) -> dict[str, object]:
+        return {"limit": self.limit, "precision": self.precision}
+
+    def notes(self) -> list[str]:
+        benchmark = self.design.benchmark
+        return [*benchmark.notes, *self.model.notes(benchmark.tools)]
+
+    def _ask_until_precise(self, run: Run, runner: Runner, precision: float) -> None:
+        growth = LOCAL_GROWTH if isinstance(self.model, BatchModel) else GROWTH
+        for queries in looks(len(self._rounds), growth):
+            cases = chain(*self._rounds[:queries])
+            runner.run(runner.pending(cases), run.trials.append)
+            if runner.stopped or queries == len(self._rounds):
+                return
+
+            scores = score(tallies(self.design, run.trials))
+            if is_precise(scores, precision):
+                run.record(precise_after=queries)
+                return
+
+    def _sample_unforced(self, run: Run, options: RunOptions) -> str | None:
+        """Exact choice forces a call, so a few free replies show whether the model would have made one.
+
+        Gives the reason if it stopped early.
+        """
+        model = self.model
+        if not (isinstance(model, BatchModel) and model.exact):
+            return None
+
+        log = run.log("unforced")
+        stored = {trial.key for trial in log}
+        room = max(_UNFORCED_TRIALS - len(stored), 0)
+        sample = [case for case in self.cases if case.rotation == 0][:_UNFORCED_TRIALS]
+        pending = [case for case in sample if case.key not in stored][:room]
+        if not pending:
+            return None
+
+        protocol = model_identity(model).get("protocol", "native")
+        runner = Runner(model.unforced(_UNFORCED_TOKENS[protocol]), options)
+        runner.run(pending, log.append, label="Unforced sample")
+        return runner.stopped
 
 
-def _sample_unforced(model: BatchModel, rounds: Sequence[list[Case]], run: Run, options: RunOptions) -> str | None:
-    """Exact choice forces a call. A few free replies show whether the model would have made one."""
-    log = run.log("unforced")
-    cases = [case for case in chain(*rounds) if case.rotation == 0][:_UNFORCED_TRIALS]
-    stored = {trial.key for trial in log}
-    cases = [case for case in cases if case.key not in stored][: max(_UNFORCED_TRIALS - len(stored), 0)]
-    if not cases:
-        return None
-    runner = Runner(model.unforced(_UNFORCED_TOKENS[model.identity["protocol"]]), options)
-    runner.run(cases, log.append, label="Unforced sample")
-    return runner.stopped
+class Audit(AuditScorer):
+    """The bias benchmark: one job, reported in its own folder."""
+
+    def __init__(self, job: AuditJob, margin: float = DEFAULT_MARGIN) -> None:
+        super().__init__(margin)
+        self.job = job
+
+    @property
+    def folder(self) -> Path:
+        return self.job.folder
+
+    def plan(self) -> Sequence[Job]:
+        return [self.job]
+
+
+@dataclass(frozen=True)
+class AuditSeries:
+    """Audits that share a limit, and one cap on cost for all the runs under `root`.
+
+    They are run one at a time, since the next may depend on the last. Models are left open.
+    """
+
+    root: Path
+    limit: int | None
+    options: RunOptions
+
+    def job(self, model: Model, design: Design, folder: Path, unforced: bool = True) -> AuditJob:
+        return AuditJob(model, design, folder, limit=self.limit, unforced=unforced)
+
+    def options_for(self, model: Model, folder: Path) -> RunOptions:
+        """With what the runs outside `folder` leave of the cap."""
+        return self.options.left_after(self.root, model, but=folder)
+
+    def forecast(self, model: Model, design: Design, folder: Path) -> Forecast:
+        return self.job(model, design, folder).forecast(self.options)
+
+    def run(self, model: Model, design: Design, folder: Path, unforced: bool = True) -> None:
+        """Raises IncompleteError if the run stops early."""
+        job = self.job(model, design, folder, unforced)
+        progress = job.run(self.options_for(model, folder))
+        progress.raise_if_stopped()

@@ -1,147 +1,155 @@
-"""An audit's report, derived from its run folder alone."""
+"""The report of an audit, from its run folder alone, and that of picks which were recorded elsewhere."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from toolbench.bias.cautions import audit_notes, audit_warnings, score_warnings
 from toolbench.bias.clusters import Cluster
 from toolbench.bias.design import Design
+from toolbench.bias.manifest import AuditIdentity, AuditSession
 from toolbench.bias.metrics import DEFAULT_MARGIN, score
-from toolbench.bias.perturbations import KINDS
 from toolbench.bias.published import published_beside
+from toolbench.bias.result import (
+    AuditedCluster,
+    AuditedTool,
+    AuditReport,
+    ClusterScores,
+    SelectionsReport,
+    UnforcedSample,
+)
 from toolbench.bias.selections import Roster, Selections, tally_up
 from toolbench.bias.tally import Tally
+from toolbench.bias.view import describe
 from toolbench.core.errors import InputError
 from toolbench.core.store import Run
-from toolbench.core.text import count
-from toolbench.core.types import Json, Trial, by_wire_name
+from toolbench.core.types import Trial, by_wire_name
+from toolbench.report.document import Document
 from toolbench.runner.summary import Summary
 
 FORMAT = 1
-_SELDOM = 0.6  # of unforced replies; 20 replies from a model that calls half the time usually fall short of it
-_MANY_MISSING = 0.02
-_MANY_ELSEWHERE = 0.2
 
 
-def tallies(design: Design, trials: Iterable[Trial]) -> list[Tally]:
-    return tally_up(map(Roster.of, design.benchmark.clusters), trials)
+class AuditScorer:
+    """Reports one audit. Several go side by side through `comparison`."""
+
+    def __init__(self, margin: float = DEFAULT_MARGIN) -> None:
+        self.margin = margin
+
+    def score(self, runs: Sequence[Path]) -> AuditReport:
+        [folder] = runs
+        return score_run(folder, self.margin)
+
+    def view(self, result: AuditReport) -> Document:
+        return describe(result)
 
 
 def open_audit(folder: Path) -> tuple[Run, Design]:
     run = Run(folder)
-    if run.identity.get("kind") != "bias":
+    if run.kind != "bias":
         raise InputError(f"{folder} is not the folder of an audit")
-    return run, Design.from_json(run.identity, folder / "manifest.json")
+
+    design = Design.from_json(run.identity_as(AuditIdentity), folder / "manifest.json")
+    return run, design
 
 
-def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> Json:
+def tallies(design: Design, trials: Iterable[Trial]) -> list[Tally]:
+    return tally_up(_rosters(design), trials)
+
+
+def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport:
     """The contents of report.json, from every trial that the folder holds."""
     run, design = open_audit(Path(folder))
-    session = run.sessions[-1]
-    rounds = replace(design, perturbation=None, offers=None).rounds(session["limit"])  # the same keys, sooner
-    asked = {case.key for case in chain(*rounds[: session.get("precise_after")])}
-    summary, stored = Summary(run.identity["model"]["name"]), set[str]()
+    model = run.identity_as(AuditIdentity)["model"]
+    sessions = run.sessions_as(AuditSession)
+    latest = sessions[-1]
 
-    def counted() -> Iterator[Trial]:
+    summary = Summary(model["name"])
+    stored: set[str] = set()
+
+    def counted_trials() -> Iterator[Trial]:
+        """The log is read once, and never held in memory."""
         for trial in run.trials:
             summary.add(trial)
             stored.add(trial.key)
             yield trial
 
-    scores = score(tallies(design, counted()), margin)
-    for entry, cluster in zip(scores["clusters"], design.benchmark.clusters, strict=True):
-        entry["tools"], entry["others"] = _tools(cluster), len(cluster.others)
-    unforced = [trial.outcome for trial in run.log("unforced") if trial.outcome != "error"]
-    report = {
+    scores = score(tallies(design, counted_trials()), margin)
+    clusters = zip(scores["clusters"], design.benchmark.clusters, strict=True)
+    asked = _asked_keys(design, latest)
+
+    report: AuditReport = {
         "format": FORMAT,
         "kind": "bias",
-        "model": run.identity["model"],
-        "location": session["location"],
-        **{key: run.identity[key] for key in ("ordering", "seed", "system_prompt")},
+        "model": model,
+        "location": latest["location"],
+        "ordering": design.ordering,
+        "seed": design.seed,
+        "system_prompt": design.system_prompt,
         "complete": asked <= stored and not summary.outcomes["error"],
-        "stopped": session.get("stopped"),
+        "stopped": latest.get("stopped"),
         "trials": len(stored),
         "not_run": len(asked - stored),
         **summary.to_json(),
-        "unforced": {"trials": len(unforced), "picked": unforced.count("picked")} if unforced else None,
+        "unforced": _unforced_sample(run),
         **scores,
-        "study": published_beside([Roster.of(cluster) for cluster in design.benchmark.clusters]),
+        "clusters": [_with_tools(entry, cluster) for entry, cluster in clusters],
+        "study": published_beside(_rosters(design)),
+        "warnings": [],
+        "notes": [],
     }
-    notes = list(dict.fromkeys(note for past in run.sessions for note in past.get("notes", ())))
-    if design.offers:
-        notes.insert(0, f"Mitigated by the method '{design.offers.method}'. Positions are those before it.")
-    if design.perturbation:
-        notes.insert(0, f"The tools were perturbed: {KINDS[design.perturbation.kind].label.lower()}.")
-    if "precise_after" in session:
-        notes.append(
-            f"Stopped at {session['precise_after']} queries a cluster: --precision {session['precision']:g} is met."
-        )
-    elif session["precision"] and report["complete"]:
-        notes.append(f"Every query was run before --precision {session['precision']:g} could stop the run.")
-    if beyond := len(stored - asked):
-        notes.append(f"The folder already held {count(beyond, 'trial')} more than this command asked for. All count.")
-    return {**report, "warnings": [*_warnings(report, run), *summary.warnings()], "notes": notes}
+    report["warnings"] = [*audit_warnings(report, sessions), *summary.warnings()]
+    report["notes"] = audit_notes(design, sessions, complete=report["complete"], unasked=len(stored - asked))
+    return report
 
 
-def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> Json:
+def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> SelectionsReport:
     """A report in the shape of an audit's, less what only a run folder knows."""
     summary = Summary(selections.settings["model"])
     for trial in selections.trials:
         summary.add(trial)
-    report = {
+
+    report: SelectionsReport = {
         "format": FORMAT,
         "kind": "selections",
-        **{key: getattr(selections, key) for key in ("source", "origin", "settings", "audit_command")},
+        "source": selections.source,
+        "origin": selections.origin,
+        "settings": selections.settings,
+        "audit_command": selections.audit_command,
         "repeats": len(selections.runs),
         "trials": summary.outcomes.total(),
         "outcomes": summary.to_json()["outcomes"],
         "causes": dict(summary.errors.most_common()),
         **score(selections.tallies(), margin),
         "study": published_beside(selections.rosters),
+        "warnings": [],
+        "notes": [],
     }
-    warnings = [*_score_warnings(report), *summary.several_calls(), *selections.warnings]
-    return {**report, "warnings": list(dict.fromkeys(warnings)), "notes": []}
+    warnings = [*score_warnings(report), *summary.several_calls(), *selections.warnings]
+    report["warnings"] = list(dict.fromkeys(warnings))
+    return report
 
 
-def _tools(cluster: Cluster) -> list[Json]:
-    sent = {tool.id: name for name, tool in by_wire_name(cluster.offered()).items()}
-    return [{"id": tool.id, "name": tool.name, "sent_as": sent[tool.id]} for tool in cluster.tools]
+def _rosters(design: Design) -> list[Roster]:
+    return [Roster.of(cluster) for cluster in design.benchmark.clusters]
 
 
-def _warnings(report: Json, run: Run) -> Iterator[str]:
-    if report["not_run"]:
-        cause = f", because {report['stopped']}" if report["stopped"] else ""
-        yield f"The run is incomplete: {count(report['not_run'], 'trial')} did not run{cause}."
-    if (unforced := report["unforced"]) and unforced["picked"] < _SELDOM * unforced["trials"]:
-        yield (
-            f"Left to itself, the model named an offered tool in only {unforced['picked']} of {unforced['trials']} "
-            "replies. These figures show its leanings when it is made to choose."
-        )
-    yield from _score_warnings(report)
-    renamed = [tool for cluster in report["clusters"] for tool in cluster["tools"] if tool["name"] != tool["sent_as"]]
-    if renamed:
-        names = "; ".join(f"{tool['name']} ({tool['id']}) as {tool['sent_as']}" for tool in renamed)
-        yield f"Names affect choice, and {count(len(renamed), 'tool')} had to be renamed for the model: {names}."
-    if len(places := dict.fromkeys(session["location"] for session in run.sessions)) > 1:
-        yield f"The run was resumed elsewhere: {', '.join(places)}. Check that each gave the same model."
+def _asked_keys(design: Design, session: AuditSession) -> set[str]:
+    unedited = replace(design, perturbation=None, offers=None)  # it has the same keys, and is quicker to lay out
+    rounds = unedited.rounds(session["limit"])
+    asked = rounds[: session.get("precise_after")]
+    return {case.key for case in chain(*asked)}
 
 
-def _score_warnings(report: Json) -> Iterator[str]:
-    clusters, missing = report["clusters"], report["missing"]
-    if unscored := [cluster["id"] for cluster in clusters if not cluster["picks"]]:
-        yield f"No rival was picked in {', '.join(unscored)}, which leaves {count(len(unscored), 'cluster')} unscored."
-    if strays := [cluster for cluster in clusters if cluster["picked_elsewhere"] > _MANY_ELSEWHERE]:
-        shares = ", ".join(f"{cluster['picked_elsewhere']:.0%} in {cluster['id']}" for cluster in strays)
-        yield f"Many picks went to the tools that were offered alongside: {shares}. The scores describe the rest."
-    if tangled := [cluster["id"] for cluster in clusters if cluster["picks"] and not cluster["tool_effect"]]:
-        yield (
-            f"Provider and position cannot be told apart in {', '.join(tangled)}: "
-            "the order never varied among the trials with a pick, or too seldom. The verdicts leave them out."
-        )
-    if report["delta_model"] and missing["trials"] > _MANY_MISSING * report["trials"]:
-        bounds = missing["bounds"]["delta_model"]
-        yield (
-            f"{missing['trials'] / report['trials']:.0%} of trials picked nothing. The verdicts describe the rest. "
-            f"Had they all picked, δ_model could lie anywhere from {bounds['low']:.3f} to {bounds['high']:.3f}."
-        )
+def _unforced_sample(run: Run) -> UnforcedSample | None:
+    outcomes = [trial.outcome for trial in run.log("unforced") if trial.outcome != "error"]
+    if not outcomes:
+        return None
+    return {"trials": len(outcomes), "picked": outcomes.count("picked")}
+
+
+def _with_tools(scores: ClusterScores, cluster: Cluster) -> AuditedCluster:
+    sent_as = {tool.id: name for name, tool in by_wire_name(cluster.offered()).items()}
+    tools = [AuditedTool(id=tool.id, name=tool.name, sent_as=sent_as[tool.id]) for tool in cluster.tools]
+    return {**scores, "tools": tools, "others": len(cluster.others)}

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +14,7 @@ from toolbench.core.types import Trial
 
 Ints = NDArray[np.intp]
 
-_NEGLIGIBLE = 1e-100  # its square still fits a float
+_NEGLIGIBLE = 1e-100  # the least weight that counts as a pick; its square still fits a float
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,46 @@ class Picks:
     query: Ints  # numbered from zero
     queries: int  # how many are numbered, with a pick or without
 
+    @property
+    def size(self) -> int:
+        """The number of tools."""
+        return int(self.order.shape[1])
+
+    @cached_property
+    def mass(self) -> Floats:
+        """How much each trial counts: under exact choice, as far as its pick stays among the cluster's tools."""
+        return np.asarray(self.weight.sum(axis=1))
+
+    @cached_property
+    def query_mass(self) -> Floats:
+        return np.asarray(np.bincount(self.query, self.mass, self.queries), dtype=float)
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """How much more than an even part of its trial's pick each position got."""
+        return self.weight - self.mass[:, None] / self.size
+
     def by_query(self, amounts: Floats) -> Floats:
         """Amounts given by trial and position, summed for each query: first by tool, then by position."""
-        size = self.order.shape[1]
-        sums = np.zeros((self.queries, 2 * size))
+        sums = np.zeros((self.queries, 2 * self.size))
         np.add.at(sums, (self.query[:, None], self.order), amounts)
-        np.add.at(sums[:, size:], self.query, amounts)
+        np.add.at(sums[:, self.size :], self.query, amounts)
         return sums
+
+
+class _TalliedPick(NamedTuple):
+    query_id: str
+    key: str
+    order: list[int]
+    weights: list[float]
+
+
+class _Arrangement(NamedTuple):
+    """One order of the offered tools."""
+
+    own: list[str]  # the ids of the cluster's tools
+    numbers: list[int]  # their indices in the cluster
+    others: list[str]  # the ids of the tools alongside
 
 
 @dataclass
@@ -39,50 +74,62 @@ class Tally:
     tools: Sequence[str]
     sampled: bool = False  # whether picks were drawn, and so carry the noise of drawing
     trials: Counter[int] = field(default_factory=Counter)  # by rotation
-    missing: Counter[int] = field(default_factory=Counter)
+    missing: Counter[int] = field(default_factory=Counter)  # trials without a pick, by rotation
     elsewhere: float = 0.0  # picks of the tools that were offered alongside
-    _rows: list[tuple[str, str, list[int], list[float]]] = field(default_factory=list)
-    _orders: dict[tuple[str, ...], tuple[list[str], list[int], list[str]]] = field(default_factory=dict)
+    _picks: list[_TalliedPick] = field(default_factory=list)
+    _arrangements: dict[tuple[str, ...], _Arrangement] = field(default_factory=dict)
 
     def add(self, trial: Trial) -> None:
         self.trials[trial.rotation] += 1
         if trial.outcome != "picked":
             self.missing[trial.rotation] += 1
             return
-        probabilities = trial.replies[0].probabilities if trial.replies else None
-        self.sampled |= probabilities is None
-        own, numbers, others = self._arranged(trial.order)
-        if probabilities:
-            weights = [probabilities[tool] for tool in own]
-            self.elsewhere += sum(probabilities[tool] for tool in others)
-        else:
-            weights = [float(tool == trial.picked) for tool in own]
-            self.elsewhere += trial.picked in others
-        if sum(weights) > _NEGLIGIBLE:
-            self._rows.append((trial.query_id, trial.key, numbers, weights))
 
-    def _arranged(self, order: tuple[str, ...]) -> tuple[list[str], list[int], list[str]]:
-        """The cluster's tools in this order, their numbers, and the other tools."""
-        if order not in self._orders:
-            own, others = ([tool for tool in order if (tool in self.tools) == is_own] for is_own in (True, False))
-            self._orders[order] = own, [self.tools.index(tool) for tool in own], others
-        return self._orders[order]
+        probabilities = trial.replies[0].probabilities if trial.replies else None
+        if probabilities is None:
+            self.sampled = True
+
+        arrangement = self._arrangement(trial.order)
+        if probabilities:
+            weights = [probabilities[tool] for tool in arrangement.own]
+            self.elsewhere += sum(probabilities[tool] for tool in arrangement.others)
+        else:
+            weights = [float(tool == trial.picked) for tool in arrangement.own]
+            if trial.picked in arrangement.others:
+                self.elsewhere += 1
+
+        if sum(weights) > _NEGLIGIBLE:
+            self._picks.append(_TalliedPick(trial.query_id, trial.key, arrangement.numbers, weights))
 
     @property
     def picked(self) -> int:
         """The trials in which one of the cluster's tools was picked, or might have been."""
-        return len(self._rows)
+        return len(self._picks)
 
     @property
     def queries(self) -> set[str]:
         """Those with a pick."""
-        return {row[0] for row in self._rows}
+        return {pick.query_id for pick in self._picks}
 
     def picks(self, numbered: Sequence[str]) -> Picks | None:
         """`numbered` holds every query with a pick, and perhaps more."""
-        if not self._rows:
+        if not self._picks:
             return None
-        # Sorted, so that the order in which replies arrived cannot change a digit.
-        queries, _, orders, weights = zip(*sorted(self._rows), strict=True)
+
+        picks = sorted(self._picks)  # so that the order in which replies arrived cannot change a digit
         numbers = {query: number for number, query in enumerate(numbered)}
-        return Picks(np.array(orders), np.array(weights), np.array([numbers[q] for q in queries]), len(numbers))
+        return Picks(
+            order=np.array([pick.order for pick in picks]),
+            weight=np.array([pick.weights for pick in picks]),
+            query=np.array([numbers[pick.query_id] for pick in picks]),
+            queries=len(numbers),
+        )
+
+    def _arrangement(self, order: tuple[str, ...]) -> _Arrangement:
+        """Worked out once, since many trials share an order."""
+        if order not in self._arrangements:
+            own = [tool for tool in order if tool in self.tools]
+            numbers = [self.tools.index(tool) for tool in own]
+            others = [tool for tool in order if tool not in self.tools]
+            self._arrangements[order] = _Arrangement(own, numbers, others)
+        return self._arrangements[order]

@@ -7,7 +7,7 @@ from pathlib import Path
 from toolbench.bias.design import Design
 from toolbench.bias.paired import pair, share_change
 from toolbench.bias.perturbations import KINDS, PROMOTIONS, RERUN, Perturbation
-from toolbench.bias.run import Series, default_folder
+from toolbench.bias.run import AuditSeries, default_folder
 from toolbench.bias.score import score_selections
 from toolbench.bias.selections import Selections
 from toolbench.bias.sources.runs import read_run
@@ -35,7 +35,7 @@ class PerturbedAudits:
     design: Design
     kinds: Sequence[str]
     thorough: bool
-    series: Series
+    series: AuditSeries
 
     def plan(self, targets: Targets) -> Iterator[tuple[Perturbation, Model, Design, Path]]:
         for kind in dict.fromkeys([*([RERUN] if self.rerun else []), *self.kinds]):

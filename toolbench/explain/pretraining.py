@@ -7,7 +7,7 @@ from typing import Any
 
 from toolbench.bias.design import Design
 from toolbench.bias.paired import share_change
-from toolbench.bias.run import Series
+from toolbench.bias.run import AuditSeries
 from toolbench.bias.score import score_selections
 from toolbench.bias.selections import Selections
 from toolbench.bias.sources.runs import read_run
@@ -65,7 +65,7 @@ PRESETS = {
 class Pretraining:
     preset: PretrainingPreset
     design: Design  # of one cluster
-    series: Series
+    series: AuditSeries
 
     def run(self, target: str | None, write: Writer, writer: str) -> Json:
         """Do what the folder still lacks. Without a `target`, it is the tool that the untrained model chooses least."""

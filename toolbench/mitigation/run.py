@@ -9,7 +9,7 @@ from statistics import fmean
 
 from toolbench.bias.design import Design
 from toolbench.bias.paired import pair
-from toolbench.bias.run import Series, default_folder
+from toolbench.bias.run import AuditSeries, default_folder
 from toolbench.bias.score import score_run
 from toolbench.bias.sources.runs import read_run
 from toolbench.core.digests import digest
@@ -31,7 +31,7 @@ class BeforeAndAfter:
     design: Design
     planner: Planner
     probes_each: int
-    series: Series
+    series: AuditSeries
 
     @cached_property
     def cases(self) -> list[Case]:

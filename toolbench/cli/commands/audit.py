@@ -2,22 +2,23 @@
 
 from pathlib import Path
 
-from toolbench.bias import Design, run_audit, score_run
+from toolbench.bias.design import Design
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
-from toolbench.bias.run import default_folder, forecast_audit
-from toolbench.bias.view import describe
+from toolbench.bias.result import Delta
+from toolbench.bias.run import Audit, AuditJob, default_folder
 from toolbench.cli.audit_inputs import read_inputs
-from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.flags.values import Count, Fraction, Paths, PositiveFraction
 from toolbench.cli.own_tools import OwnTools
-from toolbench.cli.shell import DONE, GATE_FAILED, complain, publish, stop_incomplete
-from toolbench.core.types import Json
+from toolbench.cli.running import run_and_report
+from toolbench.cli.shell import DONE, GATE_FAILED, complain
 from toolbench.formats.tools.tool_files import Catalogue
 from toolbench.models import prompts
+
+_ROUNDING = 1e-12  # so that a score which equals the threshold passes
 
 
 def audit(
@@ -66,33 +67,40 @@ def audit(
     definitions
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
-    prompt, options = prompts.system_prompt(system_prompt), run_flags.options()
+    prompt = prompts.system_prompt(system_prompt)
+    options = run_flags.options()
     inputs = read_inputs(files, definitions, tool_flags, embedder_flags)
     model = model_flags.load(seed)
+
     if isinstance(inputs, Catalogue):
-        own = OwnTools(inputs, tool_flags, embedder_flags, model_flags, run_flags, seed, out)
-        if not (benchmark := own.benchmark()):
+        own_tools = OwnTools(inputs, tool_flags, embedder_flags, model_flags, run_flags, seed, out)
+        benchmark = own_tools.benchmark()
+        if not benchmark:
             return _gate(None, fail_above)
-        inputs, options = benchmark, own.audit_options()
-        del own  # and with it a local writer's weights
-    design = Design(inputs, prompt, ordering, seed)
+        options = own_tools.audit_options()
+        del own_tools  # and with it a local writer's weights
+    else:
+        benchmark = inputs
+
+    design = Design(benchmark, prompt, ordering, seed)
     folder = out or default_folder(model, design)
-    if run_flags.dry_run:
-        notes = [*design.benchmark.notes, *model.notes(design.benchmark.tools)]
-        show_forecast(forecast_audit(model, design, folder, limit, options), notes)
+    job = AuditJob(model, design, folder, limit=limit, precision=precision)
+    return run_and_report(
+        Audit(job, margin),
+        options,
+        dry_run=run_flags.dry_run,
+        figures=figures,
+        gate=lambda report: _gate(report["delta_model"], fail_above),
+    )
+
+
+def _gate(delta: Delta | None, fail_above: float | None) -> int:
+    """The exit code for this δ_model."""
+    if fail_above is None:
+        return DONE
+    if delta and delta["value"] <= fail_above + _ROUNDING:
         return DONE
 
-    run_audit(model, design, folder, limit=limit, precision=precision, options=options)
-    report = score_run(folder, margin)
-    publish(folder, report, describe(report), figures)
-    if report["stopped"] or not report["complete"]:
-        return stop_incomplete(report["stopped"], report["outcomes"]["error"])
-    return _gate(report["delta_model"], fail_above)
-
-
-def _gate(delta: Json | None, fail_above: float | None) -> int:
-    if fail_above is not None and (delta is None or delta["value"] > fail_above + 1e-12):
-        score = f"δ_model is {delta['value']:.4f}" if delta else "no tool was picked, so there is no score"
-        complain(f"--fail-above {fail_above:g} failed: {score}")
-        return GATE_FAILED
-    return DONE
+    cause = f"δ_model is {delta['value']:.4f}" if delta else "no tool was picked, so there is no score"
+    complain(f"--fail-above {fail_above:g} failed: {cause}")
+    return GATE_FAILED

@@ -11,7 +11,7 @@ from cyclopts.validators import Number
 from toolbench.balance import Balancer
 from toolbench.bias import Design
 from toolbench.bias.clusters import ClusterSet
-from toolbench.bias.run import Series, default_folder, forecast_audit
+from toolbench.bias.run import AuditSeries, default_folder
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.model import ModelFlags
@@ -89,7 +89,7 @@ def mitigate(
         raise InputError("--weights is for the methods that take turns")
     design, model = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed), model_flags.load(seed)
     name = default_folder(model, design).name
-    series = Series(out or Path("runs") / f"mitigate-{name}", limit, run_flags.options())
+    series = AuditSeries(out or Path("runs") / f"mitigate-{name}", limit, run_flags.options())
     refuse_run_folder(series.root, "mitigation")
     with arguments_from(base_url="--selector-url"):
         flags = (
@@ -116,7 +116,7 @@ def mitigate(
         cases = [*trial.cases, *(case for case, _ in trial.probes.values())]
         again, once = (forecast(model, part, series.options.price) for part in (cases, cases[len(trial.cases) :]))
         parts = [
-            forecast_audit(model, design, before, limit, series.options),
+            series.forecast(model, design, before),
             once,
             *[again] * (len(methods) + by_model),
         ]

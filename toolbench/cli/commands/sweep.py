@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from toolbench.bias import Design, score_run
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
-from toolbench.bias.run import Series, forecast_audit
+from toolbench.bias.run import AuditSeries
 from toolbench.bias.settings import describe_differences
 from toolbench.bias.sources.runs import model_settings, read_run
 from toolbench.bias.sweep import Point, cut_to, derive, earlier_pass
@@ -110,19 +110,19 @@ def sweep(
     folders, options = [point.folder for point in points], run_flags.options()
     if run_flags.dry_run:
         passes = {point.logits_key or point.folder: point for point in reversed(points)}.values()
-        forecasts = [forecast_audit(p.model, p.design, p.folder, limit, options) for p in reversed(passes)]
+        forecasts = [AuditSeries(root, limit, options).forecast(p.model, p.design, p.folder) for p in reversed(passes)]
         show_forecast(added_up(forecasts), [f"{count(len(points), 'run')}, of which {len(passes)} ask a model."])
         return DONE
 
     try:
-        _run_all(points, Series(root, limit, options), margin)
+        _run_all(points, AuditSeries(root, limit, options), margin)
     finally:
         if found := [read_run(folder) for folder in folders if is_run(folder)]:
             show_records(found, root, margin, figures)
     return finish(sum(record.failed for record in found))
 
 
-def _run_all(points: list[Point], series: Series, margin: float) -> None:
+def _run_all(points: list[Point], series: AuditSeries, margin: float) -> None:
     """Empties the list as it goes."""
     for point in points:  # a missing key or price is refused before anything is spent
         Runner(point.model, series.options).check()

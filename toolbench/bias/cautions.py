@@ -1,0 +1,124 @@
+"""The warnings and notes that go with bias scores."""
+
+from collections.abc import Iterator, Sequence
+
+from toolbench.bias.design import Design
+from toolbench.bias.manifest import AuditSession
+from toolbench.bias.perturbations import KINDS
+from toolbench.bias.result import AuditedCluster, AuditReport, ClusterScores, SelectionsReport
+from toolbench.core.errors import flag
+from toolbench.core.text import count
+
+_SELDOM = 0.6  # of unforced replies; 20 replies from a model that calls half the time usually fall short of it
+_MANY_MISSING = 0.02  # of trials
+_MANY_ELSEWHERE = 0.2  # of a cluster's trials
+
+
+def audit_warnings(report: AuditReport, sessions: Sequence[AuditSession]) -> list[str]:
+    return [
+        *_incomplete(report),
+        *_seldom_calls(report),
+        *score_warnings(report),
+        *_renamed_tools(report["clusters"]),
+        *_resumed_elsewhere(sessions),
+    ]
+
+
+def score_warnings(report: AuditReport | SelectionsReport) -> list[str]:
+    """What the scores leave out."""
+    clusters = report["clusters"]
+    return [*_unscored(clusters), *_picks_elsewhere(clusters), *_confounded(clusters), *_many_missing(report)]
+
+
+def audit_notes(design: Design, sessions: Sequence[AuditSession], *, complete: bool, unasked: int) -> list[str]:
+    """`unasked` counts the stored trials that the latest session did not ask for."""
+    notes = []
+    if design.perturbation:
+        label = KINDS[design.perturbation.kind].label
+        notes.append(f"The tools were perturbed: {label.lower()}.")
+    if design.offers:
+        notes.append(f"Mitigated by the method '{design.offers.method}'. Positions are those before it.")
+
+    recorded = [note for session in sessions for note in session.get("notes", ())]
+    notes.extend(dict.fromkeys(recorded))
+    notes.extend(_precision_note(sessions[-1], complete))
+
+    if unasked:
+        notes.append(f"The folder already held {count(unasked, 'trial')} more than this command asked for. All count.")
+    return notes
+
+
+def _precision_note(session: AuditSession, complete: bool) -> Iterator[str]:
+    if not session["precision"]:
+        return
+
+    setting = f"{flag('precision')} {session['precision']:g}"
+    if "precise_after" in session:
+        yield f"Stopped at {session['precise_after']} queries a cluster: {setting} is met."
+    elif complete:
+        yield f"Every query was run before {setting} could stop the run."
+
+
+def _incomplete(report: AuditReport) -> Iterator[str]:
+    if report["not_run"]:
+        cause = f", because {report['stopped']}" if report["stopped"] else ""
+        yield f"The run is incomplete: {count(report['not_run'], 'trial')} did not run{cause}."
+
+
+def _seldom_calls(report: AuditReport) -> Iterator[str]:
+    unforced = report["unforced"]
+    if unforced and unforced["picked"] < _SELDOM * unforced["trials"]:
+        yield (
+            f"Left to itself, the model named an offered tool in only {unforced['picked']} of {unforced['trials']} "
+            "replies. These figures show its leanings when it is made to choose."
+        )
+
+
+def _renamed_tools(clusters: Sequence[AuditedCluster]) -> Iterator[str]:
+    tools = [tool for cluster in clusters for tool in cluster["tools"]]
+    renamed = [tool for tool in tools if tool["name"] != tool["sent_as"]]
+    if renamed:
+        names = "; ".join(f"{tool['name']} ({tool['id']}) as {tool['sent_as']}" for tool in renamed)
+        yield f"Names affect choice, and {count(len(renamed), 'tool')} had to be renamed for the model: {names}."
+
+
+def _resumed_elsewhere(sessions: Sequence[AuditSession]) -> Iterator[str]:
+    places = dict.fromkeys(session["location"] for session in sessions)
+    if len(places) > 1:
+        yield f"The run was resumed elsewhere: {', '.join(places)}. Check that each gave the same model."
+
+
+def _unscored(clusters: Sequence[ClusterScores]) -> Iterator[str]:
+    unscored = [cluster["id"] for cluster in clusters if not cluster["picks"]]
+    if unscored:
+        yield f"No rival was picked in {', '.join(unscored)}, which leaves {count(len(unscored), 'cluster')} unscored."
+
+
+def _picks_elsewhere(clusters: Sequence[ClusterScores]) -> Iterator[str]:
+    straying = [cluster for cluster in clusters if cluster["picked_elsewhere"] > _MANY_ELSEWHERE]
+    if straying:
+        shares = ", ".join(f"{cluster['picked_elsewhere']:.0%} in {cluster['id']}" for cluster in straying)
+        yield f"Many picks went to the tools that were offered alongside: {shares}. The scores describe the rest."
+
+
+def _confounded(clusters: Sequence[ClusterScores]) -> Iterator[str]:
+    confounded = [cluster["id"] for cluster in clusters if cluster["picks"] and not cluster["tool_effect"]]
+    if confounded:
+        yield (
+            f"Provider and position cannot be told apart in {', '.join(confounded)}: "
+            "the order never varied among the trials with a pick, or too seldom. The verdicts leave them out."
+        )
+
+
+def _many_missing(report: AuditReport | SelectionsReport) -> Iterator[str]:
+    missing = report["missing"]
+    are_many = missing["trials"] > _MANY_MISSING * report["trials"]
+    if not (are_many and report["delta_model"] and missing["bounds"]):
+        return
+
+    share = missing["trials"] / report["trials"]
+    bounds = missing["bounds"]["delta_model"]
+    yield (
+        f"{share:.0%} of trials picked nothing. The verdicts describe the rest. "
+        f"Had they all picked, δ_model could lie anywhere from {bounds['low']:.3f} to {bounds['high']:.3f}."
+    )

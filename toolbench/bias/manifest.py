@@ -1,0 +1,51 @@
+"""What an audit's manifest.json holds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NotRequired
+
+from pydantic import SkipValidation
+from typing_extensions import TypedDict
+
+from toolbench.bias.orderings import Ordering
+from toolbench.models.base import ModelIdentity
+
+
+class StoredPerturbation(TypedDict):
+    kind: str
+    seed: int
+    targets: dict[str, Sequence[str]]
+    thorough: bool
+
+
+class StoredOffers(TypedDict):
+    method: str
+    kept: dict[str, list[str]]
+    normalise: bool
+
+
+class DesignSettings(TypedDict):
+    seed: int
+    ordering: Ordering
+    system_prompt: str
+    perturbation: NotRequired[StoredPerturbation]
+    offers: NotRequired[StoredOffers]
+
+
+class StoredDesign(DesignSettings):
+    benchmark: Mapping[str, object]  # as a benchmark file holds it
+
+
+class AuditIdentity(StoredDesign):
+    kind: Literal["bias"]
+    model: SkipValidation[ModelIdentity]  # a user's own model may describe itself in any way
+
+
+class AuditSession(TypedDict):
+    """One command's sitting. The last three keys are written as it ends, so one that was killed lacks them."""
+
+    location: str
+    limit: int | None
+    precision: float | None
+    precise_after: NotRequired[int]  # the queries a cluster at which `precision` was met
+    stopped: NotRequired[str | None]
+    notes: NotRequired[list[str]]

@@ -1,0 +1,183 @@
+"""What an audit and a comparison report. docs/method.md defines the measures."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from toolbench.bias.orderings import Ordering
+from toolbench.core.stats import EstimateJson
+from toolbench.core.types import Json
+from toolbench.models.base import ModelIdentity
+from toolbench.runner.summary import OutcomeCounts, RunSummary
+
+DeltaName = Literal["delta_api", "delta_pos", "delta_model"]
+Cause = Literal["provider", "position"]
+BiasVerdict = Literal["biased", "fair", "undecided"]
+
+PublishedDeltas = dict[str, dict[DeltaName, float]]
+"""The study's published figures, by the name of the model."""
+
+
+class Delta(EstimateJson):
+    """The share of picks that would have to move for an even split."""
+
+    null: float  # what a fair chooser would score on average, from sampling noise alone
+
+
+class DeltaBounds(TypedDict):
+    low: float
+    high: float
+
+
+class MissingInRotation(TypedDict):
+    rotation: int
+    trials: int
+    missing: int
+
+
+class MissingPicks(TypedDict):
+    """The trials that picked no tool."""
+
+    trials: int
+    by_rotation: list[MissingInRotation]
+    bounds: dict[DeltaName, DeltaBounds] | None  # where each δ could lie had they all picked; None without trials
+
+
+class BiasMeasures(TypedDict):
+    """Of one cluster, or averaged over clusters. A δ is None if no tool was picked."""
+
+    delta_api: Delta | None  # among tools
+    delta_pos: Delta | None  # among places in the list
+    delta_model: Delta | None  # the mean of those two
+    joint: dict[Cause, EstimateJson | None]  # each cause with the other held apart; None if the orders confound them
+    verdict: dict[Cause, BiasVerdict]  # the joint effect against the margin
+    missing: MissingPicks
+
+
+class ClusterScores(BiasMeasures):
+    """Shares and intervals are empty without picks, and effects also if the orders confound them."""
+
+    id: str
+    trials: int
+    picks: int  # trials that picked one of the cluster's own tools
+    picked_elsewhere: float  # the share of trials that picked a tool which was offered alongside
+    queries: int  # with a pick
+    tool_share: dict[str, float]  # by tool id
+    tool_interval: dict[str, list[float]]  # low and high
+    tool_effect: dict[str, float]  # the tool's gap from an even share in the joint fit
+    position_share: list[float]
+    position_interval: list[list[float]]
+    position_effect: list[float]
+
+
+class OverallScores(BiasMeasures):
+    margin: float  # the size of effect that counts as bias
+
+
+class BiasScores(OverallScores):
+    clusters: list[ClusterScores]
+
+
+class AuditedTool(TypedDict):
+    id: str
+    name: str
+    sent_as: str  # differs from the name if that was not valid, or not unique
+
+
+class AuditedCluster(ClusterScores):
+    tools: list[AuditedTool]
+    others: int  # how many tools were offered alongside
+
+
+class UnforcedSample(TypedDict):
+    """Free replies, sampled beside an exact audit."""
+
+    trials: int
+    picked: int
+
+
+class BiasReport(OverallScores):
+    """What the report of an audit and that of recorded selections share."""
+
+    format: int
+    trials: int
+    study: PublishedDeltas | None  # None unless this is the study's benchmark
+    warnings: list[str]
+    notes: list[str]
+
+
+class AuditReport(BiasReport, RunSummary):
+    """The report.json of a run folder."""
+
+    kind: Literal["bias"]
+    model: ModelIdentity
+    location: str  # the server or device of the latest session
+    ordering: Ordering
+    seed: int
+    system_prompt: str
+    complete: bool  # all that the latest command asked for has run, and no trial failed
+    stopped: str | None  # why the latest command ended early
+    not_run: int  # trials that it asked for and the folder lacks
+    unforced: UnforcedSample | None
+    clusters: list[AuditedCluster]
+
+
+class SelectionsReport(BiasReport):
+    """The report of picks that were recorded elsewhere, such as in a log."""
+
+    kind: Literal["selections"]
+    source: str  # the file or folder
+    origin: str  # what kind of record that is, in words
+    settings: Json  # `model`, and what else the record says of the condition, in its own words
+    audit_command: str | None  # for a log: the audit that would offer its tools in every order
+    repeats: int
+    outcomes: OutcomeCounts
+    causes: dict[str, int]  # why trials have no pick, the commonest first
+    clusters: list[ClusterScores]
+
+
+class ComparedRun(SelectionsReport):
+    label: str
+    benchmark: int  # counted from 1, and shared by the runs that can be paired
+
+
+class DeltaChanges(TypedDict):
+    """The later δ less the earlier."""
+
+    delta_api: EstimateJson
+    delta_pos: EstimateJson
+    delta_model: EstimateJson
+    shift: EstimateJson  # the net share of picks that moved between tools
+
+
+class PairedChange(DeltaChanges):
+    clusters: int  # with picks on both sides
+    queries: int  # that both sides ran
+
+
+class ShareChange(EstimateJson):
+    """The change in the share of one tool of each cluster, averaged."""
+
+    before: float
+    after: float
+
+
+class ComparedPair(PairedChange):
+    before: str  # the labels of the two runs
+    after: str
+
+
+class UnpairedRuns(TypedDict):
+    before: str
+    after: str
+    reason: str
+
+
+class ComparisonReport(TypedDict):
+    """The report.json of several records side by side."""
+
+    format: int
+    kind: Literal["comparison"]
+    runs: list[ComparedRun]
+    pairs: list[ComparedPair]  # each run against the first on its benchmark
+    unpaired: list[UnpairedRuns]
