@@ -116,7 +116,7 @@ def test_the_bounds_are_the_extremes_over_every_way_to_fill_the_gaps():
 
 def test_scores_do_not_depend_on_the_order_of_arrival():
     forwards = tally(lambda query, rotation, order: order[query * rotation % 3])
-    assert score([forwards]) == score([replace(forwards, _rows=forwards._rows[::-1])])
+    assert score([forwards]) == score([replace(forwards, _picks=forwards._picks[::-1])])
 
 
 @pytest.mark.parametrize(
