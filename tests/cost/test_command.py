@@ -6,10 +6,11 @@ from itertools import chain
 
 import pytest
 
-from tests.helpers import shared, write
+from tests.helpers import assert_fits, shared, write
 from tests.server import PROVIDER_OF, Raw, Say, always_first, error
 from toolbench.cost.checks import example_call, solution
-from toolbench.cost.tasks import load_tasks
+from toolbench.cost.result import CostResult, SingleCostResult
+from toolbench.cost.task_file import load_tasks
 from toolbench.models import ModelOptions, load_model
 from toolbench.runner.throttle import SharedClock
 
@@ -40,15 +41,9 @@ def cost(server, toolbias, monkeypatch):
     server.behave = oracle(BUNDLED)
 
     def run(*flags, model="compat:m", out="run", figures=False):
-        return toolbias(
-            "cost",
-            *flags,
-            *["--model", model] * bool(model),
-            "--base-url",
-            server.url,
-            *["--no-figures"][figures:],
-            out=out,
-        )
+        named = ["--model", model] if model else []
+        drawn = "--figures" if figures else "--no-figures"
+        return toolbias("cost", *flags, *named, "--base-url", server.url, drawn, out=out)
 
     return run
 
@@ -57,6 +52,7 @@ def test_the_whole_set_goes_through_each_wire_format_with_one_schema_and_whole_h
     server.behave = oracle(BUNDLED, wire)
     result = cost("--price", "2,100", model=f"{PROVIDER_OF[wire]}:m")
     report = result.report
+    assert_fits(SingleCostResult, report)
     assert (result.code, report["tasks"], report["correct"], report["strict"]["correct"]) == (0, 124, 124, 124)
     assert (report["cost_usd"], report["cpc_usd"]["value"]) == pytest.approx((124 * 0.003, 0.003))
     assert (report["cpc_usd"]["high"] > 0.0031, report["chain_pass_rate"]["value"]) == (True, 1)
@@ -173,6 +169,7 @@ def test_a_minimum_accuracy_keeps_a_cheap_bad_model_from_winning(contest, toolbi
         (False, True),
         (True, True),
     ]
+    assert_fits(CostResult, result.report)
     assert "Cheapest per correct: clear. compat:cheap" in result.out
     [idle] = result.folder.glob("*idle*")
     assert toolbias("report", idle, "--min-accuracy", 0.5, "--no-figures", out="idle").code == 1
@@ -199,6 +196,7 @@ def test_the_dashboard_sorts_and_shows_bias_and_earlier_runs(contest, cost, audi
         40,
         pytest.approx(0.4),
     )
+    assert_fits(CostResult, result.report)
     page.goto((result.folder / "report.html").as_uri())
     table = page.locator("table").first
 

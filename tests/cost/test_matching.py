@@ -12,9 +12,10 @@ from tests.helpers import shared, write
 from toolbench.core.errors import InputError
 from toolbench.core.types import Reply, Usage
 from toolbench.cost.checks import doubts, solution
-from toolbench.cost.matching import Spec, score
+from toolbench.cost.expected import ExpectedCall
+from toolbench.cost.matching import grade_reply
 from toolbench.cost.per_correct import cost_per_correct, cost_ratio
-from toolbench.cost.tasks import BUNDLED, load_tasks
+from toolbench.cost.task_file import BUNDLED, load_tasks
 from toolbench.formats.call_arguments import make_call
 from toolbench.models.prices import Price, Pricing
 from toolbench.report.plots import frontier
@@ -29,7 +30,7 @@ PRICES = {
 
 
 def spec(kind, value, tool="t"):
-    return Spec(tool=tool, args={"a": {"type": kind, "value": value}})
+    return ExpectedCall(tool=tool, args={"a": {"type": kind, "value": value}})
 
 
 def reply(*values, tool="t"):
@@ -63,22 +64,22 @@ def reply(*values, tool="t"):
     ],
 )
 def test_the_matcher_vectors(kind, expected, actual, matches):
-    verdict = score([[spec(kind, expected)]], reply(actual))
+    verdict = grade_reply([[spec(kind, expected)]], reply(actual))
     assert (verdict.lenient, verdict.strict) == (matches, matches)
     assert matches or verdict.reasons[0].startswith("t: a was ")
 
 
 def test_surplus_calls_fail_the_strict_score_alone_and_a_failure_names_the_nearest_call():
     needs = [[spec("exact", 1), spec("exact", 2)]]
-    assert vars(score(needs, reply(3, 2))) == {"lenient": True, "surplus": 1, "reasons": ["1 surplus call: t"]}
-    assert not score(needs, reply(3, 2)).strict
-    assert score(needs, Reply(calls=(make_call("T", {"a": 1}), make_call("t", {})))).reasons == ["t: a is missing"]
-    assert score(needs, Reply(ending="length")).reasons == ["no call to t before the output limit"]
+    assert vars(grade_reply(needs, reply(3, 2))) == {"lenient": True, "surplus": 1, "reasons": ["1 surplus call: t"]}
+    assert not grade_reply(needs, reply(3, 2)).strict
+    assert grade_reply(needs, Reply(calls=(make_call("T", {"a": 1}), make_call("t", {})))).reasons == ["t: a is missing"]
+    assert grade_reply(needs, Reply(ending="length")).reasons == ["no call to t before the output limit"]
 
 
 def test_only_a_whole_answer_passes_where_no_call_is_needed():
     replies = [Reply("Yes."), Reply(), Reply("Let me", ending="length"), Reply("Yes.", reply(1).calls)]
-    assert [score([], each).lenient for each in replies] == [True, False, False, False]
+    assert [grade_reply([], each).lenient for each in replies] == [True, False, False, False]
 
 
 @given(
@@ -89,7 +90,7 @@ def test_parallel_calls_pass_just_when_some_assignment_fits(needs, calls):
         all(call in need for call, need in zip(chosen, needs, strict=True))
         for chosen in permutations(calls, len(needs))
     )
-    assert score([[spec("exact", value) for value in need] for need in needs], reply(*calls)).lenient == fitting
+    assert grade_reply([[spec("exact", value) for value in need] for need in needs], reply(*calls)).lenient == fitting
 
 
 def test_each_bundled_task_is_solvable_and_agrees_with_its_history_and_the_corpus():
@@ -122,11 +123,30 @@ def test_each_bundled_task_is_solvable_and_agrees_with_its_history_and_the_corpu
 
 def test_the_references_tasks_load_and_its_one_inconsistent_chain_is_found():
     tasks = load_tasks(shared("cpc/data/tasks/search_agent_v1.json"))
-    assert [score(task.needs, solution(task)).strict for task in tasks.tasks] == [True] * 25
+    assert [grade_reply(task.needs, solution(task)).strict for task in tasks.tasks] == [True] * 25
     assert [doubt.split()[1] for doubt in doubts(tasks) if "step before" in doubt] == ["easton_amendment_03b"]
 
 
-USER, CALL = {"role": "user", "content": "Hi"}, {"tool": "search"}
+USER = {"role": "user", "content": "Hi"}
+CALL = {"tool": "search"}
+
+
+def test_a_bare_list_of_tasks_loads_and_its_inconsistent_chain_is_found():
+    first = {"task_id": "a", "scenario_id": "s", "step": 1, "messages": [USER], "expected": CALL}
+    wrong_call = {"role": "assistant", "tool_calls": [{"name": "list_documents"}]}
+    result = {"role": "tool", "content": "{}"}
+    second = {**first, "task_id": "b", "step": 2, "messages": [USER, wrong_call, result]}
+
+    tasks = load_tasks(write("tasks.json", [first, second]))
+
+    assert list(doubts(tasks)) == [
+        "Task b shows a reply that fails the step before (called list_documents, not search)."
+    ]
+
+
+def test_the_frontier_keeps_what_is_better_than_all_that_is_cheaper():
+    points = {"dear": (9, 0.9), "dear and no better": (10, 0.9), "free": (0, 0.2), "free and worse": (0, 0.1)}
+    assert frontier(points) == ["free", "dear"]
 
 
 @pytest.mark.parametrize(

@@ -1,147 +1,186 @@
-"""Several configurations on the tasks that they share: ranks, real differences, and earlier runs."""
+"""The leaderboard: several configurations ranked on the tasks that they share, beside their earlier runs."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from itertools import combinations
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 
-import numpy as np
-
 from toolbench.core.errors import InputError
-from toolbench.core.means import rate_difference
 from toolbench.core.names import distinct
-from toolbench.core.stats import TAIL, Floats
 from toolbench.core.text import count, shorten
-from toolbench.core.types import Json, Message
-from toolbench.cost.per_correct import cost_ratio, finite
-from toolbench.cost.score import CostRun, CostScores, Score
+from toolbench.cost.pairs import compare_pairs
+from toolbench.cost.result import (
+    AuditedBias,
+    ConfigurationScores,
+    CostResult,
+    EarlierRun,
+    RankedConfiguration,
+    ScoreRule,
+    SingleCostResult,
+    WhyUnranked,
+    accuracy_by,
+    scores_by,
+)
+from toolbench.cost.score import score_by_rule, score_configuration
+from toolbench.cost.stored import CostRun
+from toolbench.cost.tasks import CallTask
+from toolbench.models.base import ModelIdentity
 from toolbench.report.plots import frontier
+
+_REQUEST_CHARACTERS = 300
+_by_date = attrgetter("started")
 
 
 @dataclass(frozen=True)
-class Rules:
-    score: Score = "strict"
+class RankingRules:
+    score: ScoreRule = "strict"
     min_accuracy: float = 0.0
-    biases: Mapping[str, Json] = field(default_factory=dict)  # δ_model, by `subject`
+    biases: Mapping[str, AuditedBias | None] = field(default_factory=dict)  # by `audit_subject`
 
 
-def subject(model: Json) -> str:
+def audit_subject(model: ModelIdentity) -> str:
     """A model's identity in words, apart from how it is sampled: an audit's bias holds for this alone."""
-    sent = {
-        key: value
-        for key, value in model["sent"].items()
-        if key not in ("temperature", "top_p") and "tokens" not in key
-    }
-    traits = {key: model[key] for key in ("adapter", "four_bit") if model.get(key)} | sent
-    return f"{model['name']} {json.dumps(traits, sort_keys=True)}" if traits else str(model["name"])
+    traits: dict[str, object] = {}
+    if adapter := model.get("adapter"):
+        traits["adapter"] = adapter
+    if model.get("four_bit"):
+        traits["four_bit"] = True
+    for setting, value in model.get("sent", {}).items():
+        is_sampling = setting in ("temperature", "top_p") or "tokens" in setting
+        if not is_sampling:
+            traits[setting] = value
+
+    if not traits:
+        return model["name"]
+    return f"{model['name']} {json.dumps(traits, sort_keys=True)}"
 
 
-def by_rule(config: Json, how: Score) -> Json:
-    """A configuration's figures under one of the two scores."""
-    return dict(config["strict"] if how == "strict" else config)
-
-
-def leaderboard(folders: Sequence[Path], rules: Rules, earlier: Sequence[Path] = ()) -> Json:
+def leaderboard(folders: Sequence[Path], rules: RankingRules, earlier: Sequence[Path] = ()) -> CostResult:
     """Of several runs of one configuration, the latest is ranked, and the others join `earlier`."""
-    opened = {path: CostRun(path) for path in dict.fromkeys([*folders, *earlier])}
-    by_date = sorted((opened[path] for path in folders), key=lambda record: record.started)
-    latest = {(record.label, str(record.model), record.place): record for record in by_date}
-    records = [record for record in opened.values() if record in latest.values()]
-    if not (shared := set.intersection(*(record.marks for record in records))):
-        raise InputError("these runs share no task with the same conversation, tools and expected calls")
-    labels = distinct(record.label for record in records)
-    scores = {label: record.on(shared) for label, record in zip(labels, records, strict=True)}
-    configs = {label: each.to_json() for label, each in scores.items()}
-    for config in configs.values():
-        config |= {
-            "unranked": _unranked(config, rules),
-            "bias": rules.biases.get(subject(config["model"])),
-            "rank": None,
-        }
-    prices = {label: by_rule(c, rules.score)["cpc_usd"]["value"] for label, c in configs.items() if not c["unranked"]}
-    for label, price in prices.items():
-        configs[label]["rank"] = 1 + sum(other < price for other in prices.values())
-    points = {
-        label: (config["cost_usd"] / config["trials"], by_rule(config, rules.score)["accuracy"]["value"])
-        for label, config in configs.items()
-        if config["cost_usd"] is not None
-    }
-    past = [record for record in opened.values() if record not in records]
-    first = next(iter(scores.values()))
-    return {
+    opened = {folder: CostRun(folder) for folder in dict.fromkeys([*folders, *earlier])}
+    latest = _latest_of_each_configuration([opened[folder] for folder in folders])
+    current = [run for run in opened.values() if run in latest]
+    past = [run for run in opened.values() if run not in latest]
+
+    shared = _shared_tasks(current)
+    labels = distinct(run.label for run in current)
+    graded = {label: run.graded_on(shared) for label, run in zip(labels, current, strict=True)}
+    configs = _ranked({label: score_configuration(run) for label, run in graded.items()}, rules)
+    tasks = graded[labels[0]].tasks
+
+    result: CostResult = {
         "format": 1,
         "kind": "cost",
-        **(configs[labels[0]] if len(configs) == 1 else {"tasks": len(first.tasks)}),
-        "task_set": records[0].tasks.name,
-        "scenarios": len({task.scenario_id for task in first.tasks}),
-        "requests": {task.task_id: _request(task.conversation()) for task in first.tasks},
+        "tasks": len(tasks),
+        "task_set": current[0].task_set.name,
+        "scenarios": len({task.scenario_id for task in tasks}),
+        "requests": {task.task_id: _last_request(task) for task in tasks},
         "score": rules.score,
         "min_accuracy": rules.min_accuracy,
         "configs": configs,
-        "frontier": frontier(points),
-        "pairs": list(_pairs(scores, rules.score)),
-        "history": [_past(record, shared, rules.score) for record in sorted(past, key=lambda r: r.started)],
+        "frontier": _frontier(configs, rules.score),
+        "pairs": compare_pairs(graded, rules.score),
+        "history": [_earlier_run(run, shared, rules.score) for run in sorted(past, key=_by_date)],
         "complete": all(config["complete"] for config in configs.values()),
-        "warnings": list(_warnings(records, configs, len(shared), rules)),
+        "warnings": _warnings(current, configs, len(shared), rules),
     }
+    if len(configs) > 1:
+        return result
+    single: SingleCostResult = {"format": 1, "kind": "cost", **configs[labels[0]], **result}
+    return single
 
 
-def _request(messages: Sequence[Message]) -> str:
-    return shorten(next((message.content for message in reversed(messages) if message.role == "user"), ""), 300)
+def _latest_of_each_configuration(runs: Sequence[CostRun]) -> list[CostRun]:
+    latest = {}
+    for run in sorted(runs, key=_by_date):
+        latest[run.label, str(run.model), run.server] = run
+    return list(latest.values())
 
 
-def _unranked(config: Json, rules: Rules) -> str | None:
-    figures = by_rule(config, rules.score)
+def _shared_tasks(runs: Sequence[CostRun]) -> set[str]:
+    """Their fingerprints."""
+    of_each_run = [set(run.tasks_by_fingerprint) for run in runs]
+    shared = set.intersection(*of_each_run)
+    if not shared:
+        raise InputError("these runs share no task with the same conversation, tools and expected calls")
+    return shared
+
+
+def _ranked(scores: Mapping[str, ConfigurationScores], rules: RankingRules) -> dict[str, RankedConfiguration]:
+    configs: dict[str, RankedConfiguration] = {}
+    prices = {}
+    for label, config in scores.items():
+        unranked = _why_unranked(config, rules)
+        bias = rules.biases.get(audit_subject(config["model"]))
+        configs[label] = {**config, "unranked": unranked, "bias": bias, "rank": None}
+
+        per_correct = scores_by(rules.score, config)["cpc_usd"]
+        if per_correct and not unranked:
+            prices[label] = per_correct["value"]
+
+    for label, price in prices.items():
+        cheaper = sum(other < price for other in prices.values())
+        configs[label]["rank"] = cheaper + 1
+    return configs
+
+
+def _why_unranked(config: ConfigurationScores, rules: RankingRules) -> WhyUnranked | None:
     if not config["complete"]:
         return "incomplete"
-    if figures["accuracy"]["value"] < rules.min_accuracy:
+    if accuracy_by(rules.score, config) < rules.min_accuracy:
         return "below the minimum accuracy"
-    return "no price" if config["cost_usd"] is None else None if figures["correct"] else "nothing correct"
+    if config["cost_usd"] is None:
+        return "no price"
+    if not scores_by(rules.score, config)["correct"]:
+        return "nothing correct"
+    return None
 
 
-def _pairs(scores: Mapping[str, CostScores], how: Score) -> Iterator[Json]:
-    """The intervals are widened so that all of one measure hold together (Bonferroni)."""
-    means = {label: _task_means(each, how) for label, each in scores.items()}
-    pairs = list(combinations(scores, 2))
-    for before, after in pairs:
-        if tasks := [task for task in means[before] if task in means[after]]:
-            was, now = (np.array([means[label][task] for task in tasks]) for label in (before, after))
-            scenarios, tail = [scenario for scenario, _ in tasks], TAIL / len(pairs)
-            change = rate_difference(was[:, 1], now[:, 1], scenarios, tail)
-            ratio = cost_ratio(was, now, scenarios, tail) if scores[before].costs and scores[after].costs else None
-            yield {
-                "before": before,
-                "after": after,
-                "accuracy": {**asdict(change), "real": not change.low <= 0 <= change.high},
-                "cpc_ratio": ratio and {**finite(ratio), "real": not ratio.low <= 1 <= ratio.high},
-            }
+def _frontier(configs: Mapping[str, RankedConfiguration], rule: ScoreRule) -> list[str]:
+    points = {}
+    for label, config in configs.items():
+        if config["cost_usd"] is not None:
+            mean_cost = config["cost_usd"] / config["trials"]
+            points[label] = (mean_cost, accuracy_by(rule, config))
+    return frontier(points)
 
 
-def _task_means(scores: CostScores, how: Score) -> dict[tuple[str, str], Floats]:
-    """The mean cost and score of each task, by its scenario and id."""
-    found = defaultdict(list)
-    for attempt in scores.attempts:
-        found[attempt.task.scenario_id, attempt.task.task_id].append((attempt.cost or 0, attempt.passed(how)))
-    return {task: np.mean(each, axis=0) for task, each in found.items()}
+def _last_request(task: CallTask) -> str:
+    for message in reversed(task.conversation()):
+        if message.role == "user":
+            return shorten(message.content, _REQUEST_CHARACTERS)
+    return ""
 
 
-def _past(record: CostRun, shared: set[str], how: Score) -> Json:
-    config = record.on(shared).to_json()
-    figures = by_rule(config, how)
+def _earlier_run(run: CostRun, shared: Collection[str], rule: ScoreRule) -> EarlierRun:
+    graded = run.graded_on(shared)
+    scores = score_by_rule(graded, rule)
     return {
-        "label": record.label,
-        **{k: config[k] for k in ("started", "tasks")},
-        **{k: figures[k] for k in ("accuracy", "cpc_usd")},
+        "label": run.label,
+        "started": run.started,
+        "tasks": len(graded.tasks),
+        "accuracy": scores["accuracy"],
+        "cpc_usd": scores["cpc_usd"],
     }
 
 
-def _warnings(records: Sequence[CostRun], configs: Json, shared: int, rules: Rules) -> Iterator[str]:
-    if any(len(record.marks) > shared for record in records):
-        yield f"These runs had different tasks. All are scored on the {count(shared, 'task')} that they share."
+def _warnings(
+    runs: Sequence[CostRun], configs: Mapping[str, RankedConfiguration], shared: int, rules: RankingRules
+) -> list[str]:
+    warnings = []
+    if any(len(run.tasks_by_fingerprint) > shared for run in runs):
+        tasks = count(shared, "task")
+        warnings.append(f"These runs had different tasks. All are scored on the {tasks} that they share.")
+
     for label, config in configs.items():
-        yield from (f"{label}: {line}" for line in config["warnings"])
-    yield from dict.fromkeys(doubt for record in records for doubt in record.doubts)
-    for name in rules.biases.keys() - {subject(config["model"]) for config in configs.values()}:
-        yield f"The audit of {name} is not shown, because no configuration has that model and effort."
+        warnings += [f"{label}: {warning}" for warning in config["warnings"]]
+
+    doubts = [doubt for run in runs for doubt in run.plan["doubts"]]
+    warnings.extend(dict.fromkeys(doubts))
+
+    subjects = {audit_subject(config["model"]) for config in configs.values()}
+    for audited in rules.biases:
+        if audited not in subjects:
+            warnings.append(f"The audit of {audited} is not shown, because no configuration has that model and effort.")
+    return warnings

@@ -1,95 +1,103 @@
-"""Running one configuration, a model at one effort, on a set of tasks."""
+"""The cost benchmark: each configuration is asked the same tasks, in a run folder of its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 
 from toolbench.core.store import Run
-from toolbench.core.types import Case, Json, Reply
+from toolbench.cost.board import RankingRules, leaderboard
 from toolbench.cost.checks import doubts
+from toolbench.cost.configuration import Configuration
+from toolbench.cost.result import CostResult
+from toolbench.cost.stored import CostIdentity, CostPlan, CostSession
 from toolbench.cost.tasks import CallTaskSet
-from toolbench.models.base import BatchModel, Model
-from toolbench.models.prices import Price, Pricing
-from toolbench.runner.forecast import Forecast
-from toolbench.runner.old_job import Job
+from toolbench.cost.view import describe_costs
+from toolbench.models.base import Model, folder_name, model_identity
+from toolbench.report.document import Document
+from toolbench.runner.job import Job, Progress
 from toolbench.runner.options import RunOptions
 from toolbench.runner.runner import Runner
 
 
-@dataclass(frozen=True)
-class Configuration:
-    label: str
-    model: Model
-    price: Price | None = None
-    hourly_rate: float | None = None  # for a model that has no price by the token
+@dataclass(frozen=True, kw_only=True)
+class CostScorer:
+    rules: RankingRules
+    earlier: Sequence[Path] = ()  # runs to show beside the ranked ones
 
-    @property
-    def is_capped(self) -> bool:
-        """Whether --max-cost applies. It counts tokens, and not hours."""
-        return self.hourly_rate is None and not isinstance(self.model, BatchModel)
+    def score(self, runs: Sequence[Path]) -> CostResult:
+        ranked = [run.resolve() for run in runs]
+        earlier = [run.resolve() for run in self.earlier]
+        return leaderboard(ranked, self.rules, earlier)
 
-    def cost(self, reply: Reply, run: Run) -> float | None:
-        if self.hourly_rate is not None:
-            return None if reply.busy_seconds is None else reply.busy_seconds * self.hourly_rate / 3600
-        if reply.cost_usd is not None and not any(session.get("own_price") for session in run.sessions):
-            return reply.cost_usd  # as published when it was asked
-        return self._pricing(run).cost(reply.usage, reply.model) if reply.usage else None
-
-    def rates(self, answered_by: str, run: Run) -> Json | None:
-        if self.hourly_rate is not None:
-            return {"source": "given", "hourly": self.hourly_rate}
-        return self._pricing(run).rates(answered_by)
-
-    def _pricing(self, run: Run) -> Pricing:
-        return Pricing(self.model.name, self.price, datetime.fromisoformat(run.sessions[0]["started"]))
+    def view(self, result: CostResult) -> Document:
+        return describe_costs(result)
 
 
-@dataclass(frozen=True)
-class ConfigurationJob:
-    configuration: Configuration
-    tasks: CallTaskSet
-    repeats: int
-    seed: int
+@dataclass(frozen=True, kw_only=True)
+class CostBenchmark(CostScorer):
+    configurations: Sequence[Configuration]
+    task_set: CallTaskSet
     folder: Path
+    is_one_run: bool = False  # `folder` is itself the run of the only configuration
+    repeats: int = 1
+    seed: int = 0
 
-    @property
-    def identity(self) -> Json:
-        return {"kind": "cost", "model": self.configuration.model.identity, "seed": self.seed}
+    def plan(self) -> list["ConfigurationJob"]:
+        return [
+            ConfigurationJob(configuration, self._run_folder(configuration), self.task_set, self.repeats, self.seed)
+            for configuration in self.configurations
+        ]
 
-    def forecast(self, options: RunOptions) -> Forecast:
-        return self._assignment(options).forecast(self._cases())
+    def _run_folder(self, configuration: Configuration) -> Path:
+        """A configuration keeps its own folder whichever others join it."""
+        if self.is_one_run:
+            return self.folder
+        identity = _identity(configuration.model, self.seed)
+        return self.folder / folder_name(configuration.model, identity)
 
-    def check(self, options: RunOptions) -> None:
-        """Refuse a missing key or price now, and not once other work is paid for."""
-        Runner(self.configuration.model, self._assignment(options).options).check()
 
-    def run(self, options: RunOptions) -> str | None:
-        """Run what the folder lacks, and price every reply afresh. Gives the reason, if it stopped early."""
-        configuration, cases = self.configuration, self._cases()
-        with self._assignment(options).open(own_price=bool(configuration.price)) as (run, runner):
-            keys = {case.key for case in cases}
-            runner.run(runner.pending(cases), run.trials.append, label=configuration.label)
-            replies = {trial.key: trial.replies[0] for trial in run.trials if trial.key in keys and trial.replies}
-            run.save_plan(
-                {
-                    "label": configuration.label,
-                    "tasks": self.tasks.to_json(),
-                    "repeats": self.repeats,
-                    "costs": {key: configuration.cost(reply, run) for key, reply in replies.items()},
-                    "prices": {
-                        name: configuration.rates(name, run) for name in {reply.model for reply in replies.values()}
-                    },
-                    "notes": configuration.model.notes(self.tasks.tools),
-                    "doubts": list(doubts(self.tasks)),
-                    "stopped": runner.stopped,
-                }
-            )
-        return runner.stopped
+class ConfigurationJob(Job):
+    def __init__(
+        self, configuration: Configuration, folder: Path, task_set: CallTaskSet, repeats: int, seed: int
+    ) -> None:
+        model = configuration.model
+        super().__init__(model, folder, _identity(model, seed), task_set.cases(repeats, seed), configuration.label)
+        self.configuration = configuration
+        self.task_set = task_set
+        self.repeats = repeats
 
-    def _assignment(self, options: RunOptions) -> Job:
+    def work(self, run: Run, runner: Runner, options: RunOptions) -> Progress:
+        progress = super().work(run, runner, options)
+        run.save_plan(self._priced_plan(run, progress.stopped))
+        return progress
+
+    def terms(self, options: RunOptions) -> RunOptions:
         cap = options.max_cost if self.configuration.is_capped else None
-        priced = replace(options, price=self.configuration.price, max_cost=cap)
-        return Job(self.configuration.model, self.folder, self.identity, priced)
+        return replace(options, price=self.configuration.price, max_cost=cap)
 
-    def _cases(self) -> list[Case]:
-        return [self.tasks.case(task, repeat, self.seed) for repeat in range(self.repeats) for task in self.tasks.tasks]
+    def facts(self) -> dict[str, object]:
+        return {"own_price": self.configuration.price is not None}
+
+    def notes(self) -> list[str]:
+        return list(doubts(self.task_set))
+
+    def _priced_plan(self, run: Run, stopped: str | None) -> CostPlan:
+        """Every reply is priced afresh, so a new price needs no new request."""
+        asked = {case.key for case in self.cases}
+        replies = {trial.key: trial.replies[0] for trial in run.trials if trial.key in asked and trial.replies}
+        answered_by = dict.fromkeys(reply.model for reply in replies.values())
+        sessions = run.sessions_as(CostSession)
+        return {
+            "label": self.label,
+            "tasks": self.task_set.to_json(),
+            "repeats": self.repeats,
+            "costs": {key: self.configuration.cost(reply, sessions) for key, reply in replies.items()},
+            "prices": {name: self.configuration.rates(name, sessions) for name in answered_by},
+            "notes": self.model.notes(self.task_set.tools),
+            "doubts": list(doubts(self.task_set)),
+            "stopped": stopped,
+        }
+
+
+def _identity(model: Model, seed: int) -> CostIdentity:
+    return {"kind": "cost", "model": model_identity(model), "seed": seed}

@@ -1,167 +1,183 @@
-"""The scores of one configuration, from its run folder."""
+"""The scores of one configuration."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-from typing import Literal
+from collections.abc import Sequence
 
 import numpy as np
 
 from toolbench.core.means import rate
-from toolbench.core.store import Run
+from toolbench.core.stats import EstimateJson
 from toolbench.core.text import count
-from toolbench.core.types import Json, Reply, by_wire_name
-from toolbench.cost.matching import Verdict, score
-from toolbench.cost.per_correct import cost_per_correct, finite
-from toolbench.cost.tasks import CallTask, CallTaskSet
-from toolbench.runner.summary import Summary, held_beyond, same_model, why_incomplete
+from toolbench.cost.matching import CallGrade
+from toolbench.cost.per_correct import cost_per_correct, open_ended
+from toolbench.cost.result import (
+    ChainPasses,
+    ConfigurationScores,
+    OpenEstimate,
+    RuleScores,
+    ScoreRule,
+    TaskPasses,
+    TokenTotals,
+)
+from toolbench.cost.stored import GradedReply, GradedRun
+from toolbench.runner.summary import held_beyond, same_model, why_incomplete
 
-Score = Literal["strict", "lenient"]
-
-
-@dataclass(frozen=True)
-class Attempt:
-    task: CallTask
-    repeat: int
-    reply: Reply  # with its calls under the tools' own names
-    verdict: Verdict
-    cost: float | None
-
-    def passed(self, how: Score) -> bool:
-        return self.verdict.strict if how == "strict" else self.verdict.lenient
+_Walks = dict[str, list[list[bool]]]
+"""By scenario, and then for each repeat: whether each step passed."""
 
 
-class CostRun:
-    """A run, scored afresh from its raw calls. A request that failed is left out, and reported."""
+def score_configuration(graded: GradedRun) -> ConfigurationScores:
+    plan = graded.run.plan
+    replies = graded.replies
+    over_called = [each.grade.lenient and each.grade.surplus > 0 for each in replies]
+    distractors = [_distractors_called(each, graded.run.task_set.distractors) for each in replies]
+    distractor_picks = Counter(name for names in distractors for name in names)
 
-    def __init__(self, folder: Path) -> None:
-        self._run = Run(folder)
-        self._plan = self._run.plan()
-        self.folder, self.model, self.label = folder, self._run.identity["model"], str(self._plan["label"])
-        self.started: str = self._run.sessions[0]["started"]
-        self.place = self._run.sessions[-1]["location"] if not self.model["name"].startswith("hf:") else ""
-        self.doubts: list[str] = self._plan["doubts"]
-        self.tasks = CallTaskSet.from_json(self._plan["tasks"])
-        # Two runs share a task if they showed the same and expected the same.
-        self._marks = {t.task_id: f"{t.task_id} {self.tasks.seen(t)} {t.needs}" for t in self.tasks.tasks}
-
-    @property
-    def marks(self) -> set[str]:
-        return set(self._marks.values())
-
-    def on(self, marks: Collection[str]) -> "CostScores":
-        tasks = [task for task in self.tasks.tasks if self._marks[task.task_id] in marks]
-        trials, summary, attempts = {trial.key: trial for trial in self._run.trials}, Summary(self.model["name"]), []
-        own = {name: tool.name for name, tool in by_wire_name(self.tasks.tools).items()}
-        for task, repeat in ((task, repeat) for task in tasks for repeat in range(self._plan["repeats"])):
-            if not (trial := trials.get(self.tasks.key(task, repeat))):
-                continue
-            summary.add(trial)
-            for raw in trial.replies:
-                reply = replace(raw, calls=tuple(replace(c, name=own.get(c.name, c.name)) for c in raw.calls))
-                attempts.append(
-                    Attempt(task, repeat, reply, score(task.needs, reply), self._plan["costs"].get(trial.key))
-                )
-        asked = {self.tasks.key(task, repeat) for task in self.tasks.tasks for repeat in range(self._plan["repeats"])}
-        return CostScores(self, self._plan, tasks, attempts, summary, len(trials.keys() - asked))
+    return {
+        "model": graded.run.model,
+        "started": graded.run.started,
+        "tasks": len(graded.tasks),
+        "repeats": plan["repeats"],
+        "trials": len(replies),
+        **score_by_rule(graded, "lenient"),
+        "strict": score_by_rule(graded, "strict"),
+        "cost_usd": sum(graded.costs) if graded.costs else None,
+        "prices": plan["prices"],
+        "usage": _token_totals(replies),
+        "mean_seconds": _mean_seconds(replies),
+        "over_call_rate": _rate(over_called, replies),
+        "distractor_rate": _rate([bool(names) for names in distractors], replies),
+        "distractor_picks": dict(distractor_picks),
+        "outcomes": graded.summary.to_json()["outcomes"],
+        "by_task": _passes_by_task(graded),
+        "missing": graded.missing,
+        "complete": not graded.missing,
+        "stopped": plan["stopped"],
+        "notes": plan["notes"] + held_beyond(graded.unasked, "trial"),
+        "warnings": _warnings(graded),
+    }
 
 
-@dataclass(frozen=True)
-class CostScores:
-    record: CostRun
-    plan: Json
-    tasks: Sequence[CallTask]
-    attempts: Sequence[Attempt]
-    summary: Summary
-    beyond: int  # stored trials that the latest command did not ask for
-
-    @property
-    def costs(self) -> list[float] | None:
-        known = [attempt.cost for attempt in self.attempts if attempt.cost is not None]
-        return known if known and len(known) == len(self.attempts) else None
-
-    @property
-    def missing(self) -> int:
-        return len(self.tasks) * int(self.plan["repeats"]) - len(self.attempts)
-
-    def to_json(self) -> Json:
-        attempts, usages = self.attempts, [a.reply.usage for a in self.attempts if a.reply.usage]
-        picked = [{call.name for call in a.reply.calls} & set(self.record.tasks.distractors) for a in attempts]
-        waits = [attempt.reply.seconds for attempt in attempts if attempt.reply.seconds is not None]
-        tokens = {key: sum(vars(usage)[key] for usage in usages) for key in vars(usages[0])} if usages else None
-        return {
-            "model": self.record.model,
-            "started": self.record.started,
-            "tasks": len(self.tasks),
-            "repeats": self.plan["repeats"],
-            "trials": len(attempts),
-            **self._scored("lenient"),
-            "strict": self._scored("strict"),
-            "cost_usd": None if self.costs is None else sum(self.costs),
-            "prices": self.plan["prices"],
-            "usage": tokens if len(usages) == len(attempts) else None,
-            "mean_seconds": float(np.mean(waits)) if waits else None,
-            "over_call_rate": _rate([a.verdict.lenient and a.verdict.surplus > 0 for a in attempts], attempts),
-            "distractor_rate": _rate(list(map(bool, picked)), attempts),
-            "distractor_picks": dict(Counter(name for names in picked for name in sorted(names))),
-            "outcomes": self.summary.to_json()["outcomes"],
-            "by_task": self._by_task(),
-            "missing": self.missing,
-            "complete": not self.missing,
-            "stopped": self.plan["stopped"],
-            "notes": [*self.plan["notes"], *held_beyond(self.beyond, "trial")],
-            "warnings": list(self._warnings()),
-        }
-
-    def _scored(self, how: Score) -> Json:
-        attempts, right = self.attempts, [attempt.passed(how) for attempt in self.attempts]
-        per_correct = cost_per_correct(self.costs, right, _scenarios(attempts)) if self.costs else None
-        kinds = {kind: [a for a in attempts if a.task.kind == kind] for kind in {task.kind: 0 for task in self.tasks}}
-        walks: dict[tuple[str, int], list[bool]] = defaultdict(list)
-        for attempt in attempts:
-            walks[attempt.task.scenario_id, attempt.repeat].append(attempt.passed(how))
-        whole = [(name, each) for (name, _), each in walks.items() if 1 < len(each) == self.record.tasks.steps[name]]
-        return {
-            "correct": sum(right),
-            "accuracy": _rate(right, attempts),
-            "cpc_usd": per_correct and finite(per_correct),
-            "by_kind": {kind: _rate([a.passed(how) for a in each], each) for kind, each in kinds.items() if kind},
-            "chain_pass_rate": asdict(rate([all(e) for _, e in whole], [name for name, _ in whole])) if whole else None,
-            "chains": {
-                name: {"steps": float(np.mean(runs)), "whole": float(np.mean(np.all(runs, axis=1)))}
-                for name in dict(whole)
-                for runs in [[each for other, each in whole if other == name]]
-            },
-        }
-
-    def _by_task(self) -> Json:
-        found: dict[str, list[Verdict]] = {task.task_id: [] for task in self.tasks}
-        for attempt in self.attempts:
-            found[attempt.task.task_id].append(attempt.verdict)
-        return {
-            task: {
-                "trials": len(verdicts),
-                "lenient": sum(verdict.lenient for verdict in verdicts),
-                "strict": sum(verdict.strict for verdict in verdicts),
-                "failures": list(dict.fromkeys(reason for verdict in verdicts for reason in verdict.reasons)),
-            }
-            for task, verdicts in found.items()
-        }
-
-    def _warnings(self) -> Iterator[str]:
-        yield from why_incomplete(self.plan["stopped"])
-        yield from self.summary.troubles()
-        if self.missing:
-            yield f"The scores leave out {count(self.missing, 'trial')} with no reply, so it has no rank."
-        for name, rates in self.plan["prices"].items():
-            if rates and name and not same_model(rates.get("listed_as", name), name):
-                yield f"{name} was priced as {rates['listed_as']}. If that is wrong, give its price."
+def score_by_rule(graded: GradedRun, rule: ScoreRule) -> RuleScores:
+    passed = [each.grade.passes(rule) for each in graded.replies]
+    walks = _whole_walks(graded, rule)
+    return {
+        "correct": sum(passed),
+        "accuracy": _rate(passed, graded.replies),
+        "cpc_usd": _cost_per_correct(graded, passed),
+        "by_kind": _accuracy_by_kind(graded, rule),
+        "chain_pass_rate": _chain_pass_rate(walks),
+        "chains": {scenario: _chain_passes(repeats) for scenario, repeats in walks.items()},
+    }
 
 
-def _scenarios(attempts: Sequence[Attempt]) -> list[str]:
-    return [attempt.task.scenario_id for attempt in attempts]
+def _cost_per_correct(graded: GradedRun, passed: Sequence[bool]) -> OpenEstimate | None:
+    if not graded.costs:
+        return None
+    estimate = cost_per_correct(graded.costs, passed, _scenarios(graded.replies))
+    return open_ended(estimate) if estimate else None
 
 
-def _rate(values: Sequence[bool], attempts: Sequence[Attempt]) -> Json | None:
-    return asdict(rate(values, _scenarios(attempts))) if values else None
+def _accuracy_by_kind(graded: GradedRun, rule: ScoreRule) -> dict[str, EstimateJson | None]:
+    accuracies = {}
+    for kind in dict.fromkeys(task.kind for task in graded.tasks if task.kind):
+        replies = [each for each in graded.replies if each.task.kind == kind]
+        passed = [each.grade.passes(rule) for each in replies]
+        accuracies[kind] = _rate(passed, replies)
+    return accuracies
+
+
+def _whole_walks(graded: GradedRun, rule: ScoreRule) -> _Walks:
+    """Only the repeats that have a reply to every step of a scenario with several."""
+    passes: dict[tuple[str, int], list[bool]] = defaultdict(list)
+    for each in graded.replies:
+        passes[each.task.scenario_id, each.repeat].append(each.grade.passes(rule))
+
+    walks: _Walks = defaultdict(list)
+    for (scenario, _), walk in passes.items():
+        steps = graded.run.task_set.steps[scenario]
+        if steps > 1 and len(walk) == steps:
+            walks[scenario].append(walk)
+    return walks
+
+
+def _chain_pass_rate(walks: _Walks) -> EstimateJson | None:
+    if not walks:
+        return None
+    passed = []
+    scenarios = []
+    for scenario, repeats in walks.items():
+        for walk in repeats:
+            passed.append(all(walk))
+            scenarios.append(scenario)
+    return rate(passed, scenarios).to_json()
+
+
+def _chain_passes(repeats: Sequence[Sequence[bool]]) -> ChainPasses:
+    passed_whole = [all(walk) for walk in repeats]
+    return {"steps": float(np.mean(repeats)), "whole": float(np.mean(passed_whole))}
+
+
+def _passes_by_task(graded: GradedRun) -> dict[str, TaskPasses]:
+    grades: dict[str, list[CallGrade]] = {task.task_id: [] for task in graded.tasks}
+    for each in graded.replies:
+        grades[each.task.task_id].append(each.grade)
+    return {task_id: _task_passes(of_task) for task_id, of_task in grades.items()}
+
+
+def _task_passes(grades: Sequence[CallGrade]) -> TaskPasses:
+    reasons = [reason for grade in grades for reason in grade.reasons]
+    return {
+        "trials": len(grades),
+        "lenient": sum(grade.lenient for grade in grades),
+        "strict": sum(grade.strict for grade in grades),
+        "failures": list(dict.fromkeys(reasons)),
+    }
+
+
+def _distractors_called(graded: GradedReply, distractors: Sequence[str]) -> list[str]:
+    called = {call.name for call in graded.reply.calls}
+    return sorted(called.intersection(distractors))
+
+
+def _token_totals(replies: Sequence[GradedReply]) -> TokenTotals | None:
+    usages = [each.reply.usage for each in replies if each.reply.usage]
+    if not usages or len(usages) < len(replies):
+        return None
+    return {
+        "input_tokens": sum(usage.input_tokens for usage in usages),
+        "output_tokens": sum(usage.output_tokens for usage in usages),
+        "cache_read_tokens": sum(usage.cache_read_tokens for usage in usages),
+        "cache_write_tokens": sum(usage.cache_write_tokens for usage in usages),
+        "reasoning_tokens": sum(usage.reasoning_tokens for usage in usages),
+    }
+
+
+def _mean_seconds(replies: Sequence[GradedReply]) -> float | None:
+    waits = [each.reply.seconds for each in replies if each.reply.seconds is not None]
+    return float(np.mean(waits)) if waits else None
+
+
+def _warnings(graded: GradedRun) -> list[str]:
+    plan = graded.run.plan
+    warnings = why_incomplete(plan["stopped"]) + graded.summary.troubles()
+    if graded.missing:
+        warnings.append(f"The scores leave out {count(graded.missing, 'trial')} with no reply, so it has no rank.")
+
+    for name, rates in plan["prices"].items():
+        if not (name and rates and "listed_as" in rates):
+            continue
+        if not same_model(rates["listed_as"], name):
+            warnings.append(f"{name} was priced as {rates['listed_as']}. If that is wrong, give its price.")
+    return warnings
+
+
+def _scenarios(replies: Sequence[GradedReply]) -> list[str]:
+    return [each.task.scenario_id for each in replies]
+
+
+def _rate(values: Sequence[bool], replies: Sequence[GradedReply]) -> EstimateJson | None:
+    """`values` has one for each reply."""
+    if not values:
+        return None
+    return rate(values, _scenarios(replies)).to_json()

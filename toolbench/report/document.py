@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from toolbench.core.stats import Estimate
 from toolbench.report.plots import Plot
@@ -13,8 +13,10 @@ COLOURS = ("#0072b2", "#e69f00")
 
 @dataclass(frozen=True)
 class Finding:
-    label: str
-    verdict: str
+    """A verdict at the top of a report."""
+
+    label: str  # what was judged
+    verdict: str  # one word, which is also its class in page.css
     headline: str
     detail: str
 
@@ -27,14 +29,25 @@ class Table:
     places: Sequence[Sequence[int | None]] = ()  # each cell's place in its column's order, if the page can sort
 
 
-Cell = tuple[str, Any]  # its text, and the number or text to sort it by, or None
+class Cell(NamedTuple):
+    text: str
+    sort_key: float | str | None  # None keeps the cell at the end, whichever way its column is sorted
 
 
 def sortable(columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Table:
-    keys = ({key for _, key in column if key is not None} for column in zip(*rows, strict=True))
-    orders = [{key: place for place, key in enumerate(sorted(each))} for each in keys]
-    places = [[order.get(key) for order, (_, key) in zip(orders, row, strict=True)] for row in rows]
-    return Table(columns, [[text for text, _ in row] for row in rows], places=places)
+    """A table that the page can sort by any column."""
+    orders = [_places_of_keys(column) for column in zip(*rows, strict=True)]
+    texts = []
+    places = []
+    for row in rows:
+        texts.append([cell.text for cell in row])
+        places.append([order.get(cell.sort_key) for order, cell in zip(orders, row, strict=True)])
+    return Table(columns, texts, places=places)
+
+
+def _places_of_keys(column: Sequence[Cell]) -> dict[object, int]:
+    keys = {cell.sort_key for cell in column if cell.sort_key is not None}
+    return {key: place for place, key in enumerate(sorted(keys))}
 
 
 @dataclass(frozen=True)
@@ -44,11 +57,13 @@ class Chart:
     title: str
     labels: Sequence[str]
     bars: Sequence[Estimate]
-    reference: float
+    reference: float  # where a dashed line stands
 
 
 @dataclass(frozen=True)
 class Panel:
+    """Charts side by side."""
+
     title: str
     caption: str
     charts: Sequence[Chart]
@@ -81,7 +96,7 @@ class Section:
     panels: Sequence[Panel] = ()
     plots: Sequence[Plot] = ()
     figure: str = ""  # the stem of the files that the panels are saved as
-    in_terminal: bool = False
+    in_terminal: bool = False  # its paragraphs and tables are printed too
     folds: Sequence[Fold] = ()
 
 

@@ -1,28 +1,26 @@
 """toolbias cost"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from toolbench.cli.dry_run import show_forecast
-from toolbench.cli.flags.board import BoardFlags, gate, publish_costs, runs_of
+from toolbench.cli.flags.board import BoardFlags, accuracy_gate, runs_of
 from toolbench.cli.flags.given import either
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Names, NotNegative, Paths
 from toolbench.cli.folders import refuse_run_folder
-from toolbench.cli.shell import DONE, stop_incomplete
+from toolbench.cli.running import run_and_report
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
-from toolbench.cost.checks import doubts
-from toolbench.cost.run import Configuration, ConfigurationJob
-from toolbench.cost.tasks import load_tasks
+from toolbench.cost.configuration import Configuration
+from toolbench.cost.run import CostBenchmark
+from toolbench.cost.task_file import load_tasks
 from toolbench.models import DEFAULT_MODEL, LOCAL_ONLY, SERVED_ONLY
-from toolbench.models.base import folder_name
 from toolbench.models.hosted.providers import PROVIDERS
 from toolbench.models.prices import Price
-from toolbench.runner.forecast import added_up
-from toolbench.runner.options import RunOptions
+
+_LOCAL = "hf:"
 
 
 def cost(
@@ -76,43 +74,83 @@ def cost(
     figures
         Save the charts as PNG and PDF too.
     """
-    tasks, options = load_tasks(file, tools).first(limit), run_flags.options()
-    rules, earlier = board_flags.rules(audits), runs_of("cost", history)
+    task_set = load_tasks(file, tools).first(limit)
+    options = run_flags.options()
+    rules = board_flags.rules(audits)
+    earlier = runs_of("cost", history)
+
     names = [name or DEFAULT_MODEL for name in dict.fromkeys(either(models, model_flags.model, "model"))]
     if efforts and model_flags.reasoning_effort:
         raise InputError("give --reasoning-effort or --efforts, not both")
-    given = _prices(names, prices, options.price)
-    by_the_hour = [name for name in names if name not in given and not _charges_by_the_token(name)]
-    if hourly_rate is not None and not by_the_hour:
-        raise InputError("--hourly-rate has no effect: each of these models is priced by the token")
-    jobs = []
-    for name, flags in _settings(names, efforts, model_flags):
-        short = f"hf:{Path(name.removeprefix('hf:')).name}" if name.startswith("hf:") else name
-        label = f"{short} ({flags.reasoning_effort})" if flags.reasoning_effort else short
-        priced = Configuration(
-            label, flags.load_sampling(seed), given.get(name), hourly_rate if name in by_the_hour else None
-        )
-        jobs.append(ConfigurationJob(priced, tasks, repeats, seed, Path()))
-    folders = [folder_name(job.configuration.model, job.identity) for job in jobs]
-    if options.max_cost is not None and not any(job.configuration.is_capped for job in jobs):
-        raise InputError("--max-cost is for models that are priced by the token")
-    root = out or Path("runs") / f"cost-{digest(file and str(file.resolve()), seed)[:8]}"
-    # A configuration keeps its own folder whichever others join it.
-    if out and len(jobs) == 1 and not any(out.glob("*/manifest.json")):
-        runs = [root]
-    else:
-        refuse_run_folder(root, "cost")
-        runs = [root / folder for folder in folders]
-    jobs = [replace(job, folder=folder) for job, folder in zip(jobs, runs, strict=True)]
-    del priced
-    if run_flags.dry_run:
-        show_forecast(added_up([job.forecast(options) for job in jobs]), list(doubts(tasks)))
-        return DONE
+    token_prices = _given_prices(names, prices, options.price)
+    hourly_rates = _hourly_rates(names, token_prices, hourly_rate)
 
-    started, stopped = _run_all(jobs, root, options)
-    report = publish_costs(runs[:started], rules, earlier, root, figures)
-    missing = sum(config["missing"] for config in report["configs"].values())
-    return stop_incomplete(stopped, missing) if stopped or missing else gate(report)
+    configurations = [
+        Configuration(
+            label=_label(name, flags.reasoning_effort),
+            model=flags.load_sampling(seed),
+            price=token_prices.get(name),
+            hourly_rate=hourly_rates.get(name),
+        )
+        for name, flags in _flags_of_each(names, efforts, model_flags)
+    ]
+    if options.max_cost is not None and not any(each.is_capped for each in configurations):
+        raise InputError("--max-cost is for models that are priced by the token")
+
+    folder = out or _default_folder(file, seed)
+    holds_runs = any(folder.glob("*/manifest.json"))
+    is_one_run = out is not None and len(configurations) == 1 and not holds_runs
+    if not is_one_run:
+        refuse_run_folder(folder, "cost")
+
+    benchmark = CostBenchmark(
+        configurations=configurations,
+        task_set=task_set,
+        folder=folder,
+        is_one_run=is_one_run,
+        repeats=repeats,
+        seed=seed,
+        rules=rules,
+        earlier=earlier,
+    )
+    return run_and_report(benchmark, options, dry_run=run_flags.dry_run, figures=figures, gate=accuracy_gate)
+
+
+def _default_folder(file: Path | None, seed: int) -> Path:
+    source = str(file.resolve()) if file else None
+    return Path("runs") / f"cost-{digest(source, seed)[:8]}"
+
+
+def _label(name: str, effort: str | None) -> str:
+    if name.startswith(_LOCAL):
+        name = _LOCAL + Path(name.removeprefix(_LOCAL)).name
+    return f"{name} ({effort})" if effort else name
+
+
+def _given_prices(names: Sequence[str], several: Sequence[str], one: Price | None) -> dict[str, Price]:
+    """By model, from --prices or --price."""
+    if one:
+        if several or len(names) > 1:
+            raise InputError("--price is one model's; for several, give --prices MODEL=IN,OUT")
+        return {names[0]: one}
+
+    prices = {}
+    for entry in several:
+        name, _, rates = entry.rpartition("=")
+        if name not in names:
+            raise InputError(f"--prices {name or rates}: should be MODEL=IN,OUT for one of {', '.join(names)}")
+        prices[name] = Price.parse(rates)
+    return prices
+
+
+def _hourly_rates(names: Sequence[str], token_prices: Mapping[str, Price], rate: float | None) -> dict[str, float]:
+    """The rate is for the models that have no price by the token."""
+    if rate is None:
+        return {}
+    by_the_hour = [name for name in names if name not in token_prices and not _charges_by_the_token(name)]
+    if not by_the_hour:
+        raise InputError("--hourly-rate has no effect: each of these models is priced by the token")
+    return dict.fromkeys(by_the_hour, rate)
 
 
 def _charges_by_the_token(name: str) -> bool:
@@ -120,32 +158,15 @@ def _charges_by_the_token(name: str) -> bool:
     return bool(provider and provider.domain)
 
 
-def _prices(names: Sequence[str], several: Sequence[str], one: Price | None) -> dict[str, Price]:
-    if one and (several or len(names) > 1):
-        raise InputError("--price is one model's; for several, give --prices MODEL=IN,OUT")
-    found = dict.fromkeys(names, one) if one else {}
-    for name, _, text in (entry.rpartition("=") for entry in several):
-        if name not in names:
-            raise InputError(f"--prices {name or text}: should be MODEL=IN,OUT for one of {', '.join(names)}")
-        found[name] = Price.parse(text)
-    return found
+def _flags_of_each(names: Sequence[str], efforts: Sequence[str], flags: ModelFlags) -> Iterator[tuple[str, ModelFlags]]:
+    """Each model at each effort. Where local and served models are mixed, each gets the flags that are for its kind."""
+    at_each_effort = [replace(flags, reasoning_effort=effort) for effort in efforts] or [flags]
+    local = [name for name in names if name.startswith(_LOCAL)]
+    is_mixed = 0 < len(local) < len(names)
 
-
-def _settings(names: Sequence[str], efforts: Sequence[str], flags: ModelFlags) -> Iterator[tuple[str, ModelFlags]]:
-    """Where local and served models are mixed, each gets the flags that are for its kind."""
-    is_mixed = len({name.startswith("hf:") for name in names}) > 1
     for name in names:
-        foreign = dict.fromkeys(SERVED_ONLY if name.startswith("hf:") else LOCAL_ONLY) if is_mixed else {}
-        tried = [replace(flags, reasoning_effort=effort) for effort in efforts] or [flags]
-        yield from ((name, each) for each in dict.fromkeys(replace(one, model=name, **foreign) for one in tried))
-
-
-def _run_all(jobs: list[ConfigurationJob], root: Path, options: RunOptions) -> tuple[int, str | None]:
-    """How many were started, and why no more were. It empties the list, so that local weights go after their run."""
-    for job in jobs:
-        job.check(options)
-    total, stopped = len(jobs), None
-    while jobs and not stopped:
-        job = jobs.pop(0)
-        stopped = job.run(options.left_after(root, job.configuration.model, but=job.folder))
-    return total - len(jobs), stopped
+        for_other_kind = SERVED_ONLY if name in local else LOCAL_ONLY
+        unset = dict.fromkeys(for_other_kind) if is_mixed else {}
+        own_flags = [replace(each, model=name, **unset) for each in at_each_effort]
+        for each in dict.fromkeys(own_flags):  # a local model has no effort, so it runs once
+            yield name, each

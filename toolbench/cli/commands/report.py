@@ -18,7 +18,7 @@ from toolbench.catalogue.groups import Group
 from toolbench.catalogue.overlap import named_groups
 from toolbench.cli.commands.agent import publish_agents
 from toolbench.cli.commands.confusion import publish_confusion
-from toolbench.cli.flags.board import BoardFlags, gate, publish_costs
+from toolbench.cli.flags.board import BoardFlags, accuracy_gate
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import EmbedderFlags
 from toolbench.cli.flags.tools import LogFlags
@@ -26,6 +26,8 @@ from toolbench.cli.flags.values import Fraction
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.groups import proposed_groups, show_groups
 from toolbench.cli.records import show_records
+from toolbench.cli.running import report_runs
+from toolbench.cost.run import CostScorer
 from toolbench.cli.shell import DONE, publish, say
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
@@ -116,7 +118,7 @@ def report(
 def _report_sibling(kind: str, kinds: Mapping[Path, object], flags: BoardFlags, folder: Path, figures: bool) -> int:
     runs, others = ([path for path in kinds if (kinds[path] == kind) == wanted] for wanted in (True, False))
     if kind == "cost":
-        return gate(publish_costs(runs, flags.rules(others), (), folder, figures))
+        return accuracy_gate(report_runs(CostScorer(rules=flags.rules(others)), runs, folder, figures))
     if others:
         raise InputError(f"{others[0]}: not a run of toolbias {kind}, so it cannot be compared with {runs[0]}")
     (publish_confusion if kind == "confusion" else publish_agents)(runs, folder, figures)

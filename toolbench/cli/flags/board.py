@@ -1,4 +1,4 @@
-"""The flags that say how configurations are ranked, and the dashboard that they lead to."""
+"""The flags that say how configurations are ranked, and the exit code that they lead to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,50 +9,51 @@ from cyclopts import Group, Parameter
 from toolbench.bias import score_run
 from toolbench.bias.sources.reading import records
 from toolbench.cli.flags.values import Fraction
-from toolbench.cli.shell import DONE, GATE_FAILED, complain, publish, stop_incomplete
+from toolbench.cli.shell import DONE, GATE_FAILED, complain, stop_incomplete
 from toolbench.core.errors import InputError
 from toolbench.core.store import Run, is_run
-from toolbench.core.types import Json
-from toolbench.cost.board import Rules, by_rule, leaderboard, subject
-from toolbench.cost.score import Score
-from toolbench.cost.view import describe_costs
+from toolbench.cost.board import RankingRules, audit_subject
+from toolbench.cost.result import CostResult, ScoreRule, accuracy_by
 
 
 @Parameter(name="*", group=Group("Cost leaderboard", sort_key=0))
 @dataclass(frozen=True, kw_only=True)
 class BoardFlags:
-    score: Score = "strict"
+    score: ScoreRule = "strict"
     "The score to rank by. The strict one fails a reply with surplus calls."
     min_accuracy: Fraction = 0.0
     "Rank only the configurations that reach this accuracy, and exit with 1 if none does."
 
-    def rules(self, audits: Sequence[Path]) -> Rules:
-        biases: Json = {}
+    def rules(self, audits: Sequence[Path]) -> RankingRules:
+        biases = {}
         for path in runs_of("bias", audits):
-            if (name := subject(Run(path).identity["model"])) in biases:
-                raise InputError(f"{path}: is a second audit of {name}, and only one can stand beside its cost")
-            biases[name] = score_run(path)["delta_model"]
-        return Rules(self.score, self.min_accuracy, biases)
+            audit = score_run(path)
+            subject = audit_subject(audit["model"])
+            if subject in biases:
+                raise InputError(f"{path}: is a second audit of {subject}, and only one can stand beside its cost")
+            biases[subject] = audit["delta_model"]
+        return RankingRules(self.score, self.min_accuracy, biases)
 
 
 def runs_of(kind: str, sources: Sequence[Path]) -> list[Path]:
-    for path in (paths := records(sources)):
-        if not is_run(path) or Run(path).identity.get("kind") != kind:
-            raise InputError(f"{path}: not a run of toolbias {'audit' if kind == 'bias' else kind}")
+    """The run folders in `sources`, which must all be of this kind."""
+    command = "audit" if kind == "bias" else kind
+    paths = records(sources)
+    for path in paths:
+        if not is_run(path) or Run(path).kind != kind:
+            raise InputError(f"{path}: not a run of toolbias {command}")
     return [path.resolve() for path in paths]
 
 
-def publish_costs(runs: Sequence[Path], rules: Rules, earlier: Sequence[Path], folder: Path, figures: bool) -> Json:
-    report = leaderboard([run.resolve() for run in runs], rules, earlier)
-    publish(folder, report, describe_costs(report), figures)
-    return report
-
-
-def gate(report: Json) -> int:
-    if report["min_accuracy"] and not report["complete"]:
+def accuracy_gate(result: CostResult) -> int:
+    """The exit code that --min-accuracy asks for."""
+    minimum = result["min_accuracy"]
+    if minimum and not result["complete"]:
         return stop_incomplete("--min-accuracy cannot be judged on a part of the tasks", 0)
-    found = [by_rule(config, report["score"])["accuracy"] for config in report["configs"].values()]
-    if (best := max((each["value"] for each in found if each), default=0)) < report["min_accuracy"]:
-        complain(f"--min-accuracy {report['min_accuracy']:g} failed: the best {report['score']} accuracy is {best:.3f}")
+
+    rule = result["score"]
+    best = max(accuracy_by(rule, config) for config in result["configs"].values())
+    if best < minimum:
+        complain(f"--min-accuracy {minimum:g} failed: the best {rule} accuracy is {best:.3f}")
         return GATE_FAILED
     return DONE
