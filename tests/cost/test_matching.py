@@ -73,7 +73,9 @@ def test_surplus_calls_fail_the_strict_score_alone_and_a_failure_names_the_neare
     needs = [[spec("exact", 1), spec("exact", 2)]]
     assert vars(grade_reply(needs, reply(3, 2))) == {"lenient": True, "surplus": 1, "reasons": ["1 surplus call: t"]}
     assert not grade_reply(needs, reply(3, 2)).strict
-    assert grade_reply(needs, Reply(calls=(make_call("T", {"a": 1}), make_call("t", {})))).reasons == ["t: a is missing"]
+    assert grade_reply(needs, Reply(calls=(make_call("T", {"a": 1}), make_call("t", {})))).reasons == [
+        "t: a is missing"
+    ]
     assert grade_reply(needs, Reply(ending="length")).reasons == ["no call to t before the output limit"]
 
 

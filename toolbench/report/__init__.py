@@ -14,9 +14,11 @@ _OUR_FIGURE = re.compile(r"(shares(-\d+)?|plot-[a-z_-]+)\.(png|pdf)")
 def write_report(folder: Path, report: Mapping[str, object], document: Document, figures: bool = True) -> None:
     write_json(folder / "report.json", report)
     write_text(folder / "report.html", render_page(document))
+
     for old in (folder / "figures").glob("*"):  # old figures must not outlive the numbers they show
         if _OUR_FIGURE.fullmatch(old.name):
             old.unlink()
+
     if figures:
         from toolbench.report.figures import save_figures  # matplotlib is slow to import
 

@@ -1,159 +1,167 @@
-"""Drawing plots with matplotlib."""
+"""Drawing each kind of plot on a matplotlib figure. The classes in `plots` say what the arguments mean."""
 
-from collections.abc import Iterator, Sequence
-from math import ceil
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator
 
-from toolbench.core.stats import Estimate, Floats
+from toolbench.core.stats import Estimate
 from toolbench.core.types import Json
-from toolbench.report.plots import Bars, Facet, Grid, Lines, Plot, Points, TradeOff
-from toolbench.report.style import drawable, encode, styled
+from toolbench.report.facet import Facet
+from toolbench.report.layout import (
+    LABEL_CHARACTERS,
+    WIDTH,
+    colours_of,
+    lay_out,
+    series_of,
+    shared_limits,
+    values_and_whiskers,
+)
+from toolbench.report.style import DASHED, drawable
 
-# Okabe and Ito's palette, then four of Paul Tol's.
-_COLOURS = "0072b2 e69f00 009e73 d55e00 56b4e9 cc79a7 444444 d6c700 882255 999933 332288 aaaaaa"
-_DASHED: Json = {"color": "0.3", "linestyle": "--", "linewidth": 0.8}
-_WIDTH = 10  # inches
-
-
-def render(plot: Plot, suffix: str) -> bytes:
-    with styled():
-        figure = Figure(layout="constrained")
-        figure.suptitle(drawable(plot.title, 140), weight="bold", size=9)
-        match plot:
-            case Bars():
-                _bars(figure, plot)
-            case Lines():
-                _lines(figure, plot)
-            case Points():
-                _points(figure, plot)
-            case TradeOff():
-                _trade_off(figure, plot)
-            case Grid():
-                _grid(figure, plot)
-        return encode(figure, suffix)
+_MOST_COLUMNS = 3
+_BAR_ROOM = 0.8  # the share of a place that its bars fill
+_SIGNED_SCALE: Json = {"cmap": "RdBu", "vmin": -1, "vmax": 1}
+_UNSIGNED_SCALE: Json = {"cmap": "Blues", "vmin": 0, "vmax": 1, "aspect": "auto"}
 
 
-def _bars(figure: Figure, plot: Bars) -> None:
-    colours = _colours(plot.facets)
-    longest = max(len(str(place)) for facet in plot.facets for place in facet.places)
-    columns = min(len(plot.facets), 2 if longest > 24 or len(plot.facets) == 4 else 3)
-    height = max(len(facet.places) for facet in plot.facets) * max(0.2, 0.06 * len(colours) + 0.07) + 0.6
-    for axes, facet in _facets(figure, plot.facets, columns, height):
-        for label, offset, estimates in _series(facet, colours):
-            values, whiskers = _arrays(estimates)
-            places, thickness = np.arange(len(values)) + 0.8 * offset, 0.8 / len(colours)
-            axes.barh(places, values, thickness, xerr=whiskers, color=colours[label], error_kw={"lw": 0.6})
+def draw_bars(figure: Figure, facets: Sequence[Facet], axis: str) -> None:
+    colours = colours_of(facets)
+    inches_a_place = max(0.2, 0.06 * len(colours) + 0.07)
+    most_places = max(len(facet.places) for facet in facets)
+    height = most_places * inches_a_place + 0.6
+
+    for axes, facet in lay_out(figure, facets, _bar_columns(facets), height):
+        for series in series_of(facet, colours):
+            places = np.arange(len(series.values)) + _BAR_ROOM * series.offset
+            thickness = _BAR_ROOM / len(colours)
+            axes.barh(places, series.values, thickness, xerr=series.whiskers, color=series.colour, error_kw={"lw": 0.6})
         if facet.reference is not None:
-            axes.axvline(facet.reference, **_DASHED)
-        axes.set_yticks(range(len(facet.places)), [drawable(str(place), 40) for place in facet.places])
-        axes.set(xlim=_limits(plot.facets), ylim=(len(facet.places) - 0.5, -0.5), xlabel=plot.axis)
+            axes.axvline(facet.reference, **DASHED)
+
+        labels = [drawable(str(place), LABEL_CHARACTERS) for place in facet.places]
+        top_down = (len(labels) - 0.5, -0.5)
+        axes.set_yticks(range(len(labels)), labels)
+        axes.set(xlim=shared_limits(facets), ylim=top_down, xlabel=axis)
 
 
-def _lines(figure: Figure, plot: Lines) -> None:
-    colours = _colours(plot.facets)
-    for axes, facet in _facets(figure, plot.facets, min(len(plot.facets), 3), 2.6):
-        named = isinstance(facet.places[0], str)
-        places = np.arange(len(facet.places)) if named else np.array(facet.places)
-        for label, offset, estimates in _series(facet, colours):
-            values, whiskers = _arrays(estimates)
-            known, shifted = np.isfinite(values), places + 0.4 * offset * named
-            style = "o" if named else "o-"
-            axes.errorbar(
-                shifted[known], values[known], whiskers[:, known], fmt=style, color=colours[label], ms=4, lw=1
-            )
-        axes.set(xscale="log" if plot.logarithmic else "linear", ylim=_limits(plot.facets), xlabel=plot.axis)
-        axes.set_ylabel(plot.value_axis)
+def _bar_columns(facets: Sequence[Facet]) -> int:
+    longest_label = max(len(str(place)) for facet in facets for place in facet.places)
+    if longest_label > 24 or len(facets) == 4:
+        return min(len(facets), 2)
+    return min(len(facets), _MOST_COLUMNS)
+
+
+def draw_lines(figure: Figure, facets: Sequence[Facet], axis: str, value_axis: str, logarithmic: bool) -> None:
+    colours = colours_of(facets)
+    columns = min(len(facets), _MOST_COLUMNS)
+
+    for axes, facet in lay_out(figure, facets, columns, height=2.6):
+        are_names = isinstance(facet.places[0], str)
+        places = np.arange(len(facet.places)) if are_names else np.array(facet.places)
+        marks = "o" if are_names else "o-"
+        for series in series_of(facet, colours):
+            shifted = places + 0.4 * series.offset if are_names else places
+            known = np.isfinite(series.values)
+            whiskers = series.whiskers[:, known]
+            axes.errorbar(shifted[known], series.values[known], whiskers, fmt=marks, color=series.colour, ms=4, lw=1)
+
+        scale = "log" if logarithmic else "linear"
+        axes.set(xscale=scale, ylim=shared_limits(facets), xlabel=axis, ylabel=value_axis)
         if facet.reference is not None:
-            axes.axhline(facet.reference, **_DASHED)
-        axes.set_xticks(places, [drawable(p, 16) if isinstance(p, str) else f"{p:g}" for p in facet.places])
+            axes.axhline(facet.reference, **DASHED)
+
+        axes.set_xticks(places, [_tick_label(place) for place in facet.places])
         axes.minorticks_off()
-        axes.margins(x=0.25 if named else 0.06)
+        axes.margins(x=0.25 if are_names else 0.06)
 
 
-def _points(figure: Figure, plot: Points) -> None:
-    colours = _colours(plot.facets)
-    for axes, facet in _facets(figure, plot.facets, min(len(plot.facets), 3), 2.4):
-        for label, _, estimates in _series(facet, colours):
-            axes.scatter(facet.places, _arrays(estimates)[0], s=9, color=colours[label], alpha=0.7, linewidths=0)
-        if plot.diagonal:
-            axes.axline((0, 0), slope=1, **_DASHED)
-        axes.set(xlabel=plot.axis, ylabel=plot.value_axis)
+def _tick_label(place: str | float) -> str:
+    return drawable(place, 16) if isinstance(place, str) else f"{place:g}"
 
 
-def _trade_off(figure: Figure, plot: TradeOff) -> None:
-    facet = Facet("", [], dict.fromkeys(plot.points, ()))
-    [(axes, _)], colours = _facets(figure, [facet], 1, 3.6), _colours([facet])
-    costs, qualities = zip(*(plot.points[name] for name in plot.frontier()), strict=True)
-    axes.plot(_arrays(costs)[0], _arrays(qualities)[0], drawstyle="steps-post", **_DASHED)
-    for name, (cost, quality) in plot.points.items():
-        (x, across), (y, up) = _arrays([cost]), _arrays([quality])
+def draw_points(figure: Figure, facets: Sequence[Facet], axis: str, value_axis: str, diagonal: bool) -> None:
+    colours = colours_of(facets)
+    columns = min(len(facets), _MOST_COLUMNS)
+
+    for axes, facet in lay_out(figure, facets, columns, height=2.4):
+        for series in series_of(facet, colours):
+            axes.scatter(facet.places, series.values, s=9, color=series.colour, alpha=0.7, linewidths=0)
+        if diagonal:
+            axes.axline((0, 0), slope=1, **DASHED)
+        axes.set(xlabel=axis, ylabel=value_axis)
+
+
+def draw_trade_off(
+    figure: Figure,
+    points: Mapping[str, tuple[Estimate, Estimate]],
+    frontier: Sequence[str],
+    axis: str,
+    value_axis: str,
+    logarithmic: bool,
+) -> None:
+    facet = Facet("", [], dict.fromkeys(points, ()))  # for the colours and the legend alone
+    colours = colours_of([facet])
+    [(axes, _)] = lay_out(figure, [facet], columns=1, height=3.6)
+
+    costs = {name: cost.value for name, (cost, _) in points.items()}
+    qualities = {name: quality.value for name, (_, quality) in points.items()}
+    frontier_costs = [costs[name] for name in frontier]
+    frontier_qualities = [qualities[name] for name in frontier]
+    axes.plot(frontier_costs, frontier_qualities, drawstyle="steps-post", **DASHED)
+
+    for name, (cost, quality) in points.items():
+        x, across = values_and_whiskers([cost])
+        y, up = values_and_whiskers([quality])
         axes.errorbar(x, y, up, across, fmt="o", color=colours[name], ms=6, lw=0.8)
         axes.annotate(drawable(name, 30), (cost.value, quality.value), (5, 5), textcoords="offset points")
-    axes.set(xscale="log" if plot.logarithmic else "linear", xlabel=plot.axis, ylabel=plot.value_axis)
-    axes.set_ylim(-0.03, 1.08)
-    if plot.logarithmic:  # its usual labels are formulas, which our style leaves unparsed
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.minorticks_off()
-        amounts = [cost.value for cost, _ in plot.points.values()]
-        axes.set_xlim(min(amounts) / 2, max(amounts) * 2.5)
+
+    axes.set(xlabel=axis, ylabel=value_axis, ylim=(-0.03, 1.08))
+    if logarithmic:
+        _set_log_scale(axes, list(costs.values()))
     else:
         axes.set_xlim(left=0)
 
 
-def _grid(figure: Figure, plot: Grid) -> None:
-    columns = plot.columns or plot.labels
-    figure.set_size_inches(_WIDTH, min(0.4, 8 / len(columns)) * len(plot.labels) + 2)
+def _set_log_scale(axes: Axes, amounts: Sequence[float]) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")  # its usual labels are formulas, which our style leaves unparsed
+    axes.minorticks_off()
+    axes.set_xlim(min(amounts) / 2, max(amounts) * 2.5)
+
+
+def draw_grid(
+    figure: Figure,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    values: Sequence[Sequence[float | None]],
+    texts: Sequence[Sequence[str]],
+    signed: bool,
+) -> None:
+    inches_a_row = min(0.4, 8 / len(columns))
+    figure.set_size_inches(WIDTH, inches_a_row * len(rows) + 2)
     figure.set_layout_engine("compressed")
-    axes, values = figure.subplots(), np.array(plot.values, dtype=float)
-    scale: Json = {"cmap": "RdBu", "vmin": -1} if plot.signed else {"cmap": "Blues", "vmin": 0, "aspect": "auto"}
-    figure.colorbar(axes.imshow(values, vmax=1, **scale), shrink=0.8)
+    axes = figure.subplots()
+
+    matrix = np.array(values, dtype=float)
+    scale = _SIGNED_SCALE if signed else _UNSIGNED_SCALE
+    figure.colorbar(axes.imshow(matrix, **scale), shrink=0.8)
+
+    column_labels = [drawable(label, LABEL_CHARACTERS) for label in columns]
+    row_labels = [drawable(label, LABEL_CHARACTERS) for label in rows]
     angle = 30 if len(columns) < 16 else 60
-    axes.set_xticks(range(len(columns)), [drawable(label, 40) for label in columns], rotation=angle, ha="right")
-    axes.set_yticks(range(len(plot.labels)), [drawable(label, 40) for label in plot.labels])
-    for (row, column), value in np.ndenumerate(values):
-        if text := plot.texts[row][column] if plot.texts else "–" if np.isnan(value) else f"{value:z.2f}":
-            axes.text(column, row, text, ha="center", va="center", color="white" if abs(value) > 0.6 else "black")
+    axes.set_xticks(range(len(columns)), column_labels, rotation=angle, ha="right")
+    axes.set_yticks(range(len(rows)), row_labels)
+
+    for (row, column), value in np.ndenumerate(matrix):
+        text = texts[row][column] if texts else _cell_text(value)
+        colour = "white" if abs(value) > 0.6 else "black"
+        if text:
+            axes.text(column, row, text, ha="center", va="center", color=colour)
 
 
-def _facets(figure: Figure, facets: Sequence[Facet], columns: int, height: float) -> Iterator[tuple[Axes, Facet]]:
-    rows, colours = ceil(len(facets) / columns), _colours(facets)
-    figure.set_size_inches(_WIDTH, rows * height + 0.4 + 0.2 * ceil(len(colours) / 4))
-    if any(colours):
-        patches = [Patch(color=colour) for colour in colours.values()]
-        labels = [drawable(label, 40) for label in colours]
-        figure.legend(patches, labels, loc="outside lower center", ncols=min(len(colours), 4), frameon=False)
-    for number, facet in enumerate(facets, 1):
-        axes = figure.add_subplot(
-            rows, columns, number, title="\n".join(drawable(line, 40) for line in facet.title.split("\n", 1))
-        )
-        axes.spines[["top", "right"]].set_visible(False)
-        yield axes, facet
-
-
-def _colours(facets: Sequence[Facet]) -> dict[str, str]:
-    labels, palette = dict.fromkeys(label for facet in facets for label in facet.series), _COLOURS.split()
-    return {label: f"#{palette[number % len(palette)]}" for number, label in enumerate(labels)}
-
-
-def _series(facet: Facet, colours: dict[str, str]) -> Iterator[tuple[str, float, Sequence[Estimate | None]]]:
-    """Each with its offset from −0.5 to 0.5, which is the same in every facet."""
-    for number, label in enumerate(colours):
-        if label in facet.series:
-            yield label, (number + 0.5) / len(colours) - 0.5, facet.series[label]
-
-
-def _arrays(estimates: Sequence[Estimate | None]) -> tuple[Floats, Floats]:
-    values, low, high = np.array([(e.value, e.low, e.high) if e else (np.nan,) * 3 for e in estimates]).T
-    return values, np.maximum([values - low, high - values], 0)
-
-
-def _limits(facets: Sequence[Facet]) -> tuple[float, float]:
-    """The same for every facet, and never without zero."""
-    shown = [estimate for facet in facets for series in facet.series.values() for estimate in series if estimate]
-    return 1.06 * min([0, *(e.low for e in shown)]), 1.06 * max([0.1, *(e.high for e in shown)])
+def _cell_text(value: float) -> str:
+    return "–" if np.isnan(value) else f"{value:z.2f}"

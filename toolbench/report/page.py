@@ -11,6 +11,21 @@ from toolbench.report.document import COLOURS, Document
 
 
 def render_page(document: Document) -> str:
+    tables = [table for section in document.sections for table in section.tables]
+    script = Path(__file__).with_name("sorting.js").read_text(encoding="utf-8")
+    script_hash = sha256(script.encode()).digest()
+
+    template = _environment().get_template("page.html")
+    return template.render(
+        document=document,
+        colours=COLOURS,
+        sorts=any(table.places for table in tables),
+        script=script,
+        script_hash=_base64(script_hash),
+    )
+
+
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("toolbench.report", "."),
         autoescape=True,
@@ -19,17 +34,22 @@ def render_page(document: Document) -> str:
         lstrip_blocks=True,
         finalize=_inert,
     )
-    environment.filters["percent"] = lambda share, digits=1: f"{share:.{digits}%}"
-    environment.filters["base64"] = lambda image: b64encode(image).decode()
-    script = Path(__file__).with_name("sorting.js").read_text(encoding="utf-8")
-    return environment.get_template("page.html").render(
-        document=document,
-        colours=COLOURS,
-        sorts=any(table.places for section in document.sections for table in section.tables),
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-    )
+    environment.filters["percent"] = _percent
+    environment.filters["base64"] = _base64
+    return environment
+
+
+def _percent(share: float, digits: int = 1) -> str:
+    return f"{share:.{digits}%}"
+
+
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode()
 
 
 def _inert(value: object) -> object:
-    return printable_lines(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+    """Text loses its control characters. The template's own markup is left alone."""
+    is_markup = hasattr(value, "__html__")
+    if isinstance(value, str) and not is_markup:
+        return printable_lines(value)
+    return value

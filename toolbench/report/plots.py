@@ -1,20 +1,19 @@
-"""Plots as data. A page embeds them, a report folder saves them, and a notebook shows them."""
+"""Plots as data. A page embeds them, a report folder saves them, and a notebook shows them.
 
+matplotlib is slow to import, so the modules that need it are imported only when a plot is drawn.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from toolbench.core.stats import Estimate, EstimateJson
+from toolbench.report.facet import Facet as Facet
 
-
-@dataclass(frozen=True)
-class Facet:
-    """One of a plot's small charts. Each series has an estimate, or none, for each of `places`."""
-
-    title: str
-    places: Sequence[str] | Sequence[float]
-    series: Mapping[str, Sequence[Estimate | None]]
-    reference: float | None = None
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def estimate(record: EstimateJson | None, unit: float = 1) -> Estimate | None:
@@ -29,14 +28,21 @@ def exactly(values: Iterable[float | None]) -> list[Estimate | None]:
 
 
 @dataclass(frozen=True, repr=False)
-class Plot:
+class Plot(ABC):
     name: str  # the stem of its files: lower-case letters, - and _
     title: str
 
-    def image(self, suffix: str) -> bytes:
-        from toolbench.report.drawing import render  # matplotlib is slow to import
+    @abstractmethod
+    def draw(self, figure: "Figure") -> None:
+        """Fill a figure that has only its title."""
 
-        return render(self, suffix)
+    def image(self, suffix: str) -> bytes:
+        from toolbench.report.style import encode, styled, titled_figure
+
+        with styled():
+            figure = titled_figure(self.title)
+            self.draw(figure)
+            return encode(figure, suffix)
 
     @cached_property
     def png(self) -> bytes:
@@ -54,6 +60,11 @@ class Bars(Plot):
     facets: Sequence[Facet]
     axis: str
 
+    def draw(self, figure: "Figure") -> None:
+        from toolbench.report.drawing import draw_bars
+
+        draw_bars(figure, self.facets, self.axis)
+
 
 @dataclass(frozen=True, repr=False)
 class Lines(Plot):
@@ -64,6 +75,11 @@ class Lines(Plot):
     logarithmic: bool = False
     value_axis: str = ""
 
+    def draw(self, figure: "Figure") -> None:
+        from toolbench.report.drawing import draw_lines
+
+        draw_lines(figure, self.facets, self.axis, self.value_axis, self.logarithmic)
+
 
 @dataclass(frozen=True, repr=False)
 class Points(Plot):
@@ -73,6 +89,11 @@ class Points(Plot):
     axis: str
     value_axis: str
     diagonal: bool = False
+
+    def draw(self, figure: "Figure") -> None:
+        from toolbench.report.drawing import draw_points
+
+        draw_points(figure, self.facets, self.axis, self.value_axis, self.diagonal)
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,14 +106,24 @@ class TradeOff(Plot):
     logarithmic: bool = False
 
     def frontier(self) -> list[str]:
-        return frontier({name: (cost.value, quality.value) for name, (cost, quality) in self.points.items()})
+        values = {name: (cost.value, quality.value) for name, (cost, quality) in self.points.items()}
+        return frontier(values)
+
+    def draw(self, figure: "Figure") -> None:
+        from toolbench.report.drawing import draw_trade_off
+
+        draw_trade_off(figure, self.points, self.frontier(), self.axis, self.value_axis, self.logarithmic)
 
 
 def frontier(points: Mapping[str, tuple[float, float]]) -> list[str]:
     """Going up in cost, each entrant whose quality beats the best so far."""
+    costs = {name: cost for name, (cost, _) in points.items()}
+    qualities = {name: quality for name, (_, quality) in points.items()}
+    cheapest_first = sorted(points, key=lambda name: (costs[name], -qualities[name]))
+
     kept: list[str] = []
-    for name in sorted(points, key=lambda name: (points[name][0], -points[name][1])):
-        if not kept or points[name][1] > points[kept[-1]][1]:
+    for name in cheapest_first:
+        if not kept or qualities[name] > qualities[kept[-1]]:
             kept.append(name)
     return kept
 
@@ -106,3 +137,9 @@ class Grid(Plot):
     columns: Sequence[str] = ()
     signed: bool = True
     texts: Sequence[Sequence[str]] = ()  # written in the cells in place of the values
+
+    def draw(self, figure: "Figure") -> None:
+        from toolbench.report.drawing import draw_grid
+
+        columns = self.columns or self.labels
+        draw_grid(figure, self.labels, columns, self.values, self.texts, self.signed)

@@ -8,4 +8,6 @@ from toolbench.core.types import Json
 
 def load(source: Path | str) -> Json:
     """The report of one of the stage's scripts: its folder, or the file."""
-    return dict(read_json(path / "report.json" if (path := Path(source)).is_dir() else path))
+    path = Path(source)
+    file = path / "report.json" if path.is_dir() else path
+    return dict(read_json(file))

@@ -27,12 +27,12 @@ from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.groups import proposed_groups, show_groups
 from toolbench.cli.records import show_records
 from toolbench.cli.running import report_runs
-from toolbench.cost.run import CostScorer
 from toolbench.cli.shell import DONE, publish, say
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.store import Run, is_run, kind_of_series
+from toolbench.cost.run import CostScorer
 from toolbench.explain.explanation import score_explanation
 from toolbench.explain.explanation_view import describe_explanation
 
