@@ -14,7 +14,7 @@ from toolbench.cli import main
 from toolbench.cli.stage import run_stage
 from toolbench.models.embedding import load_embedder
 from toolbench.models.hosted.providers import PROVIDERS
-from toolbench.runner import sender
+from toolbench.runner import retries
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -33,7 +33,7 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.setenv("TOOLBIAS_DATA", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sender, "FIRST_WAIT", {"retry": 0.0002, "slow_down": 0.0005})
+    monkeypatch.setattr(retries, "FIRST_WAIT", {"retry": 0.0002, "slow_down": 0.0005})
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from toolbench.core.progress import progress_bar
 from toolbench.core.text import first_sentence
 from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.embedding import Embedder, Vectors
-from toolbench.runner.sender import insist
+from toolbench.runner.retries import insist
 
 BATCH = 256
 _LONGEST_TEXT = 2000  # characters; embedding models read little more

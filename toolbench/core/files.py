@@ -1,6 +1,5 @@
 """Reading files as people really save them, and writing so that a crash leaves the old version whole."""
 
-import codecs
 import json
 import os
 import re
@@ -23,32 +22,49 @@ MAX_DEPTH = 100
 T = TypeVar("T")
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
+_LINE_END = re.compile(r"\r\n?")
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 def distinct_paths(paths: Iterable[Path]) -> list[Path]:
     """A file that is named twice, under any spelling, counts once."""
-    return list({path.resolve(): path for path in paths}.values())
+    by_place = {path.resolve(): path for path in paths}
+    return list(by_place.values())
 
 
 def read_text(path: Path) -> str:
     """The text of a UTF-8, UTF-16 or UTF-32 file, with plain line ends."""
-    try:
-        with path.open("rb") as file:
-            data = b"" if (oversized := path.stat().st_size > MAX_BYTES) else file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    if oversized or len(data) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB")
+    data = _read_bytes(path)
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}: line {line} is not UTF-8 or UTF-16 text; save the file as UTF-8") from error
-    text = text.lstrip(codecs.BOM_UTF8.decode()).replace("\r\n", "\n").replace("\r", "\n")
+
+    text = _LINE_END.sub("\n", text.lstrip(_BYTE_ORDER_MARK))
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
     return text
+
+
+def _read_bytes(path: Path) -> bytes:
+    too_large = InputError(f"{path}: larger than {_size_limit()}")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise too_large
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+    if len(data) > MAX_BYTES:  # a pipe has no size until it is read
+        raise too_large
+    return data
+
+
+def _size_limit() -> str:
+    return f"the limit of {MAX_BYTES // 2**20} MB"
 
 
 def read_json(path: Path, max_depth: int = MAX_DEPTH) -> Any:
@@ -58,10 +74,13 @@ def read_json(path: Path, max_depth: int = MAX_DEPTH) -> Any:
 
 def read_data(path: Path) -> Any:
     """The value in a JSON or YAML file. Where the suffix does not say which, the first character does."""
-    text, suffix = read_text(path), path.suffix.lower()
-    if suffix in (".json", ".jsonl") or (suffix not in (".yaml", ".yml") and text.lstrip()[0] in "[{"):
+    text = read_text(path)
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        return _parsed(path, text, parse_yaml)
+    if suffix in (".json", ".jsonl") or text.lstrip().startswith(("[", "{")):
         return _parsed(path, text, _parse_json)
-    return _parsed(path, text, lambda text: parse_yaml(text, MAX_DEPTH))
+    return _parsed(path, text, parse_yaml)
 
 
 def read_records(path: Path) -> Iterator[tuple[int, Any]]:
@@ -73,10 +92,14 @@ def read_records(path: Path) -> Iterator[tuple[int, Any]]:
     first = next(lines, None)
     if first is None:
         raise InputError(f"{path}: the file is empty")
-    if first[1].lstrip().startswith("[") or first[1].strip() == "{":
+
+    _, first_line = first
+    if first_line.startswith("[") or first_line == "{":
         whole = read_json(path)
-        yield from enumerate(whole if isinstance(whole, list) else [whole], 1)
+        values = whole if isinstance(whole, list) else [whole]
+        yield from enumerate(values, 1)
         return
+
     for number, line in chain([first], lines):
         try:
             yield number, tamed(json.loads(line))
@@ -85,24 +108,29 @@ def read_records(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank."""
     try:
         with path.open("rb") as start:
             encoding = json.detect_encoding(start.read(4))
         with path.open(encoding=encoding, errors="replace") as file:
-            for number, line in enumerate(iter(partial(file.readline, MAX_BYTES + 1), ""), 1):
+            read_line = partial(file.readline, MAX_BYTES + 1)
+            for number, line in enumerate(iter(read_line, ""), 1):
                 if len(line) > MAX_BYTES:
-                    raise InputError(f"{path}: line {number} is longer than the limit of {MAX_BYTES // 2**20} MB")
-                if line := line.lstrip("\ufeff").strip():
-                    yield number, line
+                    raise InputError(f"{path}: line {number} is longer than {_size_limit()}")
+                content = line.lstrip(_BYTE_ORDER_MARK).strip()  # files that were joined have a mark each
+                if content:
+                    yield number, content
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
 def _parsed(path: Path, text: str, parse: Callable[[str], list[Any]], max_depth: int = MAX_DEPTH) -> Any:
+    start_depth = MAX_DEPTH - max_depth
     try:
-        values = [tamed(value, MAX_DEPTH - max_depth) for value in parse(text)]
+        values = [tamed(value, start_depth) for value in parse(text)]
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}: not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from error
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"{path}: not valid JSON at {place}: {error.msg}") from error
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
     except RecursionError as error:
@@ -112,10 +140,10 @@ def _parsed(path: Path, text: str, parse: Callable[[str], list[Any]], max_depth:
 
 def _parse_json(text: str) -> list[Any]:
     decoder = json.JSONDecoder(object_pairs_hook=_distinct_keys, parse_constant=_refuse_constant)
-    values, position, end = [], 0, len(text.rstrip())
-    while position < end:
-        space = _SPACE.match(text, position)
-        value, position = decoder.raw_decode(text, space.end() if space else position)
+    values = []
+    position = 0
+    while start := _NOT_SPACE.search(text, position):
+        value, position = decoder.raw_decode(text, start.start())
         values.append(value)
     return values
 
@@ -135,13 +163,22 @@ def tamed(value: Any, depth: int = 0) -> Any:
 
 def validate(shape: type[T], value: object, source: object) -> T:
     """`value` as `shape`, or one line that says where it does not fit."""
+    adapter = _adapter(cast(Hashable, shape))
     try:
-        return cast(T, _adapter(cast(Hashable, shape)).validate_python(value))
+        return cast(T, adapter.validate_python(value))
     except ValidationError as error:
-        first = error.errors()[0]
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(".")
-        cause = "should be an object" if first["type"] == "model_type" else first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{source}: {place + ': ' if place else ''}{cause}") from error
+        raise InputError(f"{source}: {_first_misfit(error)}") from error
+
+
+def _first_misfit(error: ValidationError) -> str:
+    first = error.errors()[0]
+    cause = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "model_type":
+        cause = "should be an object"
+
+    steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"]]
+    place = "".join(steps).lstrip(".")
+    return f"{place}: {cause}" if place else cause
 
 
 def checked(shape: type[T], value: object, source: object) -> T:
@@ -184,8 +221,9 @@ def write_json_lines(path: Path, values: Iterable[object]) -> None:
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for key, value in pairs:
-        if result.setdefault(key, value) is not value and result[key] != value:
+        if key in result and result[key] != value:
             raise ValueError(f"the key '{key}' appears twice in one object, with different values")
+        result.setdefault(key, value)
     return result
 
 

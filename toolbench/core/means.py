@@ -6,6 +6,8 @@ together, so the groups are the independent units. docs/method.md gives the reas
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,30 +17,69 @@ from toolbench.core.seeds import stream
 from toolbench.core.stats import RESAMPLES, TAIL, Estimate, Floats
 
 Labels = Sequence[Hashable]
+_TINY = 1e-15
+
+
+@dataclass(frozen=True)
+class _Grouped:
+    """The total and the size of each group."""
+
+    sums: Floats
+    sizes: Floats
+
+    @classmethod
+    def of(cls, values: ArrayLike, groups: Labels) -> Self:
+        ones = np.ones(len(groups))
+        return cls(_totals(values, groups), _totals(ones, groups))
+
+    @property
+    def units(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def items(self) -> float:
+        return float(self.sizes.sum())
+
+    @property
+    def mean(self) -> float:
+        return float(self.sums.sum() / self.items)
+
+    @property
+    def variance(self) -> float:
+        """Of the mean, when whole groups are drawn."""
+        residuals = self.sums - self.mean * self.sizes
+        squares = (residuals**2).sum()
+        return float(squares / self.items**2 * self.units / (self.units - 1))
 
 
 def rate(values: ArrayLike, groups: Labels) -> Estimate:
     """The mean of values from 0 to 1: Wilson's interval, at the number of independent items that they are worth."""
-    sums, sizes = _totals(values, groups), _totals(np.ones(len(groups)), groups)
-    share, units = float(sums.sum() / sizes.sum()), len(sizes)
-    if units < 2:
+    grouped = _Grouped.of(values, groups)
+    share = grouped.mean
+    if grouped.units < 2:
         return Estimate(share, 0.0, 1.0)
-    variance, z = _variance(sums, sizes), float(special.ndtri(1 - TAIL))
-    # Where all items agree, nothing shows how alike those of a group are, so each group counts as one.
-    spread = share * (1 - share)
-    worth = spread / max(variance, 1e-15) * (z / _student(units)) ** 2 if spread > 1e-15 else units
-    worth = min(max(worth, 1), sizes.sum())
-    middle = (share + z**2 / (2 * worth)) / (1 + z**2 / worth)
-    reach = z * math.sqrt(max(spread, 0) / worth + z**2 / (4 * worth**2)) / (1 + z**2 / worth)
-    return Estimate(share, min(max(middle - reach, 0.0), share), max(min(middle + reach, 1.0), share))
+
+    z = float(special.ndtri(1 - TAIL))
+    spread = max(share * (1 - share), 0)
+    if spread > _TINY:
+        worth = spread / max(grouped.variance, _TINY) * (z / _student(grouped.units)) ** 2
+    else:  # all items agree, so nothing shows how alike those of a group are
+        worth = grouped.units
+    worth = min(max(worth, 1), grouped.items)
+
+    shrinkage = 1 + z**2 / worth
+    middle = (share + z**2 / (2 * worth)) / shrinkage
+    reach = z * math.sqrt(spread / worth + z**2 / (4 * worth**2)) / shrinkage
+    return _within(share, middle, reach, 0.0, 1.0)
 
 
 def mean(values: ArrayLike, groups: Labels, low: float, high: float) -> Estimate:
     """The mean of values that lie between `low` and `high`, with Student's interval."""
-    sums, sizes = _totals(values, groups), _totals(np.ones(len(groups)), groups)
-    value = float(sums.sum() / sizes.sum())
-    reach = _student(len(sizes)) * math.sqrt(_variance(sums, sizes)) if len(sizes) > 1 else math.inf
-    return Estimate(value, min(max(value - reach, low), value), max(min(value + reach, high), value))
+    grouped = _Grouped.of(values, groups)
+    reach = math.inf
+    if grouped.units > 1:
+        reach = _student(grouped.units) * math.sqrt(grouped.variance)
+    return _within(grouped.mean, grouped.mean, reach, low, high)
 
 
 def rate_difference(before: ArrayLike, after: ArrayLike, groups: Labels, tail: float = TAIL) -> Estimate:
@@ -47,38 +88,50 @@ def rate_difference(before: ArrayLike, after: ArrayLike, groups: Labels, tail: f
     One made-up item for each side (Bonett and Price) keeps a few that all point one way from looking certain.
     """
     changes = np.asarray(after, dtype=float) - np.asarray(before, dtype=float)
-    sums, sizes = _totals(changes, groups), _totals(np.ones(len(groups)), groups)
-    value, units, items = float(changes.mean()), len(sizes), sizes.sum()
-    if units < 2:
+    grouped = _Grouped.of(changes, groups)
+    value = float(changes.mean())
+    if grouped.units < 2:
         return Estimate(value, -1.0, 1.0)
-    middle = value * items / (items + 2)
-    variance = _variance(sums, sizes) * (items / (items + 2)) ** 2 + 2 / (items + 2) ** 2
-    reach = _student(units, tail) * math.sqrt(variance)
-    return Estimate(value, min(max(middle - reach, -1.0), value), max(min(middle + reach, 1.0), value))
+
+    padded = grouped.items + 2
+    middle = value * grouped.items / padded
+    variance = grouped.variance * (grouped.items / padded) ** 2 + 2 / padded**2
+    reach = _student(grouped.units, tail) * math.sqrt(variance)
+    return _within(value, middle, reach, -1.0, 1.0)
 
 
 def bootstrapped(
     statistic: Callable[[Floats], float], values: ArrayLike, groups: Labels, tail: float = TAIL
 ) -> Estimate:
     """A statistic of the column totals of `values` (items × columns), with the spread of resampled groups."""
-    totals = np.array([_totals(column, groups) for column in np.asarray(values, dtype=float).T]).T
-    value, units = statistic(totals.sum(axis=0)), len(totals)
+    columns = np.asarray(values, dtype=float).T
+    totals = np.array([_totals(column, groups) for column in columns]).T
+    value = statistic(totals.sum(axis=0))
+    units = len(totals)
     if units < 2:
         return Estimate(value, -math.inf, math.inf)
-    uses = stream("groups").multinomial(units, np.full(units, 1 / units), size=RESAMPLES)
-    reach = _student(units, tail) * float(np.std([statistic(draw) for draw in uses @ totals]))
+
+    even = np.full(units, 1 / units)
+    uses = stream("groups").multinomial(units, even, size=RESAMPLES)
+    redrawn = [statistic(draw) for draw in uses @ totals]
+    reach = _student(units, tail) * float(np.std(redrawn))
     return Estimate(value, value - reach, value + reach)
+
+
+def _within(value: float, middle: float, reach: float, least: float, most: float) -> Estimate:
+    """An interval about `middle`, cut to what is possible and stretched to hold the value."""
+    low = max(middle - reach, least)
+    high = min(middle + reach, most)
+    return Estimate(value, min(low, value), max(high, value))
 
 
 def _totals(values: ArrayLike, groups: Labels) -> Floats:
     numbers = {label: number for number, label in enumerate(dict.fromkeys(groups))}
-    return np.asarray(np.bincount([numbers[label] for label in groups], np.asarray(values, dtype=float)), dtype=float)
+    group_numbers = [numbers[label] for label in groups]
+    totals = np.bincount(group_numbers, np.asarray(values, dtype=float))
+    return np.asarray(totals, dtype=float)
 
 
-def _variance(sums: Floats, sizes: Floats) -> float:
-    """Of the ratio of the two totals, when whole groups are drawn."""
-    residuals = sums - sums.sum() / sizes.sum() * sizes
-    return float((residuals**2).sum() / sizes.sum() ** 2 * len(sizes) / (len(sizes) - 1))
 
 
 def _student(units: int, tail: float = TAIL) -> float:

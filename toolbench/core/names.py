@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain, count
 
 from toolbench.core.digests import digest
 
 MAX_LENGTH = 64
+_SUFFIX_LENGTH = 4
 _LEGAL = re.compile(rf"[A-Za-z_][A-Za-z0-9_-]{{0,{MAX_LENGTH - 1}}}")
 
 
@@ -22,13 +24,18 @@ def wire_names(named: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 def distinct(names: Iterable[str], mark: str = "#") -> list[str]:
     """The names in order, with a number after each that was used before."""
-    listed, uses, result = list(names), Counter[str](), []
+    listed = list(names)
     taken = set(listed)
+    uses = Counter[str]()
+    result = []
     for name in listed:
         uses[name] += 1
-        while uses[name] > 1 and f"{name}{mark}{uses[name]}" in taken:
+        if uses[name] == 1:
+            result.append(name)
+            continue
+        while f"{name}{mark}{uses[name]}" in taken:
             uses[name] += 1
-        result.append(name if uses[name] == 1 else f"{name}{mark}{uses[name]}")
+        result.append(f"{name}{mark}{uses[name]}")
     return result
 
 
@@ -37,19 +44,27 @@ def _assign(named: frozenset[tuple[str, str]]) -> dict[str, str]:
     holders = Counter(name for _, name in named)
     assigned = {key: name for key, name in named if holders[name] == 1 and _LEGAL.fullmatch(name)}
     taken = set(assigned.values())
+
     stems = {key: _clean(name) for key, name in sorted(named) if key not in assigned}
     rivals = Counter(stems.values())
     for key, stem in stems.items():
-        name, attempt = stem, 0
-        while name in taken or not _LEGAL.fullmatch(name) or (attempt == 0 and rivals[stem] > 1):
-            name = f"{stem[: MAX_LENGTH - 5] or 'tool'}_{digest(key, attempt)[:4]}"
-            attempt += 1
+        candidates = _suffixed(stem, key)
+        if rivals[stem] == 1:
+            candidates = chain([stem], candidates)
+        name = next(name for name in candidates if name not in taken and _LEGAL.fullmatch(name))
         assigned[key] = name
         taken.add(name)
     return assigned
 
 
+def _suffixed(stem: str, key: str) -> Iterator[str]:
+    start = stem[: MAX_LENGTH - _SUFFIX_LENGTH - 1] or "tool"
+    for attempt in count():
+        yield f"{start}_{digest(key, attempt)[:_SUFFIX_LENGTH]}"
+
+
 def _clean(name: str) -> str:
-    unaccented = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    decomposed = unicodedata.normalize("NFKD", name)
+    unaccented = "".join(char for char in decomposed if not unicodedata.combining(char))
     stem = re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).strip("_")
     return f"_{stem}" if re.match(r"[\d-]", stem) else stem

@@ -1,4 +1,4 @@
-"""Digests and random streams that are the same in every process."""
+"""Random streams that are the same in every process."""
 
 import numpy as np
 

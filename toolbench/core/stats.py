@@ -16,8 +16,8 @@ Floats = NDArray[np.float64]
 RESAMPLES = 1000
 TAIL = 0.025
 _NEAR = 0.6  # standard errors; narrower is tighter on average, but noisier
-_BLOCK = 100
-_KEPT_UNITS = 200
+_BLOCK = 100  # draws made at a time, which bounds memory
+_KEPT_UNITS = 200  # draws for up to this many units are kept for the next call
 
 
 class EstimateJson(TypedDict):
@@ -64,12 +64,19 @@ class Shares:
 
     @cached_property
     def noise(self) -> _Noise:
-        gaps, spreads = self.values - 1 / len(self.values), self.errors.std(axis=0)
+        gaps = self.values - 1 / len(self.values)
+        spreads = self.errors.std(axis=0)
         generous = spreads * _widening(self.units - 1)
+
+        discounted = float(_discounted(gaps, generous))
         redrawn = _discounted(gaps + self.errors, generous)
-        discount = distance(self.values) - float(_discounted(gaps, generous))
-        undershoot = -self.errors @ np.where(gaps < 0, -1.0, 1.0) / 2
-        return _Noise(spreads.sum() / 2, discount, redrawn - redrawn.mean(), undershoot)
+        directions = np.where(gaps < 0, -1.0, 1.0)
+        return _Noise(
+            size=spreads.sum() / 2,
+            discount=distance(self.values) - discounted,
+            overshoot=redrawn - redrawn.mean(),
+            undershoot=-self.errors @ directions / 2,
+        )
 
 
 Groups = Sequence[Sequence[Shares]]  # independent groups, each holding splits whose errors come from the same draws
@@ -82,18 +89,23 @@ def resample(influence: Floats, seed: str) -> Floats:
     Units are drawn with replacement, alike for one seed. Each draw is also mirrored, because a small sample's skew
     points the wrong way.
     """
-    units = len(influence)
+    units, estimates = influence.shape
     if units < 2:
-        return np.zeros((2 * RESAMPLES, influence.shape[1]))
+        return np.zeros((2 * RESAMPLES, estimates))
+
     blocks = _kept_surpluses(seed, units) if units <= _KEPT_UNITS else _surpluses(seed, units)
     draws = np.concatenate([block @ influence for block in blocks])
-    return np.asarray(np.concatenate([draws, -draws]) * np.sqrt(units / (units - 1)))
+    mirrored = np.concatenate([draws, -draws])
+    return np.asarray(mirrored * np.sqrt(units / (units - 1)))
 
 
 def _surpluses(seed: str, units: int) -> Iterator[Floats]:
     """Blocks of draws × units: how many times more than once each unit was drawn."""
-    rng, even = stream("resample", seed), np.full(units, 1 / units)
-    return (rng.multinomial(units, even, size=_BLOCK).astype(float) - 1 for _ in range(RESAMPLES // _BLOCK))
+    generator = stream("resample", seed)
+    even = np.full(units, 1 / units)
+    for _ in range(RESAMPLES // _BLOCK):
+        uses = generator.multinomial(units, even, size=_BLOCK)
+        yield uses.astype(float) - 1
 
 
 @lru_cache(maxsize=16)
@@ -102,23 +114,25 @@ def _kept_surpluses(seed: str, units: int) -> list[Floats]:
 
 
 def share_estimates(shares: Shares) -> list[Estimate]:
+    values = shares.values.tolist()
     if shares.units < 2:
-        return [Estimate(value, 0, 1) for value in shares.values.tolist()]
+        return [Estimate(value, 0, 1) for value in values]
+
     reaches = _reach(shares.errors, shares.units - 1).tolist()
-    return [
-        _interval(value, reach, reach, 1.0, shares.units)
-        for value, reach in zip(shares.values.tolist(), reaches, strict=True)
-    ]
+    return [_interval(value, reach, reach, 1.0, shares.units) for value, reach in zip(values, reaches, strict=True)]
 
 
 def distance(shares: Floats) -> float:
     """Total variation distance from an even split."""
-    return float(np.abs(shares - 1 / len(shares)).sum() / 2)
+    gaps = shares - 1 / len(shares)
+    return float(np.abs(gaps).sum() / 2)
 
 
 def mean_shares(repeats: Sequence[Shares]) -> Shares:
-    values, errors = (np.mean([getattr(shares, part) for shares in repeats], axis=0) for part in ("values", "errors"))
-    return Shares(values, errors, max(shares.units for shares in repeats))
+    values = np.mean([shares.values for shares in repeats], axis=0)
+    errors = np.mean([shares.errors for shares in repeats], axis=0)
+    units = max(shares.units for shares in repeats)
+    return Shares(values, errors, units)
 
 
 def mean_distance(groups: Groups) -> Estimate:
@@ -131,18 +145,27 @@ def mean_distance(groups: Groups) -> Estimate:
     measured = [(weight, shares) for weight, shares in weighted if shares.units > 1]
     # One unit shows nothing of the spread, so there the truth could be anywhere.
     blind = [(weight, shares) for weight, shares in weighted if shares.units < 2]
-    units = [most for group in groups if (most := max(shares.units for shares in group)) > 1]
-    known = _measured_distance(measured, units) if measured else Estimate(0, 0, 0)
+
+    known = Estimate(0, 0, 0)
+    if measured:
+        units = [max(shares.units for shares in group) for group in groups]
+        known = _measured_distance(measured, [number for number in units if number > 1])
     return Estimate(known.value + _total(blind), known.low, known.high + _ceiling(blind))
 
 
 def mean_shift(pairs: Sequence[tuple[Shares, Shares]]) -> Estimate:
     """The mean total variation distance between the splits of each pair, whose errors come from the same draws."""
-    changes = (
-        Shares(b.values - a.values + 1 / len(a.values), b.errors - a.errors, min(a.units, b.units), is_change=True)
-        for a, b in pairs
+    return mean_distance([[_change(before, after)] for before, after in pairs])
+
+
+def _change(before: Shares, after: Shares) -> Shares:
+    even = 1 / len(before.values)
+    return Shares(
+        values=after.values - before.values + even,
+        errors=after.errors - before.errors,
+        units=min(before.units, after.units),
+        is_change=True,
     )
-    return mean_distance([[change] for change in changes])
 
 
 def distance_change(before: Groups, after: Groups) -> Estimate:
@@ -150,54 +173,83 @@ def distance_change(before: Groups, after: Groups) -> Estimate:
 
     Each end discounts the distance whose noise would push it the wrong way.
     """
-    old, new = _weighted(before), _weighted(after)
+    old = _weighted(before)
+    new = _weighted(after)
     value = _total(new) - _total(old)
-    units = [min(shares.units for shares in (*a, *b)) for a, b in zip(before, after, strict=True)]
+
+    both = [[*first, *second] for first, second in zip(before, after, strict=True)]
+    units = [min(shares.units for shares in group) for group in both]
     if min(units) < 2:
         return Estimate(value, -mean_distance(before).high, mean_distance(after).high)
-    was, now, freedom = _noise(old), _noise(new), _freedom(units)
+
+    old_noise = _noise(old)
+    new_noise = _noise(new)
+    freedom = _freedom(units)
+    below = new_noise.discount + float(_reach(new_noise.overshoot + old_noise.undershoot, freedom))
+    above = old_noise.discount + float(_reach(old_noise.overshoot + new_noise.undershoot, freedom))
+
     unseen = _unseen(freedom + len(units)) * _ceiling(new)
-    below = max(now.discount + float(_reach(now.overshoot + was.undershoot, freedom)), unseen)
-    above = max(was.discount + float(_reach(was.overshoot + now.undershoot, freedom)), unseen)
-    return Estimate(value, float(max(value - below, -_ceiling(old))), float(min(value + above, _ceiling(new))))
+    low = max(value - max(below, unseen), -_ceiling(old))
+    high = min(value + max(above, unseen), _ceiling(new))
+    return Estimate(value, float(low), float(high))
 
 
 def mean_share_change(moves: Sequence[tuple[Shares, Shares, int]]) -> Estimate:
     """The mean change in one share of each of several independent splits: before, after, and that share's index."""
-    value = float(np.mean([after.values[index] - before.values[index] for before, after, index in moves]))
+    changes = [after.values[index] - before.values[index] for before, after, index in moves]
+    value = float(np.mean(changes))
     units = [min(before.units, after.units) for before, after, _ in moves]
     if min(units) < 2:
         return Estimate(value, -1, 1)
-    errors = np.mean([after.errors[:, index] - before.errors[:, index] for before, after, index in moves], axis=0)
-    reach, unseen = float(_reach(errors, _freedom(units))), _unseen(_freedom(units) + len(units))
-    return Estimate(value, max(value - max(reach, unseen), -1), min(value + max(reach, unseen), 1))
+
+    errors = [after.errors[:, index] - before.errors[:, index] for before, after, index in moves]
+    freedom = _freedom(units)
+    measured = float(_reach(np.mean(errors, axis=0), freedom))
+    reach = max(measured, _unseen(freedom + len(units)))
+    return Estimate(value, max(value - reach, -1), min(value + reach, 1))
 
 
 def mean_of_sample(values: Sequence[float]) -> Estimate:
     """The mean of two values or more, with Student's interval."""
-    mean, error = float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
+    mean = float(np.mean(values))
+    error = float(np.std(values, ddof=1) / np.sqrt(len(values)))
     reach = -float(special.stdtrit(len(values) - 1, TAIL)) * error
     return Estimate(mean, mean - reach, mean + reach)
 
 
 def _weighted(groups: Groups) -> _Weighted:
-    return [(1 / len(groups) / len(group), shares) for group in groups for shares in group]
+    """Groups weigh alike, and so do the splits of one group."""
+    weighted = []
+    for group in groups:
+        weighted += [(1 / len(groups) / len(group), shares) for shares in group]
+    return weighted
 
 
 def _measured_distance(weighted: _Weighted, units: Sequence[int]) -> Estimate:
-    value, noise, freedom = _total(weighted), _noise(weighted), _freedom(units)
+    value = _total(weighted)
+    noise = _noise(weighted)
+    freedom = _freedom(units)
+
     below = noise.discount + float(_reach(noise.overshoot, freedom))
-    above = max(_without_noise(value + float(_reach(noise.undershoot, freedom)), noise.size) - value, 0)
+    highest_measured = value + float(_reach(noise.undershoot, freedom))
+    above = max(_without_noise(highest_measured, noise.size) - value, 0)
     return _interval(value, below, above, _ceiling(weighted), freedom + len(units))
 
 
 def _noise(weighted: _Weighted) -> _Noise:
-    weights, parts = np.array([weight for weight, _ in weighted]), [vars(shares.noise) for _, shares in weighted]
-    return _Noise(**{name: weights @ np.array([part[name] for part in parts]) for name in parts[0]})
+    weights = np.array([weight for weight, _ in weighted])
+    parts = [shares.noise for _, shares in weighted]
+    return _Noise(
+        size=weights @ np.array([part.size for part in parts]),
+        discount=weights @ np.array([part.discount for part in parts]),
+        overshoot=weights @ np.array([part.overshoot for part in parts]),
+        undershoot=weights @ np.array([part.undershoot for part in parts]),
+    )
 
 
 def _freedom(units: Sequence[int]) -> float:
-    return len(units) ** 2 / sum(1 / (number - 1) for number in units)  # their number times their harmonic mean
+    """Degrees of freedom of a mean over groups of these sizes: their number times their harmonic mean."""
+    return len(units) ** 2 / sum(1 / (number - 1) for number in units)
 
 
 def _total(weighted: _Weighted) -> float:
@@ -219,29 +271,38 @@ def _widening(freedom: float) -> float:
 
 def chance_distance(draws: int, options: int) -> float:
     """The expected distance from even of `draws` independent fair picks (de Moivre's mean deviation)."""
-    p, pivot = 1 / options, draws // options + 1
-    log_ways = special.gammaln(draws + 1) - special.gammaln(pivot + 1) - special.gammaln(draws - pivot + 1)
-    deviation = 2 * pivot * np.exp(log_ways + pivot * np.log(p) + (draws - pivot + 1) * np.log1p(-p))
+    chance = 1 / options
+    pivot = draws // options + 1
+    rest = draws - pivot + 1
+
+    log_ways = special.gammaln(draws + 1) - special.gammaln(pivot + 1) - special.gammaln(rest)
+    deviation = 2 * pivot * np.exp(log_ways + pivot * np.log(chance) + rest * np.log1p(-chance))
     return float(options * deviation / draws / 2)
 
 
 def _discounted(gaps: Floats, spreads: Floats) -> Floats:
     """The distance, less a bump near zero. Its mean is what noise adds to a zero gap, and more than to any other."""
     height = np.sqrt(2 / np.pi * (1 + _NEAR**2)) / _NEAR
-    bump = spreads * height * np.exp(-((gaps / (_NEAR * np.maximum(spreads, 1e-12))) ** 2) / 2)
+    widths = _NEAR * np.maximum(spreads, 1e-12)
+    bump = spreads * height * np.exp(-((gaps / widths) ** 2) / 2)
     return np.asarray((np.abs(gaps) - bump).sum(axis=-1) / 2)
 
 
 def _without_noise(expected: float, noise: float) -> float:
     """The largest true distance that, with this much noise in the shares, would measure `expected` on average."""
 
-    def measured(true: float) -> float:  # the mean of a folded normal; by convexity, the least that is possible
+    def excess(true: float) -> float:
+        # The mean of a folded normal is, by convexity, the least that could be measured.
         ratio = true / noise
-        return float(true * special.erf(ratio / np.sqrt(2)) + noise * np.sqrt(2 / np.pi) * np.exp(-(ratio**2) / 2))
+        from_truth = true * special.erf(ratio / np.sqrt(2))
+        from_noise = noise * np.sqrt(2 / np.pi) * np.exp(-(ratio**2) / 2)
+        return float(from_truth + from_noise) - expected
 
-    if noise < 1e-9 or measured(expected) <= expected:
+    if noise < 1e-9 or excess(expected) <= 0:
         return expected
-    return 0.0 if measured(0) >= expected else float(optimize.brentq(lambda t: measured(t) - expected, 0, expected))
+    if excess(0) >= 0:
+        return 0.0
+    return float(optimize.brentq(excess, 0, expected))
 
 
 def _unseen(units: float) -> float:

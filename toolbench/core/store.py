@@ -6,7 +6,7 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -25,6 +25,7 @@ Identity = Mapping[str, object]
 
 FORMAT = 1
 _SYNC_SECONDS = 2.0
+_CHANGES_SHOWN = 3
 _PLAIN_KEY = re.compile(rb'\{"key":"([ !#-\[\]-~]*)"')
 
 
@@ -34,22 +35,17 @@ class TrialLog:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.Lock()
-        self._synced = 0.0
-        self._repaired = False
+        self._synced_at = 0.0
+        self._ends_whole = False
 
     def append(self, trial: Trial) -> None:
         line = json.dumps(trial, default=vars, separators=(",", ":")).encode() + b"\n"
         with self._lock:
-            if not self._repaired:
+            if not self._ends_whole:
                 self._drop_torn_line()
-            self._repaired = False  # until the write is known to be whole
-            with self.path.open("ab", buffering=0) as file:
-                while line:
-                    line = line[file.write(line) :]
-                if time.monotonic() - self._synced > _SYNC_SECONDS:
-                    os.fsync(file.fileno())
-                    self._synced = time.monotonic()
-            self._repaired = True
+            self._ends_whole = False  # until the write is known to be whole
+            self._write(line)
+            self._ends_whole = True
 
     def history(self) -> Iterator[Trial]:
         """Every stored trial, replaced ones too, without holding them all in memory."""
@@ -63,8 +59,19 @@ class TrialLog:
 
     def __iter__(self) -> Iterator[Trial]:
         """The last trial of each key."""
-        last = {_key_of(line): number for number, line in enumerate(self._lines())}
-        return (trial for number, trial in enumerate(self.history()) if last.get(trial.key) == number)
+        last_line = {_key_of(line): number for number, line in enumerate(self._lines())}
+        for number, trial in enumerate(self.history()):
+            if last_line.get(trial.key) == number:
+                yield trial
+
+    def _write(self, line: bytes) -> None:
+        with self.path.open("ab", buffering=0) as file:
+            while line:
+                written = file.write(line)
+                line = line[written:]
+            if time.monotonic() - self._synced_at > _SYNC_SECONDS:
+                os.fsync(file.fileno())
+                self._synced_at = time.monotonic()
 
     def _lines(self) -> Iterator[bytes]:
         if self.path.exists():
@@ -80,9 +87,11 @@ def _key_of(line: bytes) -> object:
     """Without parsing the rest, if the line is as we wrote it. `history` refuses one that is no trial."""
     if plain := _PLAIN_KEY.match(line):
         return plain[1].decode()
-    with suppress(ValueError, TypeError, KeyError):
-        return key if isinstance(key := json.loads(line)["key"], str | int) else None
-    return None
+    try:
+        key = json.loads(line)["key"]
+    except (ValueError, TypeError, KeyError):
+        return None
+    return key if isinstance(key, str | int) else None
 
 
 class Run:
@@ -117,22 +126,28 @@ class Run:
         return TrialLog(self.folder / f"{name}.jsonl")
 
     def check(self, identity: Identity) -> None:
-        if (kind := self.identity.get("kind")) != identity.get("kind"):
-            raise InputError(f"{self.folder} holds a different run, of the kind '{kind}'; choose another folder")
-        changes = list(_differences(self.identity, json.loads(json.dumps(identity)), ""))
-        if changes:
-            more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
-            raise InputError(
-                f"{self.folder} holds a different run: {'; '.join(changes[:3])}{more}. "
-                "Undo the change to resume it, or choose another folder"
-            )
+        if self.kind != identity.get("kind"):
+            raise InputError(f"{self.folder} holds a different run, of the kind '{self.kind}'; choose another folder")
+
+        as_stored = json.loads(json.dumps(identity))
+        changes = list(_differences(self.identity, as_stored, ""))
+        if not changes:
+            return
+        shown = changes[:_CHANGES_SHOWN]
+        if len(changes) > len(shown):
+            shown.append(f"and {len(changes) - len(shown)} more")
+        raise InputError(
+            f"{self.folder} holds a different run: {'; '.join(shown)}. "
+            "Undo the change to resume it, or choose another folder"
+        )
 
     def plan(self) -> Json:
         """What the latest command set out to score, for a benchmark whose report covers that alone."""
         path = self.folder / "plan.json"
         if not path.exists():
             raise InputError(f"{self.folder}: the run was cut off before it could be scored; repeat its command")
-        if not isinstance(plan := read_json(path), dict) or plan.get("format") != FORMAT:
+        plan = read_json(path)
+        if not isinstance(plan, dict) or plan.get("format") != FORMAT:
             raise InputError(f"{path}: not a plan, or one that needs a newer toolbias")
         return plan
 
@@ -147,9 +162,12 @@ class Run:
 
 def kind_of_series(folder: Path) -> str | None:
     """The kind of report in a folder that holds several runs."""
-    if not ((folder / "report.json").is_file() and any(folder.glob("*/manifest.json"))):
+    path = folder / "report.json"
+    holds_runs = any(folder.glob("*/manifest.json"))
+    if not (holds_runs and path.is_file()):
         return None
-    return report.get("kind") if isinstance(report := read_json(folder / "report.json"), dict) else None
+    report = read_json(path)
+    return report.get("kind") if isinstance(report, dict) else None
 
 
 def find_run(folder: Path, identity: Identity) -> Run | None:
@@ -188,7 +206,8 @@ def open_run(folder: Path, identity: Identity, **facts: object) -> Iterator[Run]
             (folder / "trials.jsonl").unlink(missing_ok=True)
             _write_manifest(folder, identity, [])
             run = Run(folder)
-        run.sessions.append({"started": datetime.now(UTC).isoformat(timespec="seconds"), "toolbias": package_version()})
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        run.sessions.append({"started": started, "toolbias": package_version()})
         run.record(**facts)
         yield run
     finally:
@@ -211,15 +230,24 @@ def _differences(old: Any, new: Any, place: str) -> Iterator[str]:
         for key in old | new:
             yield from _differences(old.get(key), new.get(key), f"{place}.{key}".lstrip("."))
     elif isinstance(old, list) and isinstance(new, list):
-        if len(old) != len(new):
-            yield f"{place} had {len(old)} entries, now {len(new)}"
-            return
-        for index, (before, after) in enumerate(zip(old, new, strict=True)):
-            label = before.get("id", index) if isinstance(before, dict) else index
-            yield from _differences(before, after, f"{place}[{label}]")
+        yield from _list_differences(old, new, place)
     elif old != new:
-        was, now = (shorten(json.dumps(value, ensure_ascii=False), 50) for value in (old, new))
-        yield f"{place} was {was}, now {now}" if was != now else f"{place} changed"
+        was = _brief(old)
+        now = _brief(new)
+        yield f"{place} changed" if was == now else f"{place} was {was}, now {now}"
+
+
+def _list_differences(old: list[Any], new: list[Any], place: str) -> Iterator[str]:
+    if len(old) != len(new):
+        yield f"{place} had {len(old)} entries, now {len(new)}"
+        return
+    for index, (before, after) in enumerate(zip(old, new, strict=True)):
+        label = before.get("id", index) if isinstance(before, dict) else index
+        yield from _differences(before, after, f"{place}[{label}]")
+
+
+def _brief(value: object) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False), 50)
 
 
 def is_run(path: Path) -> bool:

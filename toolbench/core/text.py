@@ -5,6 +5,7 @@ import re
 # Control characters, lone surrogates and the overrides that reorder a line.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")  # Chinese and Japanese go by the character
+_CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 
 def printable(text: str) -> str:
@@ -18,7 +19,9 @@ def printable_lines(text: str) -> str:
 
 def inert_cell(text: str) -> str:
     """Text that a spreadsheet will not take for a formula."""
-    return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable_lines(text)
+    cell = printable_lines(text)
+    looks_like_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if looks_like_formula else cell
 
 
 def shorten(text: str, width: int) -> str:
@@ -35,8 +38,10 @@ def words(text: str) -> list[str]:
 
 def name_words(name: str) -> list[str]:
     """The words of an identifier, such as getIPLocation."""
-    return words(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name))
+    return words(_CAMEL_JOINT.sub(" ", name))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"

@@ -98,8 +98,9 @@ class Reply:
 
     @classmethod
     def from_json(cls, record: Json) -> Self:
-        usage = record["usage"] and Usage(**record["usage"])
-        return cls(**{**record, "calls": tuple(Call(**call) for call in record["calls"]), "usage": usage})
+        calls = tuple(Call(**call) for call in record["calls"])
+        usage = Usage(**record["usage"]) if record["usage"] else None
+        return cls(**{**record, "calls": calls, "usage": usage})
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,30 @@
 """YAML as the JSON value that it spells.
 
-The value is built from the parser's events. So depth and aliases are bounded before they cost anything, no tag
-constructs an object, and scalars follow YAML 1.2, as OpenAPI requires: `no`, `on` and `2024-01-01` stay text.
+PyYAML's safe loader follows YAML 1.1, in which `no` is false and `2024-01-01` is a date. OpenAPI requires 1.2, so this
+builds on its base loader, for which every scalar is text and no tag constructs an object.
 """
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable
 from typing import Any
 
 import yaml
+from yaml.composer import Composer
 
 MAX_ALIASED = 10_000_000  # characters that aliases may add
 
+_UNQUOTED = "tag:toolbias,unquoted"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(r"[-+]?(\.[0-9]+|[0-9]+\.[0-9]*|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
+_MARKS = 4  # about the characters that JSON puts around a value
 
 
-def parse_yaml(text: str, max_depth: int) -> list[Any]:
-    """The value of each document. Raises ValueError, or RecursionError past `max_depth`."""
-    events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    builder = _Builder(events, max_depth)
+def parse_yaml(text: str) -> list[Any]:
+    """The value of each document. Raises ValueError, or RecursionError if it is nested very deeply."""
     try:
-        return [builder.value(event, 0) for event in events if isinstance(event, yaml.NodeEvent)]
+        return list(yaml.load_all(text, _JsonLoader))
     except yaml.MarkedYAMLError as error:
         place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ValueError(f"not valid YAML{place}: {error.problem}") from error
@@ -31,41 +32,43 @@ def parse_yaml(text: str, max_depth: int) -> list[Any]:
         raise ValueError(f"not valid YAML: {str(error).splitlines()[0]}") from error
 
 
-class _Builder:
-    def __init__(self, events: Iterator[yaml.Event], max_depth: int) -> None:
-        self._events, self._max_depth = events, max_depth
-        self._anchors: dict[str | None, tuple[Any, int]] = {}
-        self._size = self._aliased = 0
+class _JsonLoader(Composer, yaml.CBaseLoader):  # type: ignore[misc]
+    """It parses in C. It composes in Python, since the composer in C crashes the process on deep nesting."""
 
-    def value(self, event: yaml.NodeEvent, depth: int) -> Any:
-        if depth > self._max_depth:
-            raise RecursionError
+    def __init__(self, text: str) -> None:
+        yaml.CBaseLoader.__init__(self, text)
+        Composer.__init__(self)
+        self._size = 0
+        self._aliased = 0
+        self._anchor_sizes: dict[str, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Refuses a file whose aliases would expand without bound, before they do."""
+        event: Any = self.peek_event()
+        size_before = self._size
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor)
-        start, value = self._size, None
-        self._size += 4  # about what the marks around it take in JSON
-        if isinstance(event, yaml.ScalarEvent):
-            self._size += len(event.value)
-            value = event.value if event.style or (event.tag or "").endswith(":str") else _plain(event.value)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.value(item, depth + 1) for item in self._children()]
-        else:
-            value = self._mapping(depth + 1)
-        if event.anchor:
-            self._anchors[event.anchor] = value, self._size - start
-        return value
+            self._count_alias(str(event.anchor))
+            return super().compose_node(parent, index)
 
-    def _children(self) -> Iterator[yaml.NodeEvent]:
-        while isinstance(event := next(self._events), yaml.NodeEvent):
-            yield event
+        self.anchors.pop(event.anchor, None)  # YAML lets an anchor be defined again, and PyYAML does not
+        self._size += _MARKS + len(getattr(event, "value", ""))
+        node = super().compose_node(parent, index)
+        self._anchor_sizes[event.anchor] = self._size - size_before
+        return node
 
-    def _mapping(self, depth: int) -> dict[str, Any]:
-        own, merged, children = dict[str, Any](), dict[str, Any](), self._children()
-        for event in children:
-            key, value = self.value(event, depth), self.value(next(children), depth)
-            if isinstance(key, list | dict):
+    def construct_scalar(self, node: Any) -> Any:
+        if node.style or node.tag.endswith(":str"):
+            return node.value
+        return _unquoted(node.value)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        own: dict[Hashable, Any] = {}
+        merged: dict[Hashable, Any] = {}
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):
                 raise ValueError("a YAML key is a list or a mapping, which JSON cannot hold")
-            key = event.value if isinstance(event, yaml.ScalarEvent) else str(key)
+            key = key_node.value
+            value = self.construct_object(value_node)
             bases = value if isinstance(value, list) else [value]
             if key == "<<" and all(isinstance(base, dict) for base in bases):
                 for base in reversed(bases):
@@ -74,19 +77,23 @@ class _Builder:
                 raise ValueError(f"the key '{key}' appears twice in one object, with different values")
         return merged | own
 
-    def _alias(self, anchor: str | None) -> Any:
-        if anchor not in self._anchors:
+    def _count_alias(self, anchor: str) -> None:
+        if anchor not in self._anchor_sizes:
             raise ValueError(f"the YAML alias *{anchor} has no anchor before it, or lies inside its own anchor")
-        value, size = self._anchors[anchor]
-        self._size, self._aliased = self._size + size, self._aliased + size
+        self._size += self._anchor_sizes[anchor]
+        self._aliased += self._anchor_sizes[anchor]
         if self._aliased > MAX_ALIASED:
             raise ValueError(f"its YAML aliases expand to more than the limit of {MAX_ALIASED:,} characters")
-        return value
 
 
-def _plain(text: str) -> Any:
+_JsonLoader.add_implicit_resolver(_UNQUOTED, re.compile(""), None)
+
+
+def _unquoted(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _DECIMAL.fullmatch(text) and math.isfinite(float(text)) else text
+    if _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
+        return float(text)
+    return text

@@ -11,7 +11,7 @@ from toolbench.models.base import Model
 from toolbench.models.prompts import prompt
 from toolbench.models.text_protocol import functions
 from toolbench.runner.cached_model import question
-from toolbench.runner.sender import insist
+from toolbench.runner.retries import insist
 
 TEMPERATURE = 0.5  # the study's
 

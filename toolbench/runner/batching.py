@@ -7,6 +7,8 @@ from toolbench.core.errors import RequestError
 from toolbench.core.types import Case, Reply
 from toolbench.models.base import BatchModel
 
+_JOIN_SECONDS = 0.1
+
 
 class Batcher:
     def __init__(self, model: BatchModel) -> None:
@@ -21,14 +23,18 @@ class Batcher:
             self._changed.notify()
         return answer.result()
 
-    def serve(self, askers: int) -> None:
-        """Answer one batch on the calling thread, after a short wait for all askers to join it."""
+    def serve(self, threads: int) -> None:
+        """Answer one batch on the calling thread, after a short wait for that many threads to join it."""
         with self._changed:
-            self._changed.wait_for(lambda: len(self._waiting) >= askers, timeout=0.1)
-            batch, self._waiting = self._waiting, []
+            self._changed.wait_for(lambda: len(self._waiting) >= threads, timeout=_JOIN_SECONDS)
+            batch = self._waiting
+            self._waiting = []
+
+        cases = [case for case, _ in batch]
         futures = {id(case): future for case, future in batch}
-        for case, answer in self._model.replies([case for case, _ in batch], max(len(batch), 1)):
+        for case, answer in self._model.replies(cases, max(len(cases), 1)):
+            future = futures[id(case)]
             if isinstance(answer, RequestError):
-                futures[id(case)].set_exception(answer)
+                future.set_exception(answer)
             else:
-                futures[id(case)].set_result(answer)
+                future.set_result(answer)

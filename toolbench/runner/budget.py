@@ -1,11 +1,12 @@
 """A cap on what a run may spend."""
 
 import threading
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from toolbench.core.errors import InputError, RequestError
-from toolbench.core.store import Run, TrialLog
+from toolbench.core.errors import Argument, InputError, RequestError, flag
+from toolbench.core.store import Run, TrialLog, is_run
 from toolbench.core.types import Case, Reply, Usage
 from toolbench.models.base import Model
 from toolbench.models.prices import Price, Pricing
@@ -22,73 +23,106 @@ class Purse:
     held: list[float] = field(default_factory=list)
     changed: threading.Condition = field(default_factory=threading.Condition)
 
+    def can_hold(self, dollars: float) -> bool:
+        return self.spent + sum(self.held) + dollars <= self.cap
+
 
 class Budget:
     """Money is set aside before a request goes out, so that concurrent requests cannot pass the cap together."""
 
     def __init__(self, purse: Purse, model: Model, pricing: Pricing) -> None:
         if pricing.cost(Usage()) is None:
-            raise InputError(f"--max-cost needs a price, and none is known for {model.name}; give --price IN,OUT")
-        self._purse, self._model, self._pricing = purse, model, pricing
-        self._seen: Usage | None = None  # the most that any reply has reported
+            cause = f" needs a price, and none is known for {model.name}; give "
+            raise InputError(Argument("max_cost"), cause, Argument("price", "IN,OUT"))
+        self._purse = purse
+        self._model = model
+        self._pricing = pricing
+        self._largest: Usage | None = None  # the most that any reply has reported
         self._dearest = 0.0
 
     def reserve(self, case: Case) -> float:
-        prompt, purse = self._model.count_tokens(case), self._purse
+        """Waits until the request is sure to fit under the cap. Raises RequestError if it never will."""
+        prompt_tokens = self._model.count_tokens(case)
+        purse = self._purse
         with purse.changed:
             while True:
-                seen = self._seen or Usage()
-                output = self._model.max_tokens or max(_UNLIMITED_REPLY, 2 * seen.output_tokens)
-                need = max(self._pricing.cost(Usage(max(prompt, seen.input_tokens), output)) or 0, self._dearest)
+                need = self._most_cost(prompt_tokens)
                 # Until one reply has shown how the provider counts, requests go one at a time.
-                if purse.spent + sum(purse.held) + need <= purse.cap and (self._seen or not purse.held):
+                has_turn = self._largest is not None or not purse.held
+                if has_turn and purse.can_hold(need):
                     purse.held.append(need)
                     return need
                 if not purse.held:
                     raise RequestError(
-                        f"--max-cost {purse.cap:g} is reached: ${purse.spent:.4f} is spent, "
+                        f"{flag('max_cost')} {purse.cap:g} is reached: ${purse.spent:.4f} is spent, "
                         f"and the next request could cost ${need:.4f}",
                         "stop",
                     )
                 purse.changed.wait()
 
     def settle(self, reserved: float, reply: Reply | None) -> None:
-        purse = self._purse
-        with purse.changed:
-            purse.held.remove(reserved)
+        with self._purse.changed:
+            self._purse.held.remove(reserved)
             if reply:
-                cost = charge(reply, self._model, self._pricing)
-                purse.spent, self._dearest = purse.spent + cost, max(self._dearest, cost)
-                usage, seen = reply.usage or Usage(), self._seen or Usage()
-                self._seen = Usage(
-                    max(seen.input_tokens, usage.input_tokens), max(seen.output_tokens, usage.output_tokens)
-                )
-            purse.changed.notify_all()
+                self._pay_for(reply)
+            self._purse.changed.notify_all()
+
+    def _most_cost(self, prompt_tokens: int) -> float:
+        largest = self._largest or Usage()
+        input_tokens = max(prompt_tokens, largest.input_tokens)
+        output_tokens = self._model.max_tokens or max(_UNLIMITED_REPLY, 2 * largest.output_tokens)
+        cost = self._pricing.cost(Usage(input_tokens, output_tokens)) or 0
+        return max(cost, self._dearest)
+
+    def _pay_for(self, reply: Reply) -> None:
+        cost = charge(reply, self._model, self._pricing)
+        self._purse.spent += cost
+        self._dearest = max(self._dearest, cost)
+
+        usage = reply.usage or Usage()
+        largest = self._largest or Usage()
+        self._largest = Usage(
+            input_tokens=max(largest.input_tokens, usage.input_tokens),
+            output_tokens=max(largest.output_tokens, usage.output_tokens),
+        )
 
 
 def spent_under(root: Path, model: Model, price: Price | None, but: Path | None = None) -> float:
     """What the served runs under `root` count for against a cap. Replies of unknown cost are priced as `model`'s."""
     pricing = Pricing(model.name, price)
-    logs = (log for log in root.rglob("trials.jsonl") if but not in log.parents and not _is_local(log.parent))
-    return sum(
-        charge(reply, model, pricing) for log in logs for trial in TrialLog(log).history() for reply in trial.replies
-    )
+    logs = [log for log in root.rglob("trials.jsonl") if but not in log.parents]
+    served = [log for log in logs if not _is_local(log.parent)]
+    return sum(charge(reply, model, pricing) for reply in _replies_in(served))
+
+
+def _replies_in(logs: Iterable[Path]) -> Iterator[Reply]:
+    for log in logs:
+        for trial in TrialLog(log).history():
+            yield from trial.replies
 
 
 def _is_local(folder: Path) -> bool:
-    model = Run(folder).identity.get("model") if (folder / "manifest.json").exists() else None
-    return bool(model and model["name"].startswith("hf:"))
+    if not is_run(folder):
+        return False
+    model = Run(folder).identity.get("model") or {}
+    return bool(model.get("name", "").startswith("hf:"))
 
 
 def cost_under(root: Path) -> float | None:
     """What the runs under `root` have cost, if every reply's cost is known."""
-    logs = map(TrialLog, root.rglob("trials.jsonl"))
-    costs = [reply.cost_usd for log in logs for trial in log.history() for reply in trial.replies]
-    return None if None in costs else sum(filter(None, costs))
+    replies = _replies_in(root.rglob("trials.jsonl"))
+    return total_cost([reply.cost_usd for reply in replies])
+
+
+def total_cost(costs: Sequence[float | None]) -> float | None:
+    """None if any is unknown."""
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if len(known) == len(costs) else None
 
 
 def charge(reply: Reply, model: Model, pricing: Pricing) -> float:
     """What a reply counts for against the cap: its cost, or where that is unknown, a generous estimate."""
     if reply.cost_usd is not None:
         return reply.cost_usd
-    return pricing.cost(reply.usage or Usage(reply.sent_tokens, model.max_tokens or _UNLIMITED_REPLY)) or 0.0
+    estimate = Usage(reply.sent_tokens, model.max_tokens or _UNLIMITED_REPLY)
+    return pricing.cost(reply.usage or estimate) or 0.0

@@ -7,16 +7,16 @@ from typing import Self, TypeVar
 
 from toolbench.core.digests import digest
 from toolbench.core.types import Case, Message, Reply
-from toolbench.models.base import BatchModel, Model, folder_name
-from toolbench.runner.forecast import Forecast, forecast
-from toolbench.runner.old_job import Job
+from toolbench.models.base import BatchModel, Model, folder_name, model_identity
+from toolbench.runner.forecast import Forecast
+from toolbench.runner.job import Job
 from toolbench.runner.options import RunOptions
 from toolbench.runner.runner import Runner
 
 T = TypeVar("T")
 
 _TRIES = 3
-_TYPICAL_LIST = 150  # tokens in a reply that lists queries or values
+_KEY_LENGTH = 24
 
 
 class DryRun(Exception):
@@ -28,7 +28,13 @@ class DryRun(Exception):
 
 def question(messages: Sequence[Message], *draw: object) -> Case:
     """A prompt without tools. With another `draw`, the same prompt gets a reply of its own."""
-    return Case(digest([(message.role, message.content) for message in messages], draw)[:24], tuple(messages), ())
+    turns = [(message.role, message.content) for message in messages]
+    key = digest(turns, draw)[:_KEY_LENGTH]
+    return Case(key, tuple(messages), tools=())
+
+
+class _TextJob(Job):
+    typical_reply = 150  # a list of queries or values
 
 
 @dataclass(frozen=True)
@@ -44,10 +50,9 @@ class CachedModel:
     def beside(cls, judge: Model, run: Path, options: RunOptions) -> Self:
         """For a run's judge, with what the run has left of the cap. A local one costs nothing."""
         root = run / "judge"
-        left = (
-            replace(options, max_cost=None) if isinstance(judge, BatchModel) else options.left_after(run, judge, root)
-        )
-        return cls(judge, root, left)
+        if isinstance(judge, BatchModel):
+            return cls(judge, root, replace(options, max_cost=None))
+        return cls(judge, root, options.left_after(run, judge, but=root))
 
     def check(self) -> None:
         """Refuse a missing key or price now, and not once other work is paid for."""
@@ -55,21 +60,28 @@ class CachedModel:
 
     def ask(self, cases: Sequence[Case], label: str) -> list[Reply]:
         """A reply to each case. Raises IncompleteError if a request fails for good."""
-        identity = {"kind": "text", "model": self.model.identity}
-        assignment = Job(self.model, self.root / folder_name(self.model, identity), identity, self.options)
-        if self.dry_run and (pending := assignment.pending({case.key: case for case in cases}.values())):
-            raise DryRun(forecast(self.model, pending, self.options.price, _TYPICAL_LIST))
-        trials = assignment.complete(cases, label)
+        identity = {"kind": "text", "model": model_identity(self.model)}
+        folder = self.root / folder_name(self.model, identity)
+        distinct = {case.key: case for case in cases}
+        job = _TextJob(self.model, folder, identity, distinct.values(), label)
+        if self.dry_run and job.pending():
+            raise DryRun(job.forecast(self.options))
+
+        trials = job.complete(self.options)
         return [trials[case.key].replies[0] for case in cases]
 
     def ask_readable(
         self, prompts: Sequence[tuple[str, int]], read: Callable[[Reply], T | None], label: str
     ) -> list[T | None]:
         """What `read` makes of the reply to each prompt and draw. One that it cannot read is asked for twice more."""
-        found: list[T | None] = [None] * len(prompts)
+        found: list[T | None] = [None for _ in prompts]
         for attempt in range(_TRIES):
-            left = [number for number, value in enumerate(found) if value is None]
-            cases = [question([Message("user", prompts[number][0])], prompts[number][1], attempt) for number in left]
-            for number, reply in zip(left, self.ask(cases, label), strict=True):
+            unread = {
+                number: question([Message("user", prompt)], draw, attempt)
+                for number, (prompt, draw) in enumerate(prompts)
+                if found[number] is None
+            }
+            replies = self.ask(list(unread.values()), label)
+            for number, reply in zip(unread, replies, strict=True):
                 found[number] = read(reply)
         return found

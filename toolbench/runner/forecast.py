@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from toolbench.core.types import Case, Json, Usage
 from toolbench.models.base import BatchModel, Model
 from toolbench.models.prices import Price, Pricing
+from toolbench.runner.budget import total_cost
 
 TYPICAL_CALL = 100  # tokens, without reasoning
 
@@ -21,29 +22,34 @@ class Forecast:
 
 
 def forecast(model: Model, cases: Sequence[Case], price: Price | None, typical: int = TYPICAL_CALL) -> Forecast:
-    pricing, sizes = Pricing(model.name, price), [model.count_tokens(case) for case in cases]
-    exact = isinstance(model, BatchModel) and model.exact
-    output = 0 if exact else min(typical, model.max_tokens or typical)
+    pricing = Pricing(model.name, price)
+    input_tokens = sum(model.count_tokens(case) for case in cases)
+    mean_prompt = round(input_tokens / max(len(cases), 1))
 
-    def total(output_tokens: int) -> float | None:
+    def cost_at(reply_tokens: int) -> float | None:
         # Priced as one mean request, because some prices rise with the size of a single prompt.
-        each = pricing.cost(Usage(round(sum(sizes) / max(len(sizes), 1)), output_tokens))
-        return None if each is None else each * len(sizes)
+        each = pricing.cost(Usage(mean_prompt, reply_tokens))
+        return None if each is None else each * len(cases)
 
-    most = total(model.max_tokens) if model.max_tokens else None
-    first = model.request(cases[0]) if cases else None
-    return Forecast(len(cases), sum(sizes), output * len(cases), total(output), most, first)
+    writes_nothing = isinstance(model, BatchModel) and model.exact
+    reply_tokens = 0 if writes_nothing else min(typical, model.max_tokens or typical)
+    return Forecast(
+        requests=len(cases),
+        input_tokens=input_tokens,
+        output_tokens=reply_tokens * len(cases),
+        cost_usd=cost_at(reply_tokens),
+        most_usd=cost_at(model.max_tokens) if model.max_tokens else None,
+        first_request=model.request(cases[0]) if cases else None,
+    )
 
 
 def added_up(forecasts: Sequence[Forecast]) -> Forecast:
-    def dollars(parts: list[float | None]) -> float | None:
-        return None if None in parts else sum(filter(None, parts))
-
+    first_requests = [each.first_request for each in forecasts if each.first_request]
     return Forecast(
-        sum(each.requests for each in forecasts),
-        sum(each.input_tokens for each in forecasts),
-        sum(each.output_tokens for each in forecasts),
-        dollars([each.cost_usd for each in forecasts]),
-        dollars([each.most_usd for each in forecasts]),
-        next((each.first_request for each in forecasts if each.first_request), None),
+        requests=sum(each.requests for each in forecasts),
+        input_tokens=sum(each.input_tokens for each in forecasts),
+        output_tokens=sum(each.output_tokens for each in forecasts),
+        cost_usd=total_cost([each.cost_usd for each in forecasts]),
+        most_usd=total_cost([each.most_usd for each in forecasts]),
+        first_request=first_requests[0] if first_requests else None,
     )

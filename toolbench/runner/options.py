@@ -24,4 +24,5 @@ class RunOptions:
         """With what the runs under `root`, apart from those under `but`, leave of the cap."""
         if self.max_cost is None:
             return self
-        return replace(self, max_cost=max(self.max_cost - spent_under(root, model, self.price, but), 0))
+        spent = spent_under(root, model, self.price, but)
+        return replace(self, max_cost=max(self.max_cost - spent, 0))

@@ -24,16 +24,26 @@ def outcome_of_calls(reply: Reply, ids: Mapping[str, str]) -> tuple[Outcome, str
     """`ids` maps the names that were offered to their tools."""
     if not reply.calls:
         return _WITHOUT_CALL[reply.ending], None
-    if reply.calls[0].name in ids:
-        return "picked", ids[reply.calls[0].name]
-    return "unknown_tool" if reply.calls[0].name else "malformed", None
+    name = reply.calls[0].name
+    if name in ids:
+        return "picked", ids[name]
+    if name:
+        return "unknown_tool", None
+    return "malformed", None
 
 
 def make_trial(
     case: Case, outcome: Outcome, picked: str | None, replies: Sequence[Reply], error: str | None = None
 ) -> Trial:
     order = case.listed or tuple(tool.id for tool in case.tools)
-    if case.listed:  # a tool that was withheld had no chance
-        withheld = dict.fromkeys(order, 0.0)
-        replies = [replace(r, probabilities=withheld | r.probabilities) if r.probabilities else r for r in replies]
+    if case.listed:
+        replies = [_with_withheld(reply, case.listed) for reply in replies]
     return Trial(case.key, case.group, case.query_id, case.rotation, order, outcome, picked, tuple(replies), error)
+
+
+def _with_withheld(reply: Reply, listed: Sequence[str]) -> Reply:
+    """A tool that was withheld had no chance."""
+    if not reply.probabilities:
+        return reply
+    no_chance = dict.fromkeys(listed, 0.0)
+    return replace(reply, probabilities=no_chance | reply.probabilities)

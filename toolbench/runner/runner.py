@@ -4,9 +4,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 
-from toolbench.core.errors import InputError, RequestError
+from toolbench.core.errors import Argument, InputError, RequestError
 from toolbench.core.progress import progress_bar
 from toolbench.core.types import Case, Outcome, Reply, Trial
 from toolbench.models.base import BatchModel, Model
@@ -22,36 +21,41 @@ OutcomeReader = Callable[[Case, Reply], tuple[Outcome, str | None]]
 Store = Callable[[Trial], None]
 
 INTERRUPTED = "it was interrupted"
-_GRACE_SECONDS = 10.0
+_GRACE_SECONDS = 10.0  # that an interrupt waits for the requests in flight
+_POLL_SECONDS = 0.02
 
 
 class Runner:
     """`history` is what the run holds already: its cost counts against the cap, and what it finished is not redone."""
 
     def __init__(
-        self, model: Model, options: RunOptions, history: Iterable[Trial] = (), judge: OutcomeReader = read_outcome
+        self, model: Model, options: RunOptions, history: Iterable[Trial] = (), read: OutcomeReader = read_outcome
     ) -> None:
-        self._model, self._options, self._judge = model, options, judge
+        self._model = model
+        self._options = options
+        self._read_outcome = read
+        self._opened = False
         self._local = model if isinstance(model, BatchModel) else None
         if self._local and options.max_cost is not None:
-            raise InputError("--max-cost is for served models, not hf:")
-        pricing, spent = Pricing(model.name, options.price), 0.0
-        self._finished: dict[str, bool] = {}
+            raise InputError(Argument("max_cost"), " is for served models, not hf:")
+
+        pricing = Pricing(model.name, options.price)
+        self._purse = None if options.max_cost is None else Purse(options.max_cost, spent=0.0)
+        self._finished: dict[str, bool] = {}  # False for a key whose last try failed
         for trial in history:
             self._finished[trial.key] = trial.outcome != "error"
-            spent += sum(charge(reply, model, pricing) for reply in trial.replies if options.max_cost is not None)
-        self._purse = None if options.max_cost is None else Purse(options.max_cost, spent)
+            if self._purse:
+                self._purse.spent += sum(charge(reply, model, pricing) for reply in trial.replies)
+
         budget = Budget(self._purse, model, pricing) if self._purse else None
         self._batcher = Batcher(self._local) if self._local else None
-        self._caller = Sender(
-            self._batcher.send if self._batcher else model.reply, options.concurrency, pricing, budget
-        )
-        self._opened = False
+        send = self._batcher.send if self._batcher else model.reply
+        self._sender = Sender(send, options.concurrency, pricing, budget)
 
     @property
     def stopped(self) -> str | None:
         """Why the run ended early, if it did."""
-        return self._caller.stopped
+        return self._sender.stopped
 
     def pending(self, cases: Iterable[Case]) -> list[Case]:
         """The cases still to run. Those that failed before come last, so that they cannot stall the rest."""
@@ -76,16 +80,19 @@ class Runner:
     def beside(self, model: Model) -> Ask:
         """A way to ask a second model during the run, under the same cap. If it cannot go on, nor can the run."""
         model.open()
-        local, pricing = isinstance(model, BatchModel), Pricing(model.name, self._options.price)
-        budget = Budget(self._purse, model, pricing) if self._purse and not local else None
-        caller = Sender(model.reply, 1 if local else self._options.concurrency, pricing, budget)
+        pricing = Pricing(model.name, self._options.price)
+        if isinstance(model, BatchModel):
+            sender = Sender(model.reply, 1, pricing, budget=None)
+        else:
+            budget = Budget(self._purse, model, pricing) if self._purse else None
+            sender = Sender(model.reply, self._options.concurrency, pricing, budget)
 
         def ask(case: Case) -> Reply:
             try:
-                return caller.ask(case)
+                return sender.ask(case)
             finally:
-                if caller.stopped:
-                    self._caller.stop(caller.stopped)
+                if sender.stopped:
+                    self._sender.stop(sender.stopped)
 
         return ask
 
@@ -93,7 +100,8 @@ class Runner:
         """Run each case once: as one request, or as whatever `attempt` does with the model."""
         if not cases or self.stopped:
             return
-        lock, closed = threading.Lock(), False
+        lock = threading.Lock()
+        closed = False
         bar = progress_bar(len(cases), label, "trial", show=self._options.progress)
 
         def keep(trial: Trial) -> None:
@@ -110,7 +118,7 @@ class Runner:
             else:
                 self._run_threads(cases, keep, attempt or self._one_request)
         except KeyboardInterrupt:
-            self._caller.stop(INTERRUPTED)
+            self._sender.stop(INTERRUPTED)
         finally:
             with lock:
                 closed = True
@@ -121,12 +129,13 @@ class Runner:
         by_list = sorted(cases, key=lambda case: (case.group, [tool.id for tool in case.tools]))
         for case, answer in model.replies(by_list, self._options.concurrency):
             if isinstance(answer, RequestError):
-                keep(make_trial(case, "error", None, [], str(answer)))
+                keep(_failed(case, [], str(answer)))
             else:
-                keep(make_trial(case, *self._judge(case, answer), [self._caller.priced(answer)]))
+                keep(self._answered(case, self._sender.priced(answer)))
 
     def _run_threads(self, cases: Sequence[Case], keep: Store, attempt: Solver) -> None:
-        queue, crashes = deque(cases), list[BaseException]()
+        queue = deque(cases)
+        crashes: list[BaseException] = []
 
         def work() -> None:
             try:
@@ -135,51 +144,72 @@ class Runner:
                         keep(trial)
             except BaseException as error:  # a full disk, say: stop paying for what cannot be kept
                 crashes.append(error)
-                self._caller.stop(str(error))
+                self._sender.stop(str(error))
 
-        workers = [
-            threading.Thread(target=work, daemon=True) for _ in range(min(self._options.concurrency, len(cases)))
-        ]
+        threads = min(self._options.concurrency, len(cases))
+        workers = [threading.Thread(target=work, daemon=True) for _ in range(threads)]
         try:
             for worker in workers:
                 worker.start()
-            while any(worker.is_alive() for worker in workers):
-                if self._batcher:
-                    self._batcher.serve(sum(worker.is_alive() for worker in workers))
-                else:
-                    time.sleep(0.02)
+            self._wait_for(workers)
         except KeyboardInterrupt:
-            self._caller.stop(INTERRUPTED)
-            # The requests in flight are paid for. A second interrupt gives them up.
-            deadline = time.monotonic() + (0 if self._batcher else _GRACE_SECONDS)
-            while time.monotonic() < deadline and any(worker.is_alive() for worker in workers):
-                time.sleep(0.01)
+            self._sender.stop(INTERRUPTED)
+            if not self._batcher:
+                _let_finish(workers)
         if crashes:
             raise crashes[0]
 
+    def _wait_for(self, workers: Sequence[threading.Thread]) -> None:
+        """A local model answers the workers on this thread."""
+        while alive := _count_alive(workers):
+            if self._batcher:
+                self._batcher.serve(alive)
+            else:
+                time.sleep(_POLL_SECONDS)
+
     def _try(self, case: Case, attempt: Solver) -> Trial | None:
+        """None if the run stopped before anything was paid for."""
         replies: list[Reply] = []
 
         def ask(step: Case) -> Reply:
-            replies.append(self._caller.ask(step))
+            replies.append(self._sender.ask(step))
             return replies[-1]
 
         try:
             return attempt(case, ask)
         except RequestError as error:
-            return make_trial(case, "error", None, replies, str(error))
+            return _failed(case, replies, str(error))
         except InputError as error:
-            self._caller.stop(error.with_flags())
-            return make_trial(case, "error", None, replies, error.with_flags())
+            self._sender.stop(error.with_flags())
+            return _failed(case, replies, error.with_flags())
         except Stopped:
-            return make_trial(case, "error", None, replies, f"cut short: {self.stopped}") if replies else None
+            return _failed(case, replies, f"cut short: {self.stopped}") if replies else None
 
     def _one_request(self, case: Case, ask: Ask) -> Trial:
-        reply = ask(case)
-        return make_trial(case, *self._judge(case, reply), [reply])
+        return self._answered(case, ask(case))
+
+    def _answered(self, case: Case, reply: Reply) -> Trial:
+        outcome, picked = self._read_outcome(case, reply)
+        return make_trial(case, outcome, picked, [reply])
 
 
 def _take(queue: deque[Case]) -> Case | None:
-    with suppress(IndexError):
+    try:
         return queue.popleft()
-    return None
+    except IndexError:
+        return None
+
+
+def _failed(case: Case, replies: Sequence[Reply], error: str) -> Trial:
+    return make_trial(case, "error", None, replies, error)
+
+
+def _count_alive(workers: Sequence[threading.Thread]) -> int:
+    return sum(worker.is_alive() for worker in workers)
+
+
+def _let_finish(workers: Sequence[threading.Thread]) -> None:
+    """The requests in flight are paid for. A second interrupt gives them up."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while time.monotonic() < deadline and _count_alive(workers):
+        time.sleep(_POLL_SECONDS)

@@ -7,14 +7,15 @@ from contextlib import contextmanager
 
 from toolbench.core.errors import RequestError
 
-_CUT = 0.7
+_CUT = 0.7  # what a rate limit leaves of the limit
 
 
 class Throttle:
     def __init__(self, ceiling: int) -> None:
         self._ceiling = ceiling
         self.limit = float(ceiling)
-        self._in_flight = self._cuts = 0
+        self._in_flight = 0
+        self._cuts = 0
         self._room = threading.Condition()
 
     @contextmanager
@@ -35,8 +36,10 @@ class Throttle:
                 if not throttled:
                     self.limit = min(self.limit + 1 / self.limit, self._ceiling)
                 elif cuts_before == self._cuts:  # requests that went out together count as one signal
-                    self.limit, self._cuts = max(self.limit * _CUT, 1.0), self._cuts + 1
-                self._room.notify(max(int(self.limit) - self._in_flight, 0))
+                    self.limit = max(self.limit * _CUT, 1.0)
+                    self._cuts += 1
+                free_slots = max(int(self.limit) - self._in_flight, 0)
+                self._room.notify(free_slots)
 
 
 class SharedClock:
@@ -44,11 +47,16 @@ class SharedClock:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._reading, self._read_at, self._users = 0.0, 0.0, 0
+        self._reading = 0.0
+        self._read_at = 0.0
+        self._users = 0
 
     def change(self, users: int) -> float:
+        """Add this many users, or take them away, and read the clock."""
         with self._lock:
             now = time.monotonic()
-            self._reading += (now - self._read_at) / self._users if self._users else 0
-            self._read_at, self._users = now, self._users + users
+            if self._users:
+                self._reading += (now - self._read_at) / self._users
+            self._read_at = now
+            self._users += users
             return self._reading

@@ -1,0 +1,50 @@
+"""When a failed request is tried again, and after how long."""
+
+import random
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+
+from toolbench.core.errors import IncompleteError, RequestError
+
+T = TypeVar("T")
+
+ATTEMPTS = 8
+FIRST_WAIT = {"retry": 0.125, "slow_down": 0.5}  # seconds; doubled for each further attempt
+LONGEST_WAIT = 120.0
+
+
+def retrying(sleep: Callable[[float], object] = time.sleep) -> Retrying:
+    """Call this with a function that sends a request. It raises the last RequestError if no attempt succeeds."""
+
+    def wait(seconds: float) -> None:
+        sleep(seconds)
+
+    return Retrying(
+        retry=retry_if_exception(_may_pass), stop=stop_after_attempt(ATTEMPTS), wait=_pause, sleep=wait, reraise=True
+    )
+
+
+def insist(send: Callable[[], T]) -> T:
+    """One request outside any run, with a run's retries."""
+    try:
+        return retrying()(send)
+    except RequestError as error:
+        raise IncompleteError(str(error)) from error
+
+
+def asks_too_long_a_pause(error: RequestError) -> bool:
+    return (error.retry_after or 0) > LONGEST_WAIT
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, RequestError) and error.remedy in FIRST_WAIT and not asks_too_long_a_pause(error)
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, RequestError)
+    backoff = FIRST_WAIT[error.remedy] * 2.0 ** (state.attempt_number - 1)
+    return max(backoff * random.uniform(0.5, 1), error.retry_after or 0)
