@@ -1,8 +1,10 @@
 """Other architectures, templates and adapters, on tiny networks with random weights."""
 
+import importlib
 import io
 import json
 import random
+import weakref
 
 import pytest
 import sentencepiece
@@ -18,6 +20,7 @@ from toolbench.bias.clusters import parse_benchmark
 from toolbench.cli.commands import qa_pipeline
 from toolbench.core.errors import InputError
 from toolbench.models import ModelOptions, load_model
+from toolbench.models.local import attention
 from toolbench.models.local.engine import Engine
 from toolbench.models.local.packed import PackedEngine
 from toolbench.models.local.template import CallFrame
@@ -98,7 +101,7 @@ def test_batched_sampling_equals_generate_and_does_not_depend_on_the_batch(tmp_p
 
     def texts(batch, engine=None, **options):
         model = load_model(f"hf:{tmp_path}", ModelOptions(choice="sample", max_tokens=6, **options))
-        model.engine = engine or model.engine
+        model.weights.engine = engine or model.engine
         return [reply.text for _, reply in model.replies(CASES, batch)], model
 
     greedy, model = texts(6, temperature=0)
@@ -135,7 +138,7 @@ def test_a_cluster_of_fifty_tools_is_exact(tmp_path):
     model = load_model(f"hf:{tmp_path}")
     [(case, reply)] = model.replies(cases[-1:], 1)
     slow = load_model(f"hf:{tmp_path}")
-    slow.engine = Engine(slow.weights.network)
+    slow.weights.engine = Engine(slow.weights.network)
     assert reply.probabilities == pytest.approx(slow.reply(case).probabilities, abs=1e-4)
     assert (len(reply.probabilities), sum(reply.probabilities.values())) == (50, pytest.approx(1))
 
@@ -191,3 +194,44 @@ def test_the_toolllama_path_on_a_checkpoint_laid_out_like_it(tmp_path, dtype):
     trials = read_lines(tmp_path / "out" / ".run" / "CoT@1" / "trials.jsonl")
     assert [bool(trial["replies"][0]["text"]) for trial in trials] == [True] * 3
     assert sum(load_model("hf:llama").reply(CASES[0]).probabilities.values()) == pytest.approx(1)
+
+
+class Without:
+    """A namespace of torch's operations that lacks one of them."""
+
+    def __init__(self, operations, missing):
+        self.operations = operations
+        self.missing = missing
+
+    def __getattr__(self, name):
+        if name == self.missing:
+            raise AttributeError(name)
+        return getattr(self.operations, name)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "operation"),
+    [
+        ("aten", "_scaled_dot_product_flash_attention_for_cpu"),
+        ("mkldnn", "_linear_pointwise"),
+        ("mkldnn", "_reorder_linear_weight"),
+    ],
+)
+def test_a_torch_without_a_private_operation_gives_the_same_numbers(tmp_path, monkeypatch, namespace, operation):
+    network, tokenizer = tiny(tmp_path)
+    monkeypatch.setattr(torch.ops, namespace, Without(getattr(torch.ops, namespace), operation))
+    importlib.reload(attention)  # nothing may be bound at import
+
+    model = load_model(f"hf:{tmp_path}", ModelOptions(device="cpu"))
+    assert_exact(model, network, tokenizer)
+    assert isinstance(model.engine, PackedEngine)
+
+
+def test_a_closed_model_frees_its_network_and_answers_again(tmp_path):
+    network, tokenizer = tiny(tmp_path)
+    with load_model(f"hf:{tmp_path}", ModelOptions(device="cpu")) as model:
+        assert_exact(model, network, tokenizer)
+        loaded = weakref.ref(model.weights.network)
+
+    assert loaded() is None
+    assert_exact(model, network, tokenizer)

@@ -10,21 +10,27 @@ from toolbench.runner.forecast import Forecast
 def show_forecast(forecast: Forecast, notes: Sequence[str]) -> None:
     lines = []
     if forecast.first_request:
-        lines += [
-            "The first request:",
-            *json.dumps(forecast.first_request, indent=2, ensure_ascii=False).split("\n"),
-            "",
-        ]
+        request = json.dumps(forecast.first_request, indent=2, ensure_ascii=False)
+        lines += ["The first request:", *request.split("\n"), ""]
+
+    lines.append(f"Still to run: {count(forecast.requests, 'request')}, {_tokens(forecast)}.")
+    lines.append(f"Estimated cost: {_cost(forecast)}.")
+    lines += [f"Note: {note}" for note in notes]
+    lines.append("Dry run: nothing was sent.")
+    print("\n".join(map(printable, lines)))
+
+
+def _tokens(forecast: Forecast) -> str:
     tokens = f"about {forecast.input_tokens:,} input tokens"
-    if forecast.output_tokens:
-        each = forecast.output_tokens // forecast.requests
-        tokens += f" and {forecast.output_tokens:,} output tokens (assuming {each} a reply; reasoning adds more)"
-    lines.append(f"Still to run: {count(forecast.requests, 'request')}, {tokens}.")
+    if not forecast.output_tokens:
+        return tokens
+    each = forecast.output_tokens // forecast.requests
+    return f"{tokens} and {forecast.output_tokens:,} output tokens (assuming {each} a reply; reasoning adds more)"
+
+
+def _cost(forecast: Forecast) -> str:
     if forecast.cost_usd is None:
-        lines.append("Estimated cost: unknown. Give --price IN,OUT.")
-    else:
-        most = (
-            "" if forecast.most_usd is None else f", or ${forecast.most_usd:,.4f} if every reply hit the output limit"
-        )
-        lines.append(f"Estimated cost: ${forecast.cost_usd:,.4f}{most}.")
-    print("\n".join(map(printable, [*lines, *(f"Note: {note}" for note in notes), "Dry run: nothing was sent."])))
+        return "unknown. Give --price IN,OUT"
+    if forecast.most_usd is None:
+        return f"${forecast.cost_usd:,.4f}"
+    return f"${forecast.cost_usd:,.4f}, or ${forecast.most_usd:,.4f} if every reply hit the output limit"

@@ -17,7 +17,10 @@ from toolbench.report.document import Document
 from toolbench.report.terminal import render_text
 from toolbench.runner.cached_model import DryRun
 
-DONE, GATE_FAILED, BAD_INPUT, INCOMPLETE = range(4)
+DONE = 0
+GATE_FAILED = 1
+BAD_INPUT = 2
+INCOMPLETE = 3
 
 
 def call(app: App, arguments: Sequence[str] | None) -> int:
@@ -53,7 +56,8 @@ def run_app(app: App, arguments: Sequence[str] | None) -> int:
 
 def publish(folder: Path, report: Mapping[str, object], document: Document, figures: bool) -> None:
     write_report(folder, report, document, figures)
-    print(f"{render_text(document)}\n\nReport: {printable(str(folder / 'report.html'))}", flush=True)
+    print(render_text(document), end="\n\n")
+    say(f"Report: {folder / 'report.html'}")
 
 
 def finish(failed: int) -> int:

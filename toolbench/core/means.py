@@ -132,7 +132,5 @@ def _totals(values: ArrayLike, groups: Labels) -> Floats:
     return np.asarray(totals, dtype=float)
 
 
-
-
 def _student(units: int, tail: float = TAIL) -> float:
     return float(special.stdtrit(units - 1, 1 - tail))

@@ -1,6 +1,6 @@
 """Hosted and local models behind one small interface."""
 
-from toolbench.core.errors import InputError, RequestError, needs_extra
+from toolbench.core.errors import Argument, InputError, RequestError, needs_extra
 from toolbench.core.types import Call, Case, Reply, Usage
 from toolbench.models.base import Model, ModelOptions
 from toolbench.models.hosted.providers import PROVIDERS
@@ -19,18 +19,23 @@ def load_model(name: str = DEFAULT_MODEL, options: ModelOptions | None = None, *
     if not model or provider not in ("hf", *PROVIDERS):
         raise InputError(f"'{name}' is not provider:name; the providers are hf, {', '.join(PROVIDERS)}")
     if provider == "hf":
-        options.refuse(SERVED_ONLY, "is for served models, not hf:")
-        with needs_extra("local", "An hf: model"):
-            from toolbench.models.local.model import LocalModel
-        if not options.workers:
-            return LocalModel(model, options)
-        with needs_extra("ray", "--workers"):
-            from toolbench.models.local.spread import SpreadModel
-        return SpreadModel(model, options, options.workers)
+        return _load_local(model, options)
 
     from toolbench.models.hosted.model import HostedModel
 
     options.refuse(LOCAL_ONLY, "is for hf: models only")
     if options.choice == "exact":
-        raise InputError("--choice exact needs the weights, so it is for hf: models only")
+        raise InputError(Argument("choice", "exact"), " needs the weights, so it is for hf: models only")
     return HostedModel(PROVIDERS[provider], model, options, key)
+
+
+def _load_local(source: str, options: ModelOptions) -> Model:
+    options.refuse(SERVED_ONLY, "is for served models, not hf:")
+    with needs_extra("local", "An hf: model"):
+        from toolbench.models.local.model import LocalModel
+    if not options.workers:
+        return LocalModel(source, options)
+
+    with needs_extra("ray", Argument("workers")):
+        from toolbench.models.local.spread import SpreadModel
+    return SpreadModel(source, options, options.workers)

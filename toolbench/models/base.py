@@ -44,10 +44,11 @@ class ModelOptions:
     chat_template: bool | None = None
     workers: int | None = None
 
-    def refuse(self, names: Sequence[str], reason: str) -> None:
+    def refuse(self, names: Sequence[str], *reason: str | Argument) -> None:
+        """Raise InputError if any of these options is set."""
         for option in fields(self):
             if option.name in names and getattr(self, option.name) is not None:
-                raise InputError(Argument(option.name), f" {reason}")
+                raise InputError(Argument(option.name), " ", *reason)
 
 
 class AdapterIdentity(TypedDict):
@@ -141,5 +142,7 @@ class BatchModel(Model, Protocol):
 
 def folder_name(model: Model, identity: Mapping[str, object]) -> str:
     """A name for the run with this identity. Two servers may offer different models under one name."""
-    label = re.sub(r"[^A-Za-z0-9.]+", "-", model.name.rstrip("/").rpartition("/")[2]).strip("-.")[:60]
-    return f"{label}-{digest(identity, None if isinstance(model, BatchModel) else model.location)[:8]}"
+    last_part = model.name.rstrip("/").rpartition("/")[2]
+    label = re.sub(r"[^A-Za-z0-9.]+", "-", last_part).strip("-.")
+    server = None if isinstance(model, BatchModel) else model.location
+    return f"{label[:60]}-{digest(identity, server)[:8]}"

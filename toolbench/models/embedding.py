@@ -50,16 +50,20 @@ def load_embedder(embedder: str | None = None, base_url: str | None = None) -> E
 
 class _ServedEmbedder:
     def __init__(self, provider: Provider, model: str, base_url: str | None) -> None:
-        self.name, self._model = f"{provider.name}:{model}", model
+        self.name = f"{provider.name}:{model}"
+        self._model = model
         self._connection = Connection(provider, ModelOptions(base_url=base_url), None)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        raw = self._connection.post("/embeddings", json.dumps({"model": self._model, "input": list(texts)}).encode())
+        body = json.dumps({"model": self._model, "input": list(texts)})
+        raw = self._connection.post("/embeddings", body.encode())
         try:
             rows = sorted(raw["data"], key=lambda row: row.get("index") or 0)
             vectors = np.array([row["embedding"] for row in rows], dtype=np.float32)
         except (LookupError, TypeError, AttributeError, ValueError):
             vectors = np.empty(0, np.float32)
-        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
+
+        has_a_row_each = vectors.ndim == 2 and len(vectors) == len(texts) and vectors.size > 0
+        if not has_a_row_each or not np.isfinite(vectors).all():
             raise RequestError("the server's answer does not hold one embedding for each text", "retry")
         return vectors

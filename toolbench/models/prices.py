@@ -8,7 +8,7 @@ from typing import Any, Literal, NotRequired, Self
 
 from typing_extensions import TypedDict
 
-from toolbench.core.errors import InputError
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.types import Usage
 from toolbench.models.hosted.providers import PROVIDERS
 
@@ -49,10 +49,14 @@ class Price:
         except ValueError:
             rates = []
         if len(rates) not in (2, 3) or not all(math.isfinite(rate) and rate >= 0 for rate in rates):
-            raise InputError(
-                f"--price {text}: should be IN,OUT[,CACHED] in US dollars per million tokens, such as 0.4,1.6"
-            )
+            cause = ": should be IN,OUT[,CACHED] in US dollars per million tokens, such as 0.4,1.6"
+            raise InputError(Argument("price", text), cause)
         return cls(*rates)
+
+    def cost(self, usage: Usage) -> float:
+        at_full_price = usage.input_tokens * self.input + usage.output_tokens * self.output
+        saved = 0 if self.cached is None else usage.cache_read_tokens * (self.input - self.cached)
+        return (at_full_price - saved) / 1e6
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,8 @@ class Pricing:
     at: datetime | None = None  # some prices change with the hour; now, if not given
 
     def cost(self, usage: Usage, answered_by: str = "") -> float | None:
-        if price := self.price:
-            saved = 0 if price.cached is None else usage.cache_read_tokens * (price.input - price.cached)
-            return (usage.input_tokens * price.input + usage.output_tokens * price.output - saved) / 1e6
+        if self.price:
+            return self.price.cost(usage)
         found = self._published(usage, answered_by)
         return None if found is None else float(found.total_price)
 
@@ -85,8 +88,10 @@ class Pricing:
 
     def _published(self, usage: Usage, answered_by: str) -> Any:
         provider, _, requested = self.model.partition(":")
-        if provider not in PROVIDERS or not (price_list := PROVIDERS[provider].price_list):
+        price_list = PROVIDERS[provider].price_list if provider in PROVIDERS else None
+        if not price_list:
             return None
+
         import genai_prices  # slow to import, and most local runs never need it
 
         counts = genai_prices.Usage(

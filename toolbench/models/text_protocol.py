@@ -7,10 +7,12 @@ _SPEAKERS = {"system": "System", "user": "User", "assistant": "Assistant", "tool
 
 
 def functions(case: Case) -> list[Json]:
+    """The tools as a model is shown them. A case with a frame of its own has listed them in its messages."""
+    if case.frame:
+        return []
     return [
         {"name": name, "description": tool.description, "parameters": tool.parameters}
         for name, tool in case.offered.items()
-        if not case.frame
     ]
 
 
@@ -22,10 +24,14 @@ def with_instructions(messages: tuple[Message, ...], instructions: str) -> tuple
 
 
 def transcript(case: Case) -> str:
-    # A Python literal, not JSON: it is what ToolLLaMA was trained on and what the study's models saw.
-    instructions = prompt("text_protocol", tools=repr(functions(case)))
-    messages = with_instructions(case.messages, instructions) if functions(case) else case.messages
-    return "".join(f"{_SPEAKERS[message.role]}: {_said(message)}\n" for message in messages) + "Assistant:\n"
+    messages = case.messages
+    if offered := functions(case):
+        # A Python literal, not JSON: it is what ToolLLaMA was trained on and what the study's models saw.
+        instructions = prompt("text_protocol", tools=repr(offered))
+        messages = with_instructions(messages, instructions)
+
+    lines = [f"{_SPEAKERS[message.role]}: {_said(message)}\n" for message in messages]
+    return "".join(lines) + "Assistant:\n"
 
 
 def _said(message: Message) -> str:

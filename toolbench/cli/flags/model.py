@@ -7,12 +7,7 @@ from typing import Self
 from cyclopts import Group, Parameter
 
 from toolbench.cli.flags.spelling import arguments_from
-from toolbench.cli.flags.values import (
-    Count,
-    NotNegative,
-    Positive,
-    PositiveFraction,
-)
+from toolbench.cli.flags.values import Count, NotNegative, Positive, PositiveFraction
 from toolbench.core.errors import InputError
 from toolbench.core.types import Json
 from toolbench.models import DEFAULT_MODEL, load_model
@@ -77,7 +72,8 @@ class ModelFlags:
     def load_for_text(self, seed: int, local_temperature: float) -> Model:
         """The model, set to write text and not to choose a tool."""
         if self.protocol or self.choice:
-            raise InputError(f"--{'protocol' if self.protocol else 'choice'} is for audits; no tool is offered here")
+            given = "--protocol" if self.protocol else "--choice"
+            raise InputError(f"{given} is for audits; no tool is offered here")
         if not (self.model or DEFAULT_MODEL).startswith("hf:"):
             return self.load(seed)
         temperature = local_temperature if self.temperature is None else self.temperature
@@ -113,8 +109,10 @@ def second_model(flag: str, name: str | None, url: str | None, seed: int) -> Mod
     """A model that writes text beside the one under test. It is named by --FLAG and --FLAG-url."""
     if url and not name:
         raise InputError(f"--{flag}-url needs --{flag}")
+    if not name:
+        return None
     with arguments_from(base_url=f"--{flag}-url"):
-        return ModelFlags(model=name, base_url=url).load_for_text(seed, local_temperature=0.2) if name else None
+        return ModelFlags(model=name, base_url=url).load_for_text(seed, local_temperature=0.2)
 
 
 def parse_body(text: str | None) -> Json | None:

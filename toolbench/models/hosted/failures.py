@@ -22,7 +22,9 @@ def failure(status: int, text: str, headers: Mapping[str, str]) -> RequestError:
     error = _error_object(text)
     codes = " ".join(str(error.get(field)) for field in ("type", "code", "error_code"))
     place = f" (at {error['param']})" if error.get("param") else ""
-    message = f"HTTP {status}: {shorten(' '.join(str(error.get('message') or text).split()), 400)}{place}"
+    one_line = " ".join(str(error.get("message") or text).split())
+    message = f"HTTP {status}: {shorten(one_line, 400)}{place}"
+
     if status == 402 or _SPENT_CODE.search(codes) or _SPENT_TEXT.search(text):
         return RequestError(f"the account's quota or credit is spent ({message})", "stop")
     if status in (401, 403) or _KEY_CODE.search(codes) or _KEY_TEXT.search(text):
@@ -39,16 +41,22 @@ def _error_object(text: str) -> Json:
         value = json.loads(text)
     except (ValueError, RecursionError):
         return {}
-    value = value[0] if isinstance(value, list) and value else value  # Gemini wraps it in an array
-    value = value.get("error") or value if isinstance(value, dict) else value
+    if isinstance(value, list) and value:  # Gemini wraps it in an array
+        value = value[0]
+    if isinstance(value, dict):
+        value = value.get("error") or value
     return value if isinstance(value, dict) else {"message": value}
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds to wait. The header holds a number or a date."""
     for name, scale in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
-        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "").strip()):
+        value = headers.get(name, "").strip()
+        if re.fullmatch(r"\d+(\.\d+)?", value):
             return float(value) * scale
+
     try:
-        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
+        until = parsedate_to_datetime(headers.get("retry-after", ""))
     except ValueError:
         return None
+    return max(until.timestamp() - time.time(), 0)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from toolbench.core.errors import InputError, RequestError
+from toolbench.core.errors import Argument, InputError, RequestError, flag
 from toolbench.core.text import count, shorten
 from toolbench.core.types import Call, Case, Json, Message, Reply, Tool
 from toolbench.formats.call_text import with_text_calls
@@ -23,19 +23,15 @@ _TOOL_INDEX = re.compile(r"function_declarations\[(\d+)|tools[.\[](\d+)(?!\]\.fu
 
 class HostedModel(Model):
     def __init__(self, provider: Provider, model: str, options: ModelOptions, key: str | None) -> None:
-        self._provider, self._model, self._wire = provider, model, _WIRES[provider.wire]
+        self._provider = provider
+        self._model = model
+        self._wire = _WIRES[provider.wire]
         self._connection = Connection(provider, options, key)
         self._native = options.protocol != "text"
-        if clash := [field for field in _OURS if field in (options.extra_body or {})]:
-            raise InputError(f"--extra-body cannot set '{clash[0]}'")
-        limit = options.max_tokens or provider.required_limit
-        asked = {"temperature": options.temperature, "top_p": options.top_p, provider.limit_field: limit}
-        self._settings: Json = {field: value for field, value in asked.items() if value is not None}
-        self._settings |= provider.effort(options.reasoning_effort) if options.reasoning_effort else {}
-        self._settings |= options.extra_body or {}
         self.name = f"{provider.name}:{model}"
         self.location = self._connection.location
-        self.max_tokens = limit
+        self.max_tokens = options.max_tokens or provider.required_limit
+        self._settings = _settings(provider, options, self.max_tokens)
 
     @property
     def identity(self) -> ModelIdentity:
@@ -45,9 +41,14 @@ class HostedModel(Model):
     def open(self) -> None:
         self._connection.open()
 
+    def close(self) -> None:
+        self._connection.close()
+
     def request(self, case: Case) -> Json:
         if self._native:
-            offered = [{**entry, "parameters": self._adapted(entry["parameters"])[0]} for entry in functions(case)]
+            offered = functions(case)
+            for function in offered:
+                function["parameters"], _ = self._adapted(function["parameters"])
             conversation = self._wire.body(case.messages, offered)
         else:
             conversation = self._wire.body([Message("user", transcript(case))], [])
@@ -58,13 +59,15 @@ class HostedModel(Model):
         try:
             raw = self._connection.post(self._wire.PATH, body)
         except RequestError as error:
-            raise RequestError(f"{error}{_culprit(str(error), case)}", error.remedy, error.retry_after) from None
+            culprit = _culprit(str(error), case)
+            raise RequestError(f"{error}{culprit}", error.remedy, error.retry_after) from None
+
         try:
             reply: Reply = self._wire.parse(raw)
         except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
-            raise RequestError(
-                f"the server's answer is not a reply: {shorten(json.dumps(raw), 200)}", "retry"
-            ) from None
+            excerpt = shorten(json.dumps(raw), 200)
+            raise RequestError(f"the server's answer is not a reply: {excerpt}", "retry") from None
+
         reply = replace(
             reply,
             calls=tuple(self._with_own_parameters(call, case) for call in reply.calls),
@@ -79,35 +82,60 @@ class HostedModel(Model):
 
     def notes(self, tools: Sequence[Tool]) -> list[str]:
         notes = [self._provider.caveat] if self._provider.caveat else []
-        changed = []
-        for tool in tools if self._native else ():
-            schema, renamed = self._adapted(tool.parameters)
-            if schema != tool.parameters:
-                changed.append(tool.id + "".join(f" ('{old}' sent as '{new}')" for old, new in renamed.items()))
+        changed = self._changed_schemas(tools) if self._native else []
         if changed:
             notes.append(
                 f"{count(len(changed), 'schema')} had to be changed, because {self._provider.name} forbids parts of "
-                f"them: {', '.join(changed)}. --dry-run shows what is sent."
+                f"them: {', '.join(changed)}. {flag('dry_run')} shows what is sent."
             )
         return notes
 
+    def _changed_schemas(self, tools: Sequence[Tool]) -> list[str]:
+        changed = []
+        for tool in tools:
+            schema, renamed = self._adapted(tool.parameters)
+            if schema != tool.parameters:
+                renames = [f" ('{old}' sent as '{new}')" for old, new in renamed.items()]
+                changed.append(tool.id + "".join(renames))
+        return changed
+
     def _encoded(self, case: Case) -> bytes:
-        return json.dumps(self.request(case), ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        text = json.dumps(self.request(case), ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="replace")
 
     def _adapted(self, schema: Json) -> tuple[Json, dict[str, str]]:
+        """The schema as this provider accepts it, and the new name of each parameter that was renamed."""
         return self._provider.dialect.adapt(schema) if self._provider.dialect else (schema, {})
 
     def _with_own_parameters(self, call: Call, case: Case) -> Call:
         if call.name not in case.offered or not call.arguments:
             return call
-        own = {new: old for old, new in self._adapted(case.offered[call.name].parameters)[1].items()}
-        return replace(call, arguments={own.get(name, name): value for name, value in call.arguments.items()})
+        _, renamed = self._adapted(case.offered[call.name].parameters)
+        own_names = {new: old for old, new in renamed.items()}
+        arguments = {own_names.get(name, name): value for name, value in call.arguments.items()}
+        return replace(call, arguments=arguments)
+
+
+def _settings(provider: Provider, options: ModelOptions, max_tokens: int | None) -> Json:
+    """What every request holds beside the model, the conversation and the tools."""
+    extra = options.extra_body or {}
+    for field in _OURS:
+        if field in extra:
+            raise InputError(Argument("extra_body"), f" cannot set '{field}'")
+
+    asked = {"temperature": options.temperature, "top_p": options.top_p, provider.limit_field: max_tokens}
+    settings: Json = {field: value for field, value in asked.items() if value is not None}
+    if options.reasoning_effort:
+        settings |= provider.effort(options.reasoning_effort)
+    return settings | extra
 
 
 def _culprit(message: str, case: Case) -> str:
     """Providers point at a rejected tool by its place in the list or by the name that it was sent under."""
-    match = _TOOL_INDEX.search(message)
-    if match and (index := int(match[1] or match[2])) < len(case.tools):
-        return f" (tool {case.tools[index].id})"
+    if match := _TOOL_INDEX.search(message):
+        index = int(match[1] or match[2])
+        if index < len(case.tools):
+            return f" (tool {case.tools[index].id})"
+
     named = [tool.id for name, tool in case.offered.items() if f"'{name}'" in message]
     return f" (tool {named[0]})" if len(named) == 1 else ""

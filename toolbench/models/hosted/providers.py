@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from toolbench.core.errors import InputError
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.types import Json
 from toolbench.formats.wire.schemas import ANTHROPIC, GEMINI, Dialect
 
@@ -23,7 +23,8 @@ def _anthropic_effort(level: str) -> Json:
 
 def _qwen_effort(level: str) -> Json:
     if level != "none":
-        raise InputError("qwen: takes only --reasoning-effort none; set a thinking_budget with --extra-body")
+        only = Argument("reasoning_effort", "none")
+        raise InputError("qwen: takes only ", only, "; set a thinking_budget with ", Argument("extra_body"))
     return {"enable_thinking": False}
 
 

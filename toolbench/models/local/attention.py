@@ -1,4 +1,4 @@
-"""A cache and an attention that suit a tree of sequences.
+"""An attention that suits a tree of sequences.
 
 Under a mask, transformers copies the whole cache for each group of heads, and reads all of it. On a CPU, the heads of a
 group become further rows of one query. The trunk, which every row sees, is read with no mask. Of the other slots, each
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import AttentionInterface, DynamicLayer
+from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from toolbench.core.types import Json
@@ -21,36 +21,9 @@ from toolbench.core.types import Json
 _NAME = "toolbench_tree"
 _BLOCK_ROWS = 64
 _WORTH_GATHERING = 0.7  # of the slots
-# Unlike the public function, this also gives the logarithm of each row's total weight.
-_flash = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-
-
-class RoomyLayer(DynamicLayer):
-    """A layer of the cache that grows in place, where the usual one copies itself for every token."""
-
-    _room: list[torch.Tensor] | None = None
-
-    def update(self, key_states: Any, value_states: Any, *_: Any, **__: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        if not self.is_initialized:
-            self.lazy_initialization(key_states, value_states)
-        start, new = self.get_seq_length(), (key_states, value_states)
-        end = start + key_states.shape[2]
-        if self._room is None or end > self._room[0].shape[2]:
-            room = [part.new_empty((*part.shape[:2], end + end // 2 + 256, part.shape[3])) for part in new]
-            for part, old in zip(room, self._room or (), strict=False):
-                part[:, :, :start] = old[:, :, :start]
-            self._room = room
-        for part, added in zip(self._room, new, strict=True):
-            part[:, :, start:end] = added
-        self.keys, self.values = (part[:, :, :end] for part in self._room)
-        return self.keys, self.values
-
-    @torch.inference_mode()
-    def keep(self, settled: int, slots: torch.Tensor) -> None:
-        """Keep the first `settled` slots, and after them those in `slots`."""
-        kept = [part[:, :, slots] for part in self._room or ()]
-        self.keys = self.keys[:, :, :settled] if self.keys is not None else None
-        self.update(*kept)
+# Unlike the public function, this also gives the logarithm of each row's total weight. It is private to torch, so a
+# version without it gets the usual attention under a mask.
+_FLASH = "_scaled_dot_product_flash_attention_for_cpu"
 
 
 @dataclass(frozen=True)
@@ -62,11 +35,16 @@ class _Block:
     mask: torch.Tensor | None = None
 
     def read(self, query: Any, key: Any, value: Any, scale: float | None) -> tuple[torch.Tensor, torch.Tensor]:
-        own, groups = query[:, :, self.rows], key.shape[1]
-        mask = None if self.mask is None else self.mask.repeat(1, 1, own.shape[1] // groups, 1)
-        stacked = own.reshape(1, groups, -1, own.shape[-1])
-        output, weight = _flash(stacked, key[:, :, self.slots], value[:, :, self.slots], attn_mask=mask, scale=scale)
-        return output.reshape(own.shape), weight.reshape(*own.shape[:3], 1)
+        """The attention of these rows, and the logarithm of each row's total weight."""
+        own = query[:, :, self.rows]
+        _, heads, rows, width = own.shape
+        groups = key.shape[1]
+        stacked = own.reshape(1, groups, -1, width)
+        mask = None if self.mask is None else self.mask.repeat(1, 1, heads // groups, 1)
+
+        flash = getattr(torch.ops.aten, _FLASH)
+        output, weight = flash(stacked, key[:, :, self.slots], value[:, :, self.slots], attn_mask=mask, scale=scale)
+        return output.reshape(own.shape), weight.reshape(1, heads, rows, 1)
 
 
 class _Sight:
@@ -74,25 +52,33 @@ class _Sight:
 
     def __init__(self, visible: NDArray[np.bool_], mask: torch.Tensor) -> None:
         cached = visible[:, : -len(visible)]
-        length = int(np.append(cached.all(axis=0), False).argmin())
-        self.trunk, self.blocks = _Block(slice(None), slice(length)) if length else None, []
+        is_seen_by_all = np.append(cached.all(axis=0), False)
+        trunk_length = int(is_seen_by_all.argmin())
+        self.trunk = _Block(slice(None), slice(trunk_length)) if trunk_length else None
+
+        self.blocks = []
         for start in range(0, len(visible), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
-            seen = length + np.flatnonzero(visible[rows, length:].any(axis=0))
-            is_dense = len(seen) >= _WORTH_GATHERING * (seen[-1] + 1 - seen[0])
-            slots = slice(seen[0], seen[-1] + 1) if is_dense else torch.from_numpy(seen)
+            seen = trunk_length + np.flatnonzero(visible[rows, trunk_length:].any(axis=0))
+            span = slice(seen[0], seen[-1] + 1)
+            is_dense = len(seen) >= _WORTH_GATHERING * (span.stop - span.start)
+            slots = span if is_dense else torch.from_numpy(seen)
             self.blocks.append(_Block(rows, slots, mask[:, :, rows, slots]))
 
 
 @contextmanager
 def tree_attention(network: Any, visible: NDArray[np.bool_]) -> Iterator[Json]:
     """Gives the arguments of a pass in which each row sees the slots that are marked in its row of `visible`."""
-    config, dtype = network.config, network.dtype
-    mask = torch.zeros(visible.shape, dtype=dtype).masked_fill_(torch.from_numpy(~visible), torch.finfo(dtype).min)
+    mask = torch.zeros(visible.shape, dtype=network.dtype)
+    mask.masked_fill_(torch.from_numpy(~visible), torch.finfo(network.dtype).min)
     mask = mask.to(network.device)[None, None]
-    if not (mask.is_cpu and config._attn_implementation == "sdpa" and network._supports_attention_backend):
+
+    config = network.config
+    is_replaceable = config._attn_implementation == "sdpa" and network._supports_attention_backend
+    if not (mask.is_cpu and is_replaceable and hasattr(torch.ops.aten, _FLASH)):
         yield {"attention_mask": mask}
         return
+
     config._attn_implementation = _NAME
     try:
         yield {"attention_mask": mask, "tree_sight": _Sight(visible, mask)}
@@ -111,11 +97,17 @@ def _attend(
 ) -> tuple[torch.Tensor, None]:
     if tree_sight is None or more.get("position_bias") is not None or value.shape[-1] != key.shape[-1]:
         return sdpa_attention_forward(module, query, key, value, attention_mask, **more)
-    parts = [block.read(query, key, value, more.get("scaling")) for block in tree_sight.blocks]
-    output, weight = (torch.cat(pieces, dim=2) for pieces in zip(*parts, strict=True))
+
+    scale = more.get("scaling")
+    parts = [block.read(query, key, value, scale) for block in tree_sight.blocks]
+    outputs, weights = zip(*parts, strict=True)
+    output = torch.cat(outputs, dim=2)
+    weight = torch.cat(weights, dim=2)
+
     if tree_sight.trunk:
-        common, common_weight = tree_sight.trunk.read(query, key, value, more.get("scaling"))
-        output.lerp_(common, (common_weight - weight).sigmoid().to(output.dtype))
+        trunk_output, trunk_weight = tree_sight.trunk.read(query, key, value, scale)
+        trunk_share = (trunk_weight - weight).sigmoid()
+        output.lerp_(trunk_output, trunk_share.to(output.dtype))
     return output.transpose(1, 2).contiguous(), None
 
 

@@ -21,19 +21,25 @@ class Fork:
 
 def find_forks(spellings: Mapping[str, tuple[int, ...]]) -> list[Fork]:
     """`spellings` maps tool ids to tokens that run past the name, so that none is the start of another."""
-    forks, pending = [], [(0, tuple(spellings))]
+    forks = []
+    pending = [(0, tuple(spellings))]
     while pending:
         depth, tools = pending.pop()
         if len(tools) < 2:
             continue
+
         branches = defaultdict(list)
         for tool in tools:
             if depth == len(spellings[tool]):
                 raise RequestError(f"the tokenizer cannot tell the names of {' and '.join(tools)} apart", "skip")
-            branches[spellings[tool][depth]].append(tool)
-        if len(branches) > 1:
-            forks.append(Fork(spellings[tools[0]][:depth], tuple(branches), tuple(map(tuple, branches.values()))))
-        pending += [(depth + 1, tuple(group)) for group in branches.values()]
+            token = spellings[tool][depth]
+            branches[token].append(tool)
+
+        groups = tuple(tuple(group) for group in branches.values())
+        if len(groups) > 1:
+            shared_path = spellings[tools[0]][:depth]
+            forks.append(Fork(shared_path, tuple(branches), groups))
+        pending += [(depth + 1, group) for group in groups]
     return forks
 
 
@@ -52,7 +58,8 @@ def tool_probabilities(
 ) -> dict[str, float]:
     probabilities = dict.fromkeys(tools, 1.0)
     for fork, fork_logits in zip(forks, logits, strict=True):
-        for group, probability in zip(fork.tools, token_probabilities(fork_logits, temperature, top_p), strict=True):
+        of_each_branch = token_probabilities(fork_logits, temperature, top_p)
+        for group, probability in zip(fork.tools, of_each_branch, strict=True):
             for tool in group:
                 probabilities[tool] *= float(probability)
     return probabilities

@@ -17,7 +17,8 @@ _BATCH = 16
 
 class LocalEmbedder:
     def __init__(self, source: str) -> None:
-        self.name, self._source = f"hf:{source}", os.path.expanduser(source)  # noqa: PTH111 (a hub id is not a path)
+        self.name = f"hf:{source}"
+        self._source = os.path.expanduser(source)  # noqa: PTH111 (a hub id is not a path)
 
     @cached_property
     def _network(self) -> Any:
@@ -33,10 +34,12 @@ class LocalEmbedder:
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Texts of one length in tokens go together. Sorted by characters, a third of each batch would be padding."""
         network = self._network
-        size, vectors = _BATCH if network.device.type == "cpu" else 16 * _BATCH, []
+        size = _BATCH if network.device.type == "cpu" else 16 * _BATCH
         tokenizer = getattr(network, "tokenizer", None)
         tokens = tokenizer(list(texts), truncation=True)["input_ids"] if texts and callable(tokenizer) else texts
         order = np.argsort([len(each) for each in tokens], kind="stable")
+
+        vectors = []
         for start in range(0, len(order), size):
             batch = [texts[number] for number in order[start : start + size]]
             vectors.extend(network.encode(batch, batch_size=size, show_progress_bar=False))

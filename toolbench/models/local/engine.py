@@ -56,11 +56,12 @@ class Engine:
             return torch.tensor([token is None], device=ids.device)
 
         # `generate` knows each architecture's own kind of cache. The checkpoint's sampling defaults must not apply.
-        defaults, self._network.generation_config = self._network.generation_config, GenerationConfig()
+        defaults = self._network.generation_config
+        self._network.generation_config = GenerationConfig()
         try:
             self._network.generate(
                 self._row(prompt),
-                attention_mask=self._row((1,) * len(prompt)),
+                attention_mask=torch.ones_like(self._row(prompt)),
                 max_new_tokens=limit,
                 logits_processor=LogitsProcessorList([force]),
                 stopping_criteria=StoppingCriteriaList([ended]),

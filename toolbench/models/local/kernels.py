@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 _ROWS = 256  # that the layout is chosen for
+_PRIVATE_OPERATIONS = ("_linear_pointwise", "_reorder_linear_weight")  # which a later torch may drop
 _MOST_KEPT = 2**30  # parameters; above that, a second copy of the weights costs more memory than it is worth
 
 
@@ -20,7 +21,9 @@ class _OneDnnLinear(torch.nn.Linear):
     keeps_layout: bool
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        output: torch.Tensor = _Product.apply(input, self) if input.requires_grad else self.times(input)  # type: ignore[no-untyped-call]
+        if not input.requires_grad:
+            return self.times(input)
+        output: torch.Tensor = _Product.apply(input, self)  # type: ignore[no-untyped-call]
         return output
 
     def times(self, rows: torch.Tensor) -> torch.Tensor:
@@ -58,12 +61,21 @@ def _product(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
 
 def use_onednn(network: torch.nn.Module) -> None:
     """For the layers that are frozen."""
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    if not (is_x86 and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
+    if not _has_onednn():
         return
+
     is_small = sum(value.numel() for value in network.parameters()) <= _MOST_KEPT
     for module in network.modules():
-        weight = module.weight if type(module) is torch.nn.Linear else None
-        if weight is not None and weight.is_cpu and weight.dtype == torch.float32 and not weight.requires_grad:
+        if type(module) is not torch.nn.Linear:
+            continue
+        weight = module.weight
+        if weight.is_cpu and weight.dtype == torch.float32 and not weight.requires_grad:
             module.__class__ = _OneDnnLinear
             vars(module)["keeps_layout"] = is_small
+
+
+def _has_onednn() -> bool:
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    if not is_x86 or not torch.backends.mkldnn.is_available():
+        return False
+    return all(hasattr(torch.ops.mkldnn, name) for name in _PRIVATE_OPERATIONS)

@@ -4,12 +4,13 @@ import copy
 import re
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
-from toolbench.core.errors import InputError, RequestError
+from toolbench.core.errors import Argument, InputError, RequestError, flag
 from toolbench.core.seeds import stream
 from toolbench.core.stats import Floats
 from toolbench.core.types import Case, Json, Reply, Tool, Usage
@@ -17,7 +18,7 @@ from toolbench.formats.call_text import with_text_calls
 from toolbench.models.base import Model, ModelIdentity, ModelOptions
 from toolbench.models.local.choice import Fork, find_forks, token_probabilities, tool_probabilities
 from toolbench.models.local.engine import Engine, Read, Tokens
-from toolbench.models.local.packed import PackedEngine, can_pack
+from toolbench.models.local.packed import PackedEngine
 from toolbench.models.local.template import Template
 from toolbench.models.local.weights import Weights
 
@@ -30,50 +31,59 @@ _NEXT_TURN = re.compile(r"\n(Function|Observation|User|Assistant):|End Action")
 Answered = tuple[Case, Reply | RequestError]
 
 
+@dataclass
+class _Prompted:
+    """A case in the model's tokens, and as much of its answer as is known."""
+
+    case: Case
+    prompt: Tokens
+    forks: list[Fork]  # under exact choice
+    logits: dict[int, Floats] = field(default_factory=dict)  # by the fork's number
+    written: list[int] = field(default_factory=list)  # when sampling
+    ending: Literal["done", "length", "overflow"] = "done"
+
+
 class LocalModel(Model):
     def __init__(self, source: str, options: ModelOptions) -> None:
         self.exact = options.choice != "sample"
         if self.exact:
-            options.refuse(["max_tokens"], "has no effect on exact choice; add --choice sample")
-        self.weights = weights = Weights(source, options)
-        chat = bool(weights.tokenizer.chat_template) and options.chat_template is not False
-        self._protocol = options.protocol or ("native" if chat else "text")
-        if self._protocol == "native" and not chat:
-            raise InputError(f"{source} is run without a chat template, so it needs --protocol text")
-        self.template = Template(weights.tokenizer, self._protocol, chat)
-        self._temperature = DEFAULT_TEMPERATURE if options.temperature is None else options.temperature
-        self._top_p, self._seed = options.top_p, options.seed
-        trained_context = getattr(weights.config.get_text_config(), "max_position_embeddings", None)
-        self._context: int = options.context or trained_context or 2**62
+            options.refuse(["max_tokens"], "has no effect on exact choice; add ", Argument("choice", "sample"))
+
+        self.weights = Weights(source, options)
         self.name = f"hf:{source}"
-        self.location = weights.device
+        self.location = self.weights.device
         self.max_tokens = None if self.exact else options.max_tokens or DEFAULT_MAX_TOKENS
-        self._identity: ModelIdentity = {
-            "name": self.name,
-            "choice": "exact" if self.exact else "sample",
-            "protocol": self._protocol,
-            "sent": {"temperature": self._temperature, "top_p": self._top_p, "max_tokens": self.max_tokens},
-            "seed": None if self.exact else self._seed,
-            "revision": weights.revision,
-            "adapter": {"name": weights.adapter, "revision": weights.adapter_revision} if weights.adapter else None,
-            "dtype": weights.dtype,
-            "chat_template": chat,
-        }
-        if weights.four_bit:
-            self._identity["four_bit"] = True
-        self._longest = 0
+
+        self._chat = bool(self.weights.tokenizer.chat_template) and options.chat_template is not False
+        self._protocol = options.protocol or ("native" if self._chat else "text")
+        if self._protocol == "native" and not self._chat:
+            raise InputError(f"{source} is run without a chat template, so it needs ", Argument("protocol", "text"))
+        self.template = Template(self.weights.tokenizer, self._protocol, self._chat)
+
+        self._temperature = DEFAULT_TEMPERATURE if options.temperature is None else options.temperature
+        self._top_p = options.top_p
+        self._seed = options.seed
+        trained_context = getattr(self.weights.config.get_text_config(), "max_position_embeddings", None)
+        self._context: int = options.context or trained_context or 2**62
+        self._identity = self._identify()
+        self._longest = 0  # of the sequences so far
+        self._reach: int | None = None  # the longest that the engine can pack, once it is loaded
 
     @property
     def identity(self) -> ModelIdentity:
         return self._identity
 
-    @cached_property
+    @property
     def engine(self) -> Engine:
-        network = self.weights.network
-        return PackedEngine(network) if can_pack(network) else Engine(network)
+        engine = self.weights.engine
+        self._reach = engine.reach if isinstance(engine, PackedEngine) else -1
+        return engine
 
     def open(self) -> None:
         _ = self.engine
+
+    def close(self) -> None:
+        self.weights.unload()
 
     def reply(self, case: Case) -> Reply:
         [(_, answer)] = self.replies([case], 1)
@@ -83,26 +93,29 @@ class LocalModel(Model):
 
     def replies(self, cases: Sequence[Case], batch: int) -> Iterator[Answered]:
         size = _CASES_AT_ONCE if self.exact else batch
+        answer = self._choose if self.exact else self._sample
         for start in range(0, len(cases), size):
             ready = []
             for case in cases[start : start + size]:
                 try:
-                    ready.append((case, self._prompt(case), self._forks(case) if self.exact else []))
+                    ready.append(self._prompted(case))
                 except RequestError as error:
                     yield case, error
             if ready:
-                yield from self._choose(ready) if self.exact else self._sample([entry[:2] for entry in ready])
+                yield from answer(ready)
 
     def unforced(self, max_tokens: int) -> Self:
-        self.open()  # now, so that the copy shares the engine
         twin = copy.copy(self)
-        twin.exact, twin.max_tokens = False, max_tokens
+        twin.exact = False
+        twin.max_tokens = max_tokens
         return twin
 
     def request(self, case: Case) -> Json:
-        return {
-            "prompt": self.template.text(case) + ((case.frame or self.template.frame).opening if self.exact else "")
-        }
+        text = self.template.text(case)
+        if self.exact:
+            frame = case.frame or self.template.frame
+            text += frame.opening
+        return {"prompt": text}
 
     def count_tokens(self, case: Case) -> int:
         return len(self.template.encode(case))
@@ -115,94 +128,127 @@ class LocalModel(Model):
         notes = []
         if self.template.lists_tools_itself:
             notes.append("This model's chat template ignores tools, so they were listed in the system message.")
-        engine = vars(self).get("engine")
-        if engine and (not isinstance(engine, PackedEngine) or self._longest > engine.reach):
+        if self._reach is not None and self._longest > self._reach:
             notes.append(
                 f"This architecture ({self.weights.config.model_type}) cannot share its cache between these prompts, "
                 "so they were computed one by one: the same results, more slowly."
             )
         return notes
 
-    def _prompt(self, case: Case) -> Tokens:
+    def _identify(self) -> ModelIdentity:
+        weights = self.weights
+        identity: ModelIdentity = {
+            "name": self.name,
+            "choice": "exact" if self.exact else "sample",
+            "protocol": self._protocol,
+            "sent": {"temperature": self._temperature, "top_p": self._top_p, "max_tokens": self.max_tokens},
+            "seed": None if self.exact else self._seed,
+            "revision": weights.revision,
+            "adapter": {"name": weights.adapter, "revision": weights.adapter_revision} if weights.adapter else None,
+            "dtype": weights.dtype,
+            "chat_template": self._chat,
+        }
+        if weights.four_bit:
+            identity["four_bit"] = True
+        return identity
+
+    def _prompted(self, case: Case) -> _Prompted:
         prompt = self.template.encode(case)
-        room = max(len(self.template.continuation(name, case.frame)) for name in case.offered) if self.exact else 1
+        spellings = self._spellings(case) if self.exact else {}
+        room = max(map(len, spellings.values()), default=1)
         if len(prompt) + room > self._context:
             raise RequestError(f"the prompt has {len(prompt):,} tokens; the context is {self._context:,}", "skip")
+
         self._longest = max(self._longest, len(prompt) + (self.max_tokens or 0))
-        return prompt
+        return _Prompted(case, prompt, find_forks(spellings))
 
-    def _forks(self, case: Case) -> list[Fork]:
-        return find_forks(
-            {tool.id: self.template.continuation(name, case.frame) for name, tool in case.offered.items()}
-        )
+    def _spellings(self, case: Case) -> dict[str, Tokens]:
+        return {tool.id: self.template.continuation(name, case.frame) for name, tool in case.offered.items()}
 
-    def _choose(self, ready: list[tuple[Case, Tokens, list[Fork]]]) -> Iterator[Answered]:
-        yield from ((case, self._chosen(case, prompt, [], [])) for case, prompt, forks in ready if not forks)
-        owners = [(owner, number) for owner, (_, _, forks) in enumerate(ready) for number in range(len(forks))]
-        reads = [Read(prompt + fork.path, fork.tokens) for _, prompt, forks in ready for fork in forks]
-        known: list[dict[int, Floats]] = [{} for _ in ready]
+    def _choose(self, ready: list[_Prompted]) -> Iterator[Answered]:
+        reads = []
+        readers = []  # for each read, its case and the number of its fork
+        for entry in ready:
+            if not entry.forks:
+                yield entry.case, self._chosen(entry)
+            for number, fork in enumerate(entry.forks):
+                reads.append(Read(entry.prompt + fork.path, fork.tokens))
+                readers.append((entry, number))
+
         for index, logits in self.engine.read(reads):
-            owner, number = owners[index]
-            case, prompt, forks = ready[owner]
-            known[owner][number] = logits
-            if len(known[owner]) == len(forks):
-                yield case, self._chosen(case, prompt, forks, [known[owner][key] for key in range(len(forks))])
+            entry, number = readers[index]
+            entry.logits[number] = logits
+            if len(entry.logits) == len(entry.forks):
+                yield entry.case, self._chosen(entry)
 
-    def _chosen(self, case: Case, prompt: Tokens, forks: list[Fork], logits: list[Floats]) -> Reply | RequestError:
+    def _chosen(self, entry: _Prompted) -> Reply | RequestError:
+        logits = [entry.logits[number] for number in range(len(entry.forks))]
         if not all(np.isfinite(row).all() for row in logits):
             return _overflow()
-        ids = [tool.id for tool in case.tools]
+
+        ids = [tool.id for tool in entry.case.tools]
+        # The logits give the probabilities at any other temperature too.
+        forks = [{"tools": fork.tools, "logits": row.tolist()} for fork, row in zip(entry.forks, logits, strict=True)]
         return Reply(
             model=self.name.removeprefix("hf:"),
-            usage=Usage(input_tokens=len(prompt)),
-            sent_tokens=len(prompt),
-            probabilities=tool_probabilities(ids, forks, logits, self._temperature, self._top_p),
-            # The logits give the probabilities at any other temperature too.
-            raw={"forks": [{"tools": f.tools, "logits": row.tolist()} for f, row in zip(forks, logits, strict=True)]},
+            usage=Usage(input_tokens=len(entry.prompt)),
+            sent_tokens=len(entry.prompt),
+            probabilities=tool_probabilities(ids, entry.forks, logits, self._temperature, self._top_p),
+            raw={"forks": forks},
         )
 
-    def _sample(self, ready: list[tuple[Case, Tokens]]) -> Iterator[Answered]:
+    def _sample(self, ready: list[_Prompted]) -> Iterator[Answered]:
         limit = self.max_tokens or DEFAULT_MAX_TOKENS
-        streams = [stream(self._seed, "sample", case.key) for case, _ in ready]
-        written: list[list[int]] = [[] for _ in ready]
-        endings: dict[int, str] = {}
+        streams = [stream(self._seed, "sample", entry.case.key) for entry in ready]
 
         def next_token(index: int, logits: Floats) -> int | None:
-            if not np.isfinite(logits.max()):
-                endings[index] = "overflow"
-                return None
-            probabilities = token_probabilities(logits, self._temperature, self._top_p)
-            token, tokens = int(streams[index].choice(len(logits), p=probabilities)), written[index]
-            if token in self._end_tokens:
-                return None
-            tokens.append(token)
-            if self._protocol == "text" and _NEXT_TURN.search(self._decode(tokens[-8:])):
-                return None
-            if len(tokens) >= min(limit, self._context - len(ready[index][1])):
-                endings[index] = "length"
-                return None
-            return token
+            return self._draw(ready[index], logits, streams[index], limit)
 
-        engine, start = self.engine, time.monotonic()
-        engine.write([prompt for _, prompt in ready], next_token, limit)
+        engine = self.engine  # loaded before the clock starts
+        start = time.monotonic()
+        engine.write([entry.prompt for entry in ready], next_token, limit)
         seconds = time.monotonic() - start
-        for index, (case, prompt) in enumerate(ready):
-            text = self._decode(written[index])
+
+        for entry in ready:
+            if entry.ending == "overflow":
+                yield entry.case, _overflow()
+                continue
             reply = Reply(
-                text=text,
-                ending="length" if index in endings else "done",
+                text=self._decode(entry.written),
+                ending=entry.ending,
                 model=self.name.removeprefix("hf:"),
-                usage=Usage(len(prompt), len(written[index])),
+                usage=Usage(len(entry.prompt), len(entry.written)),
                 seconds=round(seconds, 4),
                 busy_seconds=round(seconds / len(ready), 6),
-                sent_tokens=len(prompt),
+                sent_tokens=len(entry.prompt),
             )
-            yield case, _overflow() if endings.get(index) == "overflow" else with_text_calls(reply, case.offered)
+            yield entry.case, with_text_calls(reply, entry.case.offered)
+
+    def _draw(self, entry: _Prompted, logits: Floats, random: np.random.Generator, limit: int) -> int | None:
+        """Write one more token of the reply. None ends it."""
+        if not np.isfinite(logits.max()):
+            entry.ending = "overflow"
+            return None
+
+        probabilities = token_probabilities(logits, self._temperature, self._top_p)
+        token = int(random.choice(len(logits), p=probabilities))
+        if token in self._end_tokens:
+            return None
+
+        entry.written.append(token)
+        if self._protocol == "text" and _NEXT_TURN.search(self._decode(entry.written[-8:])):
+            return None
+        if len(entry.written) >= min(limit, self._context - len(entry.prompt)):
+            entry.ending = "length"
+            return None
+        return token
 
     @cached_property
     def _end_tokens(self) -> set[int]:
         configured = self.weights.network.generation_config.eos_token_id
-        return {self.weights.tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
+        if not isinstance(configured, list):
+            configured = [configured]
+        return {self.weights.tokenizer.eos_token_id, *configured}
 
     def _decode(self, tokens: list[int]) -> str:
         # Special tokens are kept, because some call markers are special tokens.
@@ -210,4 +256,4 @@ class LocalModel(Model):
 
 
 def _overflow() -> RequestError:
-    return RequestError("the model's logits are not finite; try --dtype float32", "skip")
+    return RequestError(f"the model's logits are not finite; try {flag('dtype')} float32", "skip")

@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers import Cache
 
 from toolbench.core.stats import Floats
-from toolbench.models.local.attention import RoomyLayer, tree_attention
+from toolbench.models.local.attention import tree_attention
+from toolbench.models.local.cache import RoomyLayer
 from toolbench.models.local.engine import Engine, NextToken, Read, Tokens, to_floats
 from toolbench.models.local.shortcuts import only_logits, only_rows
 
@@ -34,11 +36,13 @@ class PackedEngine(Engine):
         if any(len(read.sequence) > self.reach for read in reads):
             yield from super().read(reads)
             return
-        ends: dict[int, int] = {}
+
+        order = sorted(range(len(reads)), key=lambda index: reads[index].sequence)
+        ends: dict[int, int] = {}  # for each queued read, the slot of its last token
         with self._intact():
-            for index in sorted(range(len(reads)), key=lambda index: reads[index].sequence):
+            for index in order:
                 sequence = reads[index].sequence
-                if ends and len(self._tokens) + len(sequence) - len(self._opening(sequence)) > self._pass_tokens:
+                if ends and not self._has_room_for(sequence):
                     yield from self._answer(reads, ends)
                     ends = {}
                 if not ends:
@@ -51,19 +55,34 @@ class PackedEngine(Engine):
         if any(len(prompt) + limit > self.reach for prompt in prompts):
             super().write(prompts, next_token, limit)
             return
+
         with self._intact():
-            slots: dict[int, list[int]] = {}
-            logits: dict[int, Floats] = {}
-            order = sorted(range(len(prompts)), key=prompts.__getitem__)
-            self._keep(prompts)
-            for index in order:
-                slots[index] = self._queue(prompts[index])
-                if len(self._tokens) >= self._pass_tokens or index == order[-1]:
-                    logits |= self._advance({key: path for key, path in slots.items() if key not in logits})
+            slots, logits = self._feed_prompts(prompts)
             while logits:
-                tokens = {index: next_token(index, row) for index, row in logits.items()}
-                slots = {key: self._grow(slots[key], [token]) for key, token in tokens.items() if token is not None}
+                going_on = {}
+                for index, row in logits.items():
+                    token = next_token(index, row)
+                    if token is not None:
+                        going_on[index] = self._grow(slots[index], [token])
+                slots = going_on
                 logits = self._advance(slots) if slots else {}
+
+    def _feed_prompts(self, prompts: Sequence[Tokens]) -> tuple[dict[int, list[int]], dict[int, Floats]]:
+        """The slots of each prompt, and the logits that follow it."""
+        slots: dict[int, list[int]] = {}
+        logits: dict[int, Floats] = {}
+        order = sorted(range(len(prompts)), key=lambda index: prompts[index])
+        self._keep(prompts)
+        for index in order:
+            slots[index] = self._queue(prompts[index])
+            if len(self._tokens) >= self._pass_tokens or index == order[-1]:
+                queued = {key: path for key, path in slots.items() if key not in logits}
+                logits |= self._advance(queued)
+        return slots, logits
+
+    def _has_room_for(self, sequence: Tokens) -> bool:
+        new_tokens = len(sequence) - len(self._opening(sequence))
+        return len(self._tokens) + new_tokens <= self._pass_tokens
 
     def _reset(self) -> None:
         self._cache: Any = Cache(layer_class_to_replicate=RoomyLayer)
@@ -95,7 +114,8 @@ class PackedEngine(Engine):
         found = (slots[: len(commonprefix([known, sequence]))] for known, slots in neighbours)  # noqa: RUF071 (tokens)
         slots = max(found, key=len, default=[])
         # The cache holds no logits, so a sequence that is all in it runs its last token again.
-        return slots[:-1] if len(slots) == len(sequence) and slots[-1] < self._cached else slots
+        is_all_cached = len(slots) == len(sequence) and slots[-1] < self._cached
+        return slots[:-1] if is_all_cached else slots
 
     def _queue(self, sequence: Tokens) -> list[int]:
         opening = self._opening(sequence)
@@ -110,17 +130,25 @@ class PackedEngine(Engine):
         return [*ancestors, *range(start, start + len(tokens))]
 
     def _advance(self, slots: dict[int, list[int]]) -> dict[int, Floats]:
-        return dict(zip(slots, self._pass([path[-1] for path in slots.values()]), strict=True))
+        logits = self._pass([path[-1] for path in slots.values()])
+        return dict(zip(slots, logits, strict=True))
+
+    def _layout(self) -> tuple[NDArray[np.bool_], list[int]]:
+        """Which slots each queued token sees, and its position in its own sequence."""
+        queued = len(self._tokens)
+        visible = np.zeros((queued, self._cached + queued), dtype=bool)
+        positions: list[int] = []
+        for ancestors, length in self._runs:
+            rows = slice(len(positions), len(positions) + length)
+            own_slots = slice(self._cached + rows.start, self._cached + rows.stop)
+            visible[rows, ancestors] = True
+            visible[rows, own_slots] = np.tri(length, dtype=bool)
+            positions += range(len(ancestors), len(ancestors) + length)
+        return visible, positions
 
     def _pass(self, slots: list[int]) -> Floats:
         """Feed the queued tokens, and return the logits that follow those in `slots`."""
-        visible = np.zeros((len(self._tokens), self._cached + len(self._tokens)), dtype=bool)
-        positions: list[int] = []
-        for ancestors, length in self._runs:
-            row = len(positions)
-            visible[row : row + length, ancestors] = True
-            visible[row : row + length, self._cached + row : self._cached + row + length] = np.tri(length, dtype=bool)
-            positions += range(len(ancestors), len(ancestors) + length)
+        visible, positions = self._layout()
         rows = self._row(slots)[0] - self._cached
         with (
             torch.inference_mode(),
@@ -136,7 +164,8 @@ class PackedEngine(Engine):
                 **attention,
             )
         self._cached += len(self._tokens)
-        self._tokens, self._runs = [], []
+        self._tokens = []
+        self._runs = []
         return to_floats(output.logits[0])
 
     def _keep(self, sequences: Sequence[Tokens]) -> None:
@@ -146,16 +175,19 @@ class PackedEngine(Engine):
         if not kept:
             self._reset()
             return
+
         places = {slot: place for place, slot in enumerate(kept)}
         settled = sum(slot == place for slot, place in places.items())
         moved = torch.tensor(kept[settled:], dtype=torch.long, device=self._network.device)
         for layer in self._cache.layers:
             layer.keep(settled, moved)
         self._cached = len(kept)
-        self._paths = sorted(
-            (sequence[: len(slots)], [places[slot] for slot in slots])
-            for sequence, slots in zip(sequences, openings, strict=True)
-        )
+
+        self._paths = []
+        for sequence, slots in zip(sequences, openings, strict=True):
+            new_slots = [places[slot] for slot in slots]
+            self._paths.append((sequence[: len(slots)], new_slots))
+        self._paths.sort()
 
 
 def can_pack(network: Any) -> bool:
@@ -166,11 +198,16 @@ def can_pack(network: Any) -> bool:
     expected = dict(Engine(network).read(reads))
     try:
         packed = PackedEngine(network)
-        found = dict(packed.read(reads[:3])) | {3: next(iter(packed.read(reads[3:])))[1]}
+        found = dict(packed.read(reads[:3]))
+        [(_, found[3])] = packed.read(reads[3:])
     except Exception:  # architectures reject a tree mask or a shared cache in many ways
         return False
     tolerance = 1e-4 if network.dtype == torch.float32 else 16 * torch.finfo(network.dtype).eps
-    return all(np.abs(found[key] - row).max() <= tolerance * np.abs(row).max() for key, row in expected.items())
+    for index, row in expected.items():
+        error = np.abs(found[index] - row).max()
+        if not error <= tolerance * np.abs(row).max():  # also false for NaN
+            return False
+    return True
 
 
 def reach(config: Any) -> int:

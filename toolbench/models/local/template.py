@@ -22,8 +22,11 @@ _PROBE = Case(
 
 class Template:
     def __init__(self, tokenizer: Any, protocol: CallProtocol, chat: bool) -> None:
-        self._tokenizer, self._protocol, self._chat = tokenizer, protocol, chat
-        self._has_system_role = self._shows_tools = False
+        self._tokenizer = tokenizer
+        self._protocol = protocol
+        self._chat = chat
+        self._has_system_role = False
+        self._shows_tools = False
         if chat:
             self._has_system_role = "probe_rules" in self._try([_turn(message) for message in _PROBE.messages])
             shown = self._try([_turn(_PROBE.messages[1])], _tool_list(_PROBE))
@@ -58,22 +61,31 @@ class Template:
 
     def _reply(self, text: str) -> Tokens:
         # After a line break, because some tokenizers add a space to the start of a text.
-        anchor, anchored, alone = (
-            self._tokenizer.encode(part, add_special_tokens=False) for part in ("\n", "\n" + text, text)
-        )
-        return tuple(anchored[len(anchor) :] if anchored[: len(anchor)] == anchor else alone)
+        anchor = self._plain_tokens("\n")
+        anchored = self._plain_tokens("\n" + text)
+        if anchored[: len(anchor)] == anchor:
+            return anchored[len(anchor) :]
+        return self._plain_tokens(text)
+
+    def _plain_tokens(self, text: str) -> Tokens:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
 
     def _conversation(self, case: Case) -> tuple[list[Json], list[Json] | None]:
+        """The turns and the tools, as the chat template takes them."""
         if self._protocol == "text":
             return [{"role": "user", "content": transcript(case)}], None
+
         if self._shows_tools:
-            turns, tools = [_turn(message) for message in case.messages], _tool_list(case)
+            turns = [_turn(message) for message in case.messages]
+            tools = _tool_list(case)
         else:
-            listing = prompt("tool_list", tools=json.dumps(functions(case), ensure_ascii=False))
-            messages = with_instructions(case.messages, listing) if functions(case) else case.messages
-            turns, tools = [_plain_turn(message) for message in messages], None
+            turns = [_plain_turn(message) for message in _with_tools_listed(case)]
+            tools = []
+
         if turns[0]["role"] == "system" and not self._has_system_role:
-            turns[:2] = [{**turns[1], "content": f"{turns[0]['content']}\n\n{turns[1]['content']}"}]
+            system, first, *rest = turns
+            merged = {**first, "content": f"{system['content']}\n\n{first['content']}"}
+            turns = [merged, *rest]
         return turns, tools or None
 
     def _render(self, turns: list[Json], tools: list[Json] | None, **how: bool) -> Any:
@@ -104,6 +116,14 @@ class Template:
 
 def _tool_list(case: Case) -> list[Json]:
     return [{"type": "function", "function": function} for function in functions(case)]
+
+
+def _with_tools_listed(case: Case) -> tuple[Message, ...]:
+    offered = functions(case)
+    if not offered:
+        return case.messages
+    listing = prompt("tool_list", tools=json.dumps(offered, ensure_ascii=False))
+    return with_instructions(case.messages, listing)
 
 
 def _turn(message: Message) -> Json:

@@ -1,5 +1,6 @@
 """Finding and loading a model's files."""
 
+import gc
 import hashlib
 import os
 import sys
@@ -15,11 +16,13 @@ import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 from transformers.utils.hub import cached_file
 
-from toolbench.core.errors import InputError, needs_extra
+from toolbench.core.errors import Argument, InputError, needs_extra
 from toolbench.core.files import read_json
 from toolbench.core.types import Json
-from toolbench.models.base import ModelOptions
+from toolbench.models.base import Dtype, ModelOptions
+from toolbench.models.local.engine import Engine
 from toolbench.models.local.kernels import use_onednn
+from toolbench.models.local.packed import PackedEngine, can_pack
 
 _SAMPLED_BYTES = 2**20
 
@@ -32,13 +35,17 @@ class Weights:
         self.adapter = options.adapter and os.path.expanduser(options.adapter)  # noqa: PTH111
         if base := _base_of(Path(self.source)):
             if self.adapter:
-                raise InputError(f"{source} is an adapter already, so it takes no --adapter")
-            self.source, self.adapter = base, self.source
-        self.device, self.four_bit = pick_device(options.device), bool(options.four_bit)
+                raise InputError(f"{source} is an adapter already, so it takes no ", Argument("adapter"))
+            self.adapter = self.source
+            self.source = base
+
+        self.device = pick_device(options.device)
+        self.four_bit = bool(options.four_bit)
         if self.four_bit:
-            with needs_extra("quantized", "--four-bit"):
+            with needs_extra("quantized", Argument("four_bit")):
                 import_module("bitsandbytes")
-        self.dtype = options.dtype or _default_dtype(self.device)
+        self.dtype: Dtype = options.dtype or _default_dtype(self.device)
+
         with loading(self.source):
             self.config: Any = AutoConfig.from_pretrained(self.source, trust_remote_code=False)
             self.tokenizer: Any = AutoTokenizer.from_pretrained(self.source, trust_remote_code=False)
@@ -53,8 +60,8 @@ class Weights:
     def load(self) -> Any:
         """A fresh copy of the network, without the adapter."""
         dtype = getattr(torch, self.dtype)
-        nf4 = {"bnb_4bit_quant_type": "nf4", "bnb_4bit_use_double_quant": True, "bnb_4bit_compute_dtype": dtype}
         with loading(self.source):
+            quantized = {"quantization_config": _nf4(dtype)} if self.four_bit else {}
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.source,
                 dtype=dtype,
@@ -62,7 +69,7 @@ class Weights:
                 trust_remote_code=False,
                 output_loading_info=True,
                 use_kernels=False,  # on CUDA, transformers would fetch code from the hub
-                **({"quantization_config": BitsAndBytesConfig(load_in_4bit=True, **nf4)} if self.four_bit else {}),
+                **quantized,
             )
         network, report = loaded
         if report["missing_keys"]:  # transformers would fill them with random numbers
@@ -78,11 +85,29 @@ class Weights:
             with loading(self.adapter):
                 adapted = PeftModel.from_pretrained(network, self.adapter)
             # Merged into 4-bit weights, an adapter would mostly be rounded away.
-            network = (
-                adapted.get_base_model() if getattr(network, "is_quantized", False) else adapted.merge_and_unload()
-            )
+            is_quantized = getattr(network, "is_quantized", False)
+            network = adapted.get_base_model() if is_quantized else adapted.merge_and_unload()
         use_onednn(network.requires_grad_(False))
         return network.eval()
+
+    @cached_property
+    def engine(self) -> Engine:
+        return PackedEngine(self.network) if can_pack(self.network) else Engine(self.network)
+
+    def unload(self) -> None:
+        """Free the network's memory. It is loaded again on the next use."""
+        vars(self).pop("engine", None)
+        if vars(self).pop("network", None) is None:
+            return
+        gc.collect()  # a network holds cycles of references
+        if self.device.startswith("cuda"):
+            torch.cuda.empty_cache()
+
+
+def _nf4(dtype: torch.dtype) -> BitsAndBytesConfig:
+    return BitsAndBytesConfig(
+        load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True, bnb_4bit_compute_dtype=dtype
+    )
 
 
 def _base_of(folder: Path) -> str | None:
@@ -91,18 +116,25 @@ def _base_of(folder: Path) -> str | None:
         return None
     config = read_json(folder / "adapter_config.json")
     if not isinstance(config, dict) or not config.get("base_model_name_or_path"):
-        raise InputError(f"{folder}: the adapter names no base model; give that as --model and this as --adapter")
+        advice = ("give that as ", Argument("model"), " and this as ", Argument("adapter"))
+        raise InputError(f"{folder}: the adapter names no base model; ", *advice)
     return str(config["base_model_name_or_path"])
 
 
 def pick_device(asked: str | None) -> str:
     if asked is None:
-        return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        return _best_device()
     try:
         torch.empty(1, device=asked)
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"--device {asked}: {str(error).splitlines()[0]}") from error
+        raise InputError(Argument("device", asked), f": {str(error).splitlines()[0]}") from error
     return asked
+
+
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 @contextmanager
@@ -118,12 +150,14 @@ def loading(source: str) -> Iterator[None]:
 
 def revision(source: str, config_name: str) -> str:
     """The hub commit, or a digest of a folder, so that weights replaced under the same name are noticed."""
-    if not Path(source).is_dir():
-        return Path(cached_file(source, config_name) or source).parent.name
-    digest = hashlib.sha256((Path(source) / config_name).read_bytes())
-    for path in sorted(
-        path for pattern in ("*.safetensors", "*.bin", "*.jinja") for path in Path(source).glob(pattern)
-    ):
+    folder = Path(source)
+    if not folder.is_dir():
+        config = cached_file(source, config_name) or source
+        return Path(config).parent.name
+
+    digest = hashlib.sha256((folder / config_name).read_bytes())
+    paths = [*folder.glob("*.safetensors"), *folder.glob("*.bin"), *folder.glob("*.jinja")]
+    for path in sorted(paths):
         size = path.stat().st_size
         with path.open("rb") as file:
             for start in range(0, size, max(size // 64, _SAMPLED_BYTES)):
@@ -132,7 +166,7 @@ def revision(source: str, config_name: str) -> str:
     return digest.hexdigest()[:16]
 
 
-def _default_dtype(device: str) -> str:
+def _default_dtype(device: str) -> Dtype:
     if not device.startswith("cuda"):
         return "float32"
     return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"

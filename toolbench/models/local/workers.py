@@ -18,23 +18,24 @@ import ray
 import torch
 from ray.exceptions import RayError, RayTaskError
 
-from toolbench.core.errors import IncompleteError, InputError, RequestError
+from toolbench.core.errors import Argument, IncompleteError, InputError, RequestError
 from toolbench.core.text import count, shorten
-from toolbench.core.types import Case, Json, Reply
-from toolbench.models.base import ModelOptions
+from toolbench.core.types import Case, Reply
+from toolbench.models.base import ModelIdentity, ModelOptions
 from toolbench.models.local.model import LocalModel
 
-Result = tuple[list[Reply | str], list[str]]  # for each case its reply or its error; and the model's notes
+ShardReplies = tuple[list[Reply | str], list[str]]  # for each case its reply or its error; and the model's notes
 
 _DEATHS_IN_A_ROW = 3  # for each worker
 _QUIET_SECONDS = 120
+_NONE_LOADED = "No worker has loaded the model yet. `ray status` shows if the cluster is full."
 
 
 @dataclass(frozen=True)
 class ModelSource:
     source: str
     options: ModelOptions
-    identity: Json
+    identity: ModelIdentity
     folder: str  # that relative paths start from
     unforced: int | None = None  # the output limit, if the model is to sample freely
 
@@ -42,25 +43,29 @@ class ModelSource:
 class Worker:
     def __init__(self, threads: int) -> None:
         torch.set_num_threads(threads)
-        self._job: ModelSource | None = None
+        self._loaded: ModelSource | None = None
 
-    def load(self, job: ModelSource) -> None:
-        if self._job == replace(job, unforced=None):
+    def load(self, wanted: ModelSource) -> None:
+        weights = replace(wanted, unforced=None)
+        if self._loaded == weights:
             return
-        with suppress(OSError):  # another machine may not have it
-            os.chdir(job.folder)
-        self._job, self._model = None, LocalModel(job.source, job.options)
-        if self._model.identity != job.identity:
-            raise InputError(f"{job.source}: a worker has other weights under this name")
-        self._model.open()
-        self._job = replace(job, unforced=None)
 
-    def answer(self, job: ModelSource, cases: list[Case], batch: int) -> Result:
-        self.load(job)
-        model = self._model.unforced(job.unforced) if job.unforced else self._model
+        with suppress(OSError):  # another machine may not have it
+            os.chdir(wanted.folder)
+        self._loaded = None
+        self._model = LocalModel(wanted.source, wanted.options)
+        if self._model.identity != wanted.identity:
+            raise InputError(f"{wanted.source}: a worker has other weights under this name")
+        self._model.open()
+        self._loaded = weights
+
+    def answer(self, wanted: ModelSource, cases: list[Case], batch: int) -> ShardReplies:
+        self.load(wanted)
+        model = self._model.unforced(wanted.unforced) if wanted.unforced else self._model
         found = {id(case): answer for case, answer in model.replies(cases, batch)}
-        answers = (found[id(case)] for case in cases)
-        return [str(each) if isinstance(each, RequestError) else each for each in answers], model.notes([])
+        in_order = [found[id(case)] for case in cases]
+        answers = [str(each) if isinstance(each, RequestError) else each for each in in_order]
+        return answers, model.notes([])
 
 
 class Pool:
@@ -71,41 +76,56 @@ class Pool:
         self._hire = partial(actor.remote, threads)
         self._workers: list[Any] = [self._hire() for _ in range(size)]
 
-    def run(self, job: ModelSource, shards: Sequence[list[Case]], batch: int) -> Iterator[tuple[list[Case], Result]]:
+    def run(
+        self, model: ModelSource, shards: Sequence[list[Case]], batch: int
+    ) -> Iterator[tuple[list[Case], ShardReplies]]:
         """A worker gets a shard only once it has loaded the model. If it dies, the shard goes to the next one free."""
-        waiting, idle, deaths = deque(shards), list[Any](), 0
-        busy: dict[Any, tuple[Any, list[Case] | None]] = {w.load.remote(job): (w, None) for w in self._workers}
-        while waiting or any(shard for _, shard in busy.values()):
-            if not (ready := ray.wait(list(busy), timeout=_QUIET_SECONDS)[0]):
-                if not any(shard for _, shard in busy.values()):
-                    print(
-                        "No worker has loaded the model yet. `ray status` shows if the cluster is full.",
-                        file=sys.stderr,
-                    )
+        waiting = deque(shards)
+        idle: list[Any] = []
+        deaths = 0
+        # For each call under way, its worker and its shard. A call that loads the model has no shard.
+        busy: dict[Any, tuple[Any, list[Case] | None]] = {
+            worker.load.remote(model): (worker, None) for worker in self._workers
+        }
+
+        def is_answering() -> bool:
+            return any(shard for _, shard in busy.values())
+
+        while waiting or is_answering():
+            ended, _ = ray.wait(list(busy), timeout=_QUIET_SECONDS)
+            if not ended:
+                if not is_answering():
+                    print(_NONE_LOADED, file=sys.stderr)
                 continue
-            worker, shard = busy.pop(ended := ready[0])
+
+            worker, shard = busy.pop(ended[0])
             try:
-                result = ray.get(ended)
+                result = ray.get(ended[0])
             except RayTaskError as error:
                 raise _explained(error.cause) from error
             except RayError as error:
-                waiting.extendleft([shard] if shard else [])
-                if (deaths := deaths + 1) > _DEATHS_IN_A_ROW * len(self._workers):
+                if shard:
+                    waiting.appendleft(shard)
+                deaths += 1
+                if deaths > _DEATHS_IN_A_ROW * len(self._workers):
                     raise IncompleteError(f"Ray's workers keep dying: {shorten(str(error), 200)}") from error
                 worker = self._replace(worker)
-                busy[worker.load.remote(job)] = (worker, None)
+                busy[worker.load.remote(model)] = (worker, None)
             else:
                 idle.append(worker)
                 if shard:
                     deaths = 0
                     yield shard, result
+
             while waiting and idle:
-                worker, shard = idle.pop(), waiting.popleft()
-                busy[worker.answer.remote(job, shard, batch)] = (worker, shard)
+                worker = idle.pop()
+                shard = waiting.popleft()
+                busy[worker.answer.remote(model, shard, batch)] = (worker, shard)
 
     def _replace(self, worker: Any) -> Any:
         ray.kill(worker)
-        self._workers = [*(other for other in self._workers if other is not worker), self._hire()]
+        self._workers = [other for other in self._workers if other is not worker]
+        self._workers.append(self._hire())
         return self._workers[-1]
 
 
@@ -116,11 +136,11 @@ def pool(size: int, on_gpu: bool) -> Pool:
         try:
             ray.init(address="auto", logging_level=logging.ERROR, log_to_driver=False)
         except ConnectionError as error:
-            raise InputError(
-                "--workers found no Ray cluster; start one with `ray start`, or set RAY_ADDRESS"
-            ) from error
+            cause = " found no Ray cluster; start one with `ray start`, or set RAY_ADDRESS"
+            raise InputError(Argument("workers"), cause) from error
         except RayError as error:
-            raise InputError(f"--workers cannot join the Ray cluster: {shorten(str(error), 200)}") from error
+            cause = f" cannot join the Ray cluster: {shorten(str(error), 200)}"
+            raise InputError(Argument("workers"), cause) from error
     return Pool(size, on_gpu)
 
 
@@ -132,12 +152,21 @@ def release() -> None:
 
 def cpus_each(nodes: Sequence[dict[str, float]], workers: int, on_gpu: bool) -> int:
     """The most CPUs that each of so many workers can have, since none can span two machines."""
-    for cpus in range(int(max(node.get("CPU", 0) for node in nodes)), 0, -1):
-        fits = (min(node.get("CPU", 0) // cpus, node.get("GPU", 0) if on_gpu else workers) for node in nodes)
-        if sum(fits) >= workers:
+    most = int(max(node.get("CPU", 0) for node in nodes))
+    for cpus in range(most, 0, -1):
+        places = sum(_places(node, cpus, on_gpu) for node in nodes)
+        if places >= workers:
             return cpus
+
     kind = "GPU" if on_gpu else "CPU"
-    raise InputError(f"--workers {workers}: the Ray cluster has {count(int(sum(n.get(kind, 0) for n in nodes)), kind)}")
+    total = int(sum(node.get(kind, 0) for node in nodes))
+    raise InputError(Argument("workers", workers), f": the Ray cluster has {count(total, kind)}")
+
+
+def _places(node: dict[str, float], cpus: int, on_gpu: bool) -> float:
+    """How many workers with so many CPUs fit on one machine."""
+    by_cpu = node.get("CPU", 0) // cpus
+    return min(by_cpu, node.get("GPU", 0)) if on_gpu else by_cpu
 
 
 def _explained(cause: BaseException) -> Exception:

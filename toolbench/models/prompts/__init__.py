@@ -5,7 +5,7 @@ from pathlib import Path
 from string import Template
 
 from toolbench.core.digests import digest
-from toolbench.core.errors import InputError
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.files import read_text
 
 SYSTEM_PROMPTS = ("base", "similar", "adjusted")
@@ -26,12 +26,15 @@ def system_prompt(name_or_path: str) -> str:
     if name in SYSTEM_PROMPTS:
         return prompt(name)
     if not Path(name).exists():
-        raise InputError(f"--system-prompt {name}: neither a file nor one of {', '.join(SYSTEM_PROMPTS)}")
+        raise InputError(Argument("system_prompt", name), f": neither a file nor one of {', '.join(SYSTEM_PROMPTS)}")
     return read_text(Path(name)).strip()
 
 
 def system_prompt_name(text: str) -> str:
-    return next((name for name in SYSTEM_PROMPTS if prompt(name) == text), f"own-{digest(text)[:6]}")
+    for name in SYSTEM_PROMPTS:
+        if prompt(name) == text:
+            return name
+    return f"own-{digest(text)[:6]}"
 
 
 @cache
