@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import confusion_matrix, f1_score
 
-from tests.helpers import read_lines, write_domain
+from tests.helpers import assert_fits, read_lines, write_domain
 from tests.server import PROVIDER_OF, Say, error
 from toolbench.cli import main
 from toolbench.confusion.questions import predict
+from toolbench.confusion.result import ConfusionResult, VariantsResult
 from toolbench.core.types import Case, Reply, Tool
 
 SMALL = ["--rows", 120, "--candidates", 3]
@@ -30,8 +31,8 @@ def knows(request):
 
 @pytest.fixture
 def confusion(server, toolbias):
-    def run(*flags, model="compat:m", out="run", figures=False):
-        target = ["--model", model, "--base-url", server.url, *["--no-figures"][figures:]]
+    def run(*flags, model="compat:m", out="run"):
+        target = ["--model", model, "--base-url", server.url, "--no-figures"]
         return toolbias("confusion", write_domain(), *SMALL, *target, *flags, out=out)
 
     server.behave = knows
@@ -106,10 +107,32 @@ def test_the_judge_is_not_told_the_answer_and_no_reasoning_gets_the_lowest_mark(
 
     server.behave = behave
     result = confusion("--judge", "compat:j", "--judge-url", server.url)
+    assert_fits(ConfusionResult, result.report)
     mute = result.outcomes["malformed"] / result.report["rows"]
     assert result.report["judge_score"]["value"] == pytest.approx(mute + 4 * (1 - mute))
     question = next(request.query for request in server.requests if request.body["model"] == "j")
     assert sorted(map(question.count, re.findall(r"^- (\w+):", question, re.M))) == [1, 1, 2]
+
+
+def test_a_run_with_no_reply_is_reported_without_scores(confusion, server):
+    server.behave = lambda _: error(400)
+    result = confusion("--limit", 2)
+    assert (result.code, result.report["accuracy"]) == (3, None)
+    assert_fits(ConfusionResult, result.report)
+
+
+def test_a_judge_that_stops_leaves_the_run_scored_and_its_marks_outlast_it(confusion, server):
+    def with_judge_saying(verdict):
+        server.behave = lambda request: verdict if request.body["model"] == "j" else knows(request)
+        return confusion("--limit", 2, "--judge", "compat:j", "--judge-url", server.url)
+
+    stopped = with_judge_saying(error(401))
+    assert (stopped.code, stopped.report["accuracy"]["value"]) == (3, 1)
+    assert stopped.report["stopped"].startswith("the judge stopped")
+
+    assert with_judge_saying(Say("4")).code == 0
+    assert confusion("--limit", 2).report["judge_score"]["value"] == 4
+    assert confusion("--limit", 3).report["judge_score"] is None
 
 
 def test_runs_are_compared_on_their_shared_rows_with_three_plots(confusion, server, toolbias):
@@ -117,6 +140,7 @@ def test_runs_are_compared_on_their_shared_rows_with_three_plots(confusion, serv
     server.behave = lambda _: says("mow")
     bad = confusion("--split", "all", "--limit", 60, model="compat:<b>", out="bad")
     result = toolbias("report", bad.folder, good.folder, out="both")
+    assert_fits(VariantsResult, result.report)
     [pair] = result.report["pairs"]
     assert (pair["rows"], pair["accuracy"]["value"], "different rows" in result.warnings) == (60, 1, True)
     assert sorted(path.stem for path in result.folder.glob("figures/*.png")) == [

@@ -1,5 +1,6 @@
 """Domains, and the datasets made from them."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,23 +10,33 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import ROOT, read_lines, shared, write_domain
-from toolbench.confusion.dataset import read_dataset
+from tests.helpers import ROOT, read_lines, shared, write, write_domain
+from toolbench.confusion.dataset_file import read_dataset, write_dataset
 from toolbench.confusion.domain import load_domain
-from toolbench.confusion.generation import Mix, generate
-from toolbench.confusion.lexical import baselines, consistent
-from toolbench.confusion.variants import shared_lists
+from toolbench.confusion.generation import DatasetMix, generate
+from toolbench.confusion.lexical import baseline_credits, consistent
+from toolbench.confusion.questions import AnsweredRow, Prediction
+from toolbench.confusion.workshop import shared_lists
 from toolbench.core.errors import InputError
+
+WRITE_NINETY_ROWS = """
+from pathlib import Path
+from toolbench.confusion.dataset_file import write_dataset
+from toolbench.confusion.domain import load_domain
+from toolbench.confusion.generation import DatasetMix, generate
+
+write_dataset(Path("other.jsonl"), generate(load_domain(), DatasetMix(90)))
+"""
 
 
 @pytest.fixture(scope="module")
 def bundled():
-    return generate(load_domain(), Mix())
+    return generate(load_domain(), DatasetMix())
 
 
 @pytest.fixture(scope="module")
 def toolarena():
-    return generate(load_domain(shared("toolarena/domains/bi")), Mix())
+    return generate(load_domain(shared("toolarena/domains/bi")), DatasetMix())
 
 
 @pytest.mark.parametrize("name", ["bundled", "toolarena"])
@@ -59,22 +70,24 @@ def test_toolarenas_domain_gives_the_figures_measured_on_it(toolarena):
     assert (len(toolarena.tools), sum(len(tool.args) for tool in toolarena.tools.values())) == (24, 88)
     assert Counter(row.difficulty for row in toolarena.rows) == {1: 6240, 2: 8736, 3: 10_024}
     assert (toolarena.in_group_share(), len({row.template for row in toolarena.rows})) == (0.5, 432)
-    guesses = baselines(toolarena, toolarena.rows[:500])
-    assert (guesses["chance"].mean(), guesses["query_blind"].mean()) == pytest.approx((1 / 5, 1 / 3))
+    guesses = baseline_credits(toolarena, toolarena.rows[:500])
+    assert (guesses.chance.mean(), guesses.query_blind.mean()) == pytest.approx((1 / 5, 1 / 3))
 
 
 @pytest.mark.parametrize("name", ["bundled", "toolarena"])
 def test_consistency_tells_the_right_tool_from_a_wrong_one_and_from_a_stock_phrase(request, name):
     dataset = request.getfixturevalue(name)
-    rows = dataset.rows[:1500]
-    right = consistent(dataset, rows, [(row.reasoning, row.tool) for row in rows])
-    wrong = consistent(dataset, rows, [(r.reasoning, next(n for n in r.candidates if n != r.tool)) for r in rows])
-    stock = consistent(
-        dataset,
-        rows,
-        [(f"{row.tool.title().replace('_', ' ')} is the most appropriate tool here.", row.tool) for row in rows],
-    )
-    assert (right.mean() >= 0.9, wrong.mean() <= 0.2, stock.mean() <= 0.2) == (True, True, True)
+
+    def share_consistent(choose, reason):
+        answers = [AnsweredRow(row, Prediction("picked", choose(row), reason(row))) for row in dataset.rows[:1500]]
+        return consistent(dataset, answers).mean()
+
+    def stock_phrase(row):
+        return f"{row.tool.title().replace('_', ' ')} is the most appropriate tool here."
+
+    assert share_consistent(lambda row: row.tool, lambda row: row.reasoning) >= 0.9
+    assert share_consistent(lambda row: row.distractors[0], lambda row: row.reasoning) <= 0.2
+    assert share_consistent(lambda row: row.tool, stock_phrase) <= 0.2
 
 
 def test_a_subset_is_stratified_and_a_larger_one_holds_it(bundled):
@@ -95,16 +108,16 @@ def test_training_rows_share_lists_that_hold_their_tool(bundled):
 
 
 def test_a_seed_gives_the_same_file_in_every_process_and_it_reads_back():
-    code = "from pathlib import Path; import sys; from toolbench.confusion.generation import *; "
-    code += "from toolbench.confusion.domain import *; generate(load_domain(), Mix(90)).save(Path(sys.argv[1]))"
     subprocess.run(
-        [sys.executable, "-c", code, "other.jsonl"],
+        [sys.executable, "-c", WRITE_NINETY_ROWS],
         env=os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": str(ROOT)},
         check=True,
     )
-    (dataset := generate(load_domain(), Mix(90))).save(path := Path("here.jsonl"))
+    dataset = generate(load_domain(), DatasetMix(90))
+    path = Path("here.jsonl")
+    write_dataset(path, dataset)
     assert path.read_text() == Path("other.jsonl").read_text()
-    assert read_dataset(path).rows == dataset.rows != generate(load_domain(), Mix(90, seed=1)).rows
+    assert read_dataset(path).rows == dataset.rows != generate(load_domain(), DatasetMix(90, seed=1)).rows
     assert list(read_lines(path)[0])[:10] == [
         "id", "query", "correct_tool", "correct_tool_args", "candidate_tools", "confusion_group", "difficulty",
         "distractor_tools", "reference_reasoning", "rationale",
@@ -124,3 +137,32 @@ def test_a_fault_in_a_domain_is_named(changes, said):
     with pytest.raises(InputError, match="query_templates") as caught:
         load_domain(write_domain(**changes))
     assert said in str(caught.value)
+
+
+def write_rows(*changes):
+    """A file with only ToolArena's fields, and a line for each set of changes."""
+    tools = [{"name": name, "description": f"Will {name}."} for name in ("cut", "water")]
+    row = {"query": "Trim it.", "correct_tool": "cut", "candidate_tools": tools, "confusion_group": "sharp"}
+    lines = [json.dumps({"id": number, "difficulty": 1, **row, **change}) for number, change in enumerate(changes)]
+    return write("rows.jsonl", "\n".join(lines))
+
+
+def test_a_file_without_templates_or_splits_is_read():
+    dataset = read_dataset(write_rows({}, {}))
+    assert [row.id for row in dataset.rows] == ["0", "1"]
+    assert dataset.templates() == {"Trim it."}
+    assert dataset.groups == {"cut": "sharp", "water": "(water)"}
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"id": 0}, "repeats an id"),
+        ({"correct_tool": "mow"}, "its correct_tool is not a candidate"),
+        ({"confusion_group": "wet"}, "puts cut in another group"),
+        ({"candidate_tools": [{"name": name, "description": "New."} for name in ("cut", "mow")]}, "describes a tool"),
+    ],
+)
+def test_a_fault_in_a_saved_dataset_is_named_with_its_line(change, said):
+    with pytest.raises(InputError, match=f"line 2: .*{said}"):
+        read_dataset(write_rows({}, change))

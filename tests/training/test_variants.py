@@ -6,8 +6,9 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
-from tests.helpers import cluster, write_benchmark, write_domain
+from tests.helpers import assert_fits, cluster, write_benchmark, write_domain
 from tests.training.conftest import random_model
+from toolbench.confusion.result import VariantsResult
 from toolbench.confusion.variants import VARIANTS
 from toolbench.models.local.bertscore import bertscore_f1
 from toolbench.models.local.kernels import use_onednn
@@ -67,6 +68,7 @@ def test_six_variants_are_trained_compared_and_resumed_and_an_adapter_is_a_model
     ]
     result = toolbias(*command, "--no-bertscore")
     report = result.report
+    assert_fits(VariantsResult, report)
     assert (result.code, list(report["variants"]), len(report["pairs"])) == (0, [f"{name}-2" for name in VARIANTS], 15)
     curves = [curve["losses"] for curve in report["training"].values()]
     assert all(sum(each[2:]) < sum(each[:2]) for each in curves)

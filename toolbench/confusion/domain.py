@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -16,16 +16,17 @@ BUNDLED = Path(__file__).parents[1] / "bundled" / "confusion" / "bi"
 LEVELS = {1: "easy", 2: "medium", 3: "hard"}
 SLOT = re.compile(r"\{\s*(\w+)\s*\}")
 
-Value = int | float | str
+SlotValue = int | float | str
+WrittenLevel = Literal["1", "2", "3"]
 
 
-class Argument(BaseModel):
+class CandidateArgument(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     type: str = "string"
     required: bool = False
     enum: list[Any] | None = None
-    slot: str | None = None
+    slot: str | None = None  # the slot of the templates that gives its value
 
 
 class Candidate(BaseModel):
@@ -35,99 +36,133 @@ class Candidate(BaseModel):
     display_name: str = ""
     description: str = Field(min_length=1)
     disambiguation_hint: str = ""
-    args: dict[str, Argument] = {}
+    args: dict[str, CandidateArgument] = {}
 
 
-class _Tool(Candidate):
+class _GroupedCandidate(Candidate):
     confusion_group: str
 
 
-class _Group(BaseModel):
+class _ConfusionGroup(BaseModel):
     id: str
 
 
-class _Tools(BaseModel):
+class _DomainToolsFile(BaseModel):
     format: Literal[1] = 1
-    confusion_groups: list[_Group]
-    tools: list[_Tool] = Field(min_length=2)
+    confusion_groups: list[_ConfusionGroup]
+    tools: list[_GroupedCandidate] = Field(min_length=2)
 
 
-class _Templates(BaseModel):
+class _DomainTemplatesFile(BaseModel):
     format: Literal[1] = 1
-    vocabulary: dict[str, list[Value]] = {}
-    tool_templates: dict[str, dict[Literal["1", "2", "3"], list[str]]]
+    vocabulary: dict[str, list[SlotValue]] = {}
+    tool_templates: dict[str, dict[WrittenLevel, list[str]]]
     reference_reasoning_templates: dict[str, list[str]] = {}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Domain:
     name: str
     tools: dict[str, Candidate]  # sorted by name
     groups: dict[str, str]  # by tool
-    templates: dict[str, dict[int, list[str]]]  # by tool and level; a level with none is absent
-    reasonings: dict[str, list[str]]
-    vocabulary: dict[str, list[Value]]
+    templates: dict[str, dict[int, list[str]]]  # of queries, by tool and level; a level with none is absent
+    reasonings: dict[str, list[str]]  # templates of the reference reasoning, by tool
+    vocabulary: dict[str, list[SlotValue]]
 
-    def values(self, slot: str) -> list[Value] | None:
+    def values(self, slot: str) -> list[SlotValue] | None:
         """A slot has the list of its own name, or else of its plural, as in ToolArena's domain."""
-        names = (slot, f"{slot}s", f"{slot}es", re.sub("y$", "ies", slot), f"{slot}_values")
-        return next((self.vocabulary[name] for name in names if name in self.vocabulary), None)
+        for name in (slot, f"{slot}s", f"{slot}es", re.sub("y$", "ies", slot), f"{slot}_values"):
+            if name in self.vocabulary:
+                return self.vocabulary[name]
+        return None
 
 
 def load_domain(folder: Path = BUNDLED) -> Domain:
-    tool_file, template_file = folder / "config" / "tools.json", folder / "templates" / "query_templates.json"
-    listed = validate(_Tools, read_json(tool_file), tool_file)
-    written = validate(_Templates, read_json(template_file), template_file)
-    tools = sorted(listed.tools, key=lambda tool: tool.name)
+    tools_path = folder / "config" / "tools.json"
+    templates_path = folder / "templates" / "query_templates.json"
+    tools_file = validate(_DomainToolsFile, read_json(tools_path), tools_path)
+    templates_file = validate(_DomainTemplatesFile, read_json(templates_path), templates_path)
+
+    tools = sorted(tools_file.tools, key=lambda tool: tool.name)
     domain = Domain(
-        folder.resolve().name,
-        {tool.name: Candidate(**tool.model_dump(exclude_unset=True)) for tool in tools},
-        {tool.name: tool.confusion_group for tool in tools},
-        {
-            tool: {int(level): list(dict.fromkeys(texts)) for level, texts in sorted(levels.items()) if texts}
-            for tool, levels in written.tool_templates.items()
-        },
-        written.reference_reasoning_templates,
-        written.vocabulary,
+        name=folder.resolve().name,
+        tools={tool.name: Candidate(**tool.model_dump(exclude_unset=True)) for tool in tools},
+        groups={tool.name: tool.confusion_group for tool in tools},
+        templates={tool: _by_level(written) for tool, written in templates_file.tool_templates.items()},
+        reasonings=templates_file.reference_reasoning_templates,
+        vocabulary=templates_file.vocabulary,
     )
-    for file, faults in ((tool_file, _tool_faults(listed, domain)), (template_file, _template_faults(domain))):
-        if fault := next(faults, None):
-            raise InputError(f"{file}: {fault}")
+
+    _refuse_first(tools_path, _tool_faults(tools_file, domain))
+    _refuse_first(templates_path, _template_faults(domain))
     return domain
 
 
-def _tool_faults(listed: _Tools, domain: Domain) -> Iterator[str]:
-    declared = {group.id for group in listed.confusion_groups}
-    for name, uses in Counter(tool.name for tool in listed.tools).items():
-        if uses > 1:
+def _by_level(written: Mapping[WrittenLevel, list[str]]) -> dict[int, list[str]]:
+    """The levels that have templates, in order, each without repeats."""
+    levels = {}
+    for level, templates in sorted(written.items()):
+        if templates:
+            levels[int(level)] = list(dict.fromkeys(templates))
+    return levels
+
+
+def _refuse_first(path: Path, faults: Iterator[str]) -> None:
+    if fault := next(faults, None):
+        raise InputError(f"{path}: {fault}")
+
+
+def _tool_faults(file: _DomainToolsFile, domain: Domain) -> Iterator[str]:
+    definitions = Counter(tool.name for tool in file.tools)
+    for name, times in definitions.items():
+        if times > 1:
             yield f"the tool {name} is defined twice"
-    for tool in listed.tools:
-        if tool.confusion_group not in declared:
+
+    declared_groups = {group.id for group in file.confusion_groups}
+    for tool in file.tools:
+        if tool.confusion_group not in declared_groups:
             yield f"the group {tool.confusion_group} of {tool.name} is not in confusion_groups"
-        for argument in tool.args.values():
-            if argument.slot and domain.values(argument.slot) is None:
-                yield f"the slot {{{argument.slot}}} in an argument of {tool.name} is not in the vocabulary"
+
+        slots = [argument.slot for argument in tool.args.values() if argument.slot]
+        yield from _unknown_slots(domain, slots, f"an argument of {tool.name}")
 
 
 def _template_faults(domain: Domain) -> Iterator[str]:
-    for name in sorted({*domain.templates, *domain.reasonings} - domain.tools.keys()):
-        yield f"has templates for {name}, which is not a tool"
-    for key, values in domain.vocabulary.items():
-        if not values or any(not str(value).strip() for value in values):
-            yield f"the vocabulary list {key} is empty or has a blank value"
-    owners: dict[str, tuple[str, int]] = {}
+    for name in sorted({*domain.templates, *domain.reasonings}):
+        if name not in domain.tools:
+            yield f"has templates for {name}, which is not a tool"
+
+    for name, values in domain.vocabulary.items():
+        has_blank = any(not str(value).strip() for value in values)
+        if has_blank or not values:
+            yield f"the vocabulary list {name} is empty or has a blank value"
+
+    seen = set()
     for name, tool in domain.tools.items():
-        if not domain.templates.get(name):
+        templates = _query_templates(domain, name)
+        if not templates:
             yield f"has no template for {name}"
-        cells = [(text, (name, level)) for level, texts in domain.templates.get(name, {}).items() for text in texts]
-        for text, cell in cells:
-            if not text.strip() or owners.setdefault(text, cell) != cell:
-                yield f"a template of {name} is blank, or stands in two places: {text}"
-        slots = [slot for text, _ in cells for slot in SLOT.findall(text)]
+
+        for template in templates:
+            if template in seen or not template.strip():
+                yield f"a template of {name} is blank, or stands in two places: {template}"
+            seen.add(template)
+
         # Reasoning may also speak of the tool's own arguments.
-        slots += [
-            slot for text in domain.reasonings.get(name, ()) for slot in SLOT.findall(text) if slot not in tool.args
-        ]
-        for slot in slots:
-            if domain.values(slot) is None:
-                yield f"the slot {{{slot}}} in a template of {name} is not in the vocabulary"
+        reasoning_slots = [slot for slot in _slots(domain.reasonings.get(name, [])) if slot not in tool.args]
+        yield from _unknown_slots(domain, _slots(templates) + reasoning_slots, f"a template of {name}")
+
+
+def _query_templates(domain: Domain, tool: str) -> list[str]:
+    levels = domain.templates.get(tool, {})
+    return [template for templates in levels.values() for template in templates]
+
+
+def _slots(templates: Iterable[str]) -> list[str]:
+    return [slot for template in templates for slot in SLOT.findall(template)]
+
+
+def _unknown_slots(domain: Domain, slots: Iterable[str], place: str) -> Iterator[str]:
+    for slot in slots:
+        if domain.values(slot) is None:
+            yield f"the slot {{{slot}}} in {place} is not in the vocabulary"

@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from toolbench.confusion.dataset import Dataset, Row
-from toolbench.core.types import CallFrame, Case, Message, Outcome, Reply, Tool, by_wire_name
+from toolbench.confusion.dataset import Dataset, DatasetRow
+from toolbench.core.types import CallFrame, Case, Ending, Message, Outcome, Reply, Tool, Trial, by_wire_name
 from toolbench.formats.call_text import first_object, visible_text
 from toolbench.models.prompts import prompt
 from toolbench.runner.outcome import read_outcome
 
 _FRAME = CallFrame('{"selected_tool": "', '"}')
-_FIELD = r'"{}"\s*:\s*"((?:[^"\\]|\\.)*)"'
+_STRING_FIELD = r'"{}"\s*:\s*"((?:[^"\\]|\\.)*)"'
+_WITHOUT_NAME: Mapping[Ending, Outcome] = {"length": "truncated", "refused": "refused"}
 
 
 @dataclass(frozen=True)
@@ -22,40 +23,79 @@ class Prediction:
     reasoning: str = ""
 
 
-def case_of(dataset: Dataset, row: Row, exact: bool = False) -> Case:
+@dataclass(frozen=True)
+class AnsweredRow:
+    row: DatasetRow
+    prediction: Prediction
+
+    @property
+    def is_right(self) -> bool:
+        return self.prediction.tool == self.row.tool
+
+
+def case_of(dataset: Dataset, row: DatasetRow, exact: bool = False) -> Case:
+    """The prompt lists the candidates. Under exact choice it asks for a name and no reasoning."""
     tools = tuple(Tool(name, name, dataset.tools[name].description) for name in row.candidates)
-    listed = ({"name": name, "description": tool.description} for name, tool in by_wire_name(tools).items())
-    listing = ",\n".join(json.dumps(entry, ensure_ascii=False) for entry in listed)
+    entries = [{"name": name, "description": tool.description} for name, tool in by_wire_name(tools).items()]
+    listing = ",\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries)
+
     system = prompt("name_tool" if exact else "reason_and_name_tool", tools=listing)
-    messages = (Message("system", system), Message("user", row.query))
-    return Case(row.id, messages, tools, dataset.groups[row.tool], row.template, frame=_FRAME)
+    return Case(
+        key=row.id,
+        messages=(Message("system", system), Message("user", row.query)),
+        tools=tools,
+        group=dataset.groups[row.tool],
+        query_id=row.template,
+        frame=_FRAME,
+    )
 
 
-def target_of(case: Case, row: Row) -> str:
+def reference_reply(case: Case, row: DatasetRow) -> str:
     """The reply that training teaches."""
     name = next(name for name, tool in case.offered.items() if tool.id == row.tool)
     return json.dumps({"reasoning": row.reasoning, "selected_tool": name}, ensure_ascii=False)
 
 
+def answered_rows(dataset: Dataset, trials: Iterable[Trial]) -> list[AnsweredRow]:
+    """The rows that got a reply, each with its reply read afresh."""
+    replies = {trial.key: trial.replies[0] for trial in trials if trial.outcome != "error"}
+
+    answered = []
+    for row in dataset.rows:
+        if row.id in replies:
+            prediction = predict(case_of(dataset, row), replies[row.id])
+            answered.append(AnsweredRow(row, prediction))
+    return answered
+
+
 def predict(case: Case, reply: Reply) -> Prediction:
     if reply.probabilities:
-        return Prediction(*read_outcome(case, reply))
-    fields = _fields(reply.text)
-    name, reasoning = fields.get("selected_tool"), fields.get("reasoning")
-    if not isinstance(name, str) or not name.strip():
-        endings: Mapping[str, Outcome] = {"length": "truncated", "refused": "refused"}
-        return Prediction(endings.get(reply.ending, "malformed"))
-    tool, said = case.offered.get(name.strip()), reasoning.strip() if isinstance(reasoning, str) else ""
-    return Prediction("picked", tool.id, said) if tool else Prediction("unknown_tool", None, said)
+        outcome, likeliest = read_outcome(case, reply)
+        return Prediction(outcome, likeliest)
+
+    fields = _reply_fields(reply.text)
+    name = _stripped(fields.get("selected_tool"))
+    if not name:
+        return Prediction(_WITHOUT_NAME.get(reply.ending, "malformed"))
+
+    reasoning = _stripped(fields.get("reasoning"))
+    if name not in case.offered:
+        return Prediction("unknown_tool", None, reasoning)
+    return Prediction("picked", case.offered[name].id, reasoning)
 
 
-def outcome_of(case: Case, reply: Reply) -> tuple[Outcome, str | None]:
-    prediction = predict(case, reply)
-    return prediction.outcome, prediction.tool
-
-
-def _fields(text: str) -> Mapping[str, object]:
-    if "selected_tool" in (whole := first_object(text) or {}):
+def _reply_fields(text: str) -> Mapping[str, object]:
+    """The reply's JSON object. Of one that is broken or cut off, the fields that are whole."""
+    whole = first_object(text) or {}
+    if "selected_tool" in whole:
         return whole
-    found = {key: re.search(_FIELD.format(key), visible_text(text)) for key in ("selected_tool", "reasoning")}
-    return {key: match[1] for key, match in found.items() if match}
+
+    fields = {}
+    for key in ("selected_tool", "reasoning"):
+        if match := re.search(_STRING_FIELD.format(key), visible_text(text)):
+            fields[key] = match[1]
+    return fields
+
+
+def _stripped(value: object) -> str:
+    return value.strip() if isinstance(value, str) else ""

@@ -1,30 +1,33 @@
 """toolbias confusion"""
 
 from collections import Counter
-from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.dataset import DatasetFlags
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import JudgeFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count
-from toolbench.cli.shell import DONE, publish, say, stop_incomplete
+from toolbench.cli.running import run_and_report
+from toolbench.cli.shell import DONE, say
 from toolbench.confusion.dataset import Dataset
-from toolbench.confusion.run import Evaluation, Graders, identity_of
-from toolbench.confusion.score import ConfusionScores, compare
-from toolbench.confusion.view import describe_confusion
+from toolbench.confusion.dataset_file import write_dataset
+from toolbench.confusion.grading import Graders
+from toolbench.confusion.identity import identity_of
+from toolbench.confusion.result import ConfusionResult
+from toolbench.confusion.run import ConfusionBenchmark, ConfusionJob
 from toolbench.core.errors import InputError
 from toolbench.core.text import count
-from toolbench.core.types import Json
 from toolbench.models import DEFAULT_MODEL
 from toolbench.models.base import Model, folder_name
 from toolbench.report.tracking import Tracker
 
-_LOCAL_REPLY = 256  # tokens, as in ToolArena
+SplitChoice = Literal["train", "validation", "test", "all"]
+
+_LOCAL_REPLY_TOKENS = 256  # as in ToolArena
 
 
 def confusion(
@@ -33,7 +36,7 @@ def confusion(
     *,
     out: Path | None = None,
     limit: Count | None = None,
-    split: Literal["train", "validation", "test", "all"] | None = None,
+    split: SplitChoice | None = None,
     save: Path | None = None,
     bertscore: bool | None = None,
     wandb: str | None = None,
@@ -68,56 +71,68 @@ def confusion(
         Save the charts as PNG and PDF too.
     """
     whole = dataset_flags.load(source, seed)
-    split = split or ("all" if save or not any(row.split for row in whole.rows) else "test")
-    dataset = (whole if split == "all" else whole.part(split)).subset(limit, seed)
+    split = split or _default_split(whole, is_saved=save is not None)
+    part = whole if split == "all" else whole.part(split)
+    dataset = part.subset(limit, seed)
+
     if save:
         refuse_given("has no effect with --save", model_flags, judge_flags, run_flags)
         if out or wandb or bertscore:
             raise InputError("--save takes no --out, --wandb or --bertscore")
-        return _save(dataset, save)
-
-    options, tracker, exact = run_flags.options(), Tracker(wandb) if wandb else None, model_flags.choice == "exact"
-    if exact and (bertscore or judge_flags.judge):
-        raise InputError("--choice exact gives no reasoning, so there is nothing for --judge or --bertscore")
-    model = _load(model_flags, seed)
-    identity = identity_of(model, whole)
-    evaluation = Evaluation(model, dataset, identity, out or Path("runs") / f"confusion-{folder_name(model, identity)}")
-    graders = Graders(judge_flags.load(seed), model.name.startswith("hf:") if bertscore is None else bertscore)
-    if run_flags.dry_run:
-        show_forecast(
-            evaluation.forecast(options, graders), ["The judge's requests are not counted."] * bool(graders.judge)
-        )
+        _save(dataset, save)
         return DONE
-    evaluation.run(options, graders)
-    report = publish_confusion([evaluation.folder], evaluation.folder, figures)
-    if tracker:
-        tracker.log(report["label"], report, evaluation.folder)
-    return DONE if report["complete"] else stop_incomplete(report["stopped"], report["outcomes"]["error"])
+
+    options = run_flags.options()
+    tracker = Tracker(wandb) if wandb else None
+    if model_flags.choice == "exact" and (bertscore or judge_flags.judge):
+        raise InputError("--choice exact gives no reasoning, so there is nothing for --judge or --bertscore")
+
+    model = _load_model(model_flags, seed)
+    if bertscore is None:
+        bertscore = model.name.startswith("hf:")
+    graders = Graders(judge_flags.load(seed), bertscore)
+
+    identity = identity_of(model, whole)
+    folder = out or Path("runs") / f"confusion-{folder_name(model, identity)}"
+    benchmark = ConfusionBenchmark(ConfusionJob(model, folder, identity, dataset, graders))
+
+    def track(result: ConfusionResult) -> None:
+        if tracker:
+            tracker.log(result["label"], result, folder)
+
+    with closing(graders):
+        return run_and_report(benchmark, options, dry_run=run_flags.dry_run, figures=figures, on_report=track)
 
 
-def publish_confusion(runs: Sequence[Path], folder: Path, figures: bool, **more: object) -> Json:
-    scores = [ConfusionScores(run) for run in runs]
-    report = (scores[0].to_json() if len(scores) == 1 and not more else compare(scores)) | more
-    publish(folder, report, describe_confusion(report), figures)
-    return report
+def _default_split(whole: Dataset, is_saved: bool) -> SplitChoice:
+    has_splits = any(row.split for row in whole.rows)
+    return "test" if has_splits and not is_saved else "all"
 
 
-def _load(flags: ModelFlags, seed: int) -> Model:
+def _load_model(flags: ModelFlags, seed: int) -> Model:
     """A local model decodes greedily, unless it is told otherwise."""
     if flags.protocol:
         raise InputError("--protocol has no effect here: the tools are listed in the prompt, and named in JSON")
-    if (flags.model or DEFAULT_MODEL).startswith("hf:") and flags.choice != "exact":
-        limit = flags.max_tokens or _LOCAL_REPLY
-        flags = replace(flags, choice="sample", temperature=flags.temperature or 0, max_tokens=limit)
+
+    is_local = (flags.model or DEFAULT_MODEL).startswith("hf:")
+    if is_local and flags.choice != "exact":
+        flags = replace(
+            flags,
+            choice="sample",
+            temperature=flags.temperature or 0,
+            max_tokens=flags.max_tokens or _LOCAL_REPLY_TOKENS,
+        )
     return flags.load(seed)
 
 
-def _save(dataset: Dataset, path: Path) -> int:
+def _save(dataset: Dataset, path: Path) -> None:
     if path.suffix.lower() != ".jsonl":
         raise InputError(f"--save {path}: the name should end in .jsonl")
-    dataset.save(path)
-    splits = ", ".join(f"{number:,} {name}" for name, number in Counter(row.split for row in dataset.rows).items())
+    write_dataset(path, dataset)
+
+    split_sizes = Counter(row.split for row in dataset.rows)
+    splits = ", ".join(f"{size:,} {split}" for split, size in split_sizes.items())
+    queries = {row.query for row in dataset.rows}
     say(f"Wrote {count(len(dataset.rows), 'row')} to {path} ({splits}).")
-    say(f"{count(len({row.query for row in dataset.rows}), 'distinct query', 'distinct queries')}.")
+    say(f"{count(len(queries), 'distinct query', 'distinct queries')}.")
     say(f"{dataset.in_group_share():.1%} of distractors are from the right tool's group.")
-    return DONE

@@ -17,7 +17,6 @@ from toolbench.bias.view import describe
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.overlap import named_groups
 from toolbench.cli.commands.agent import publish_agents
-from toolbench.cli.commands.confusion import publish_confusion
 from toolbench.cli.flags.board import BoardFlags, accuracy_gate
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import EmbedderFlags
@@ -28,6 +27,7 @@ from toolbench.cli.groups import proposed_groups, show_groups
 from toolbench.cli.records import show_records
 from toolbench.cli.running import report_runs
 from toolbench.cli.shell import DONE, publish, say
+from toolbench.confusion.score import ConfusionScorer
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
@@ -121,7 +121,10 @@ def _report_sibling(kind: str, kinds: Mapping[Path, object], flags: BoardFlags, 
         return accuracy_gate(report_runs(CostScorer(rules=flags.rules(others)), runs, folder, figures))
     if others:
         raise InputError(f"{others[0]}: not a run of toolbias {kind}, so it cannot be compared with {runs[0]}")
-    (publish_confusion if kind == "confusion" else publish_agents)(runs, folder, figures)
+    if kind == "confusion":
+        report_runs(ConfusionScorer(), runs, folder, figures)
+    else:
+        publish_agents(runs, folder, figures)
     return DONE
 
 

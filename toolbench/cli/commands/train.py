@@ -1,12 +1,11 @@
 """toolbias train"""
 
 import shlex
-from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from toolbench.cli.commands.confusion import publish_confusion
 from toolbench.cli.flags.dataset import DatasetFlags
 from toolbench.cli.flags.given import refuse_flags
 from toolbench.cli.flags.model import JudgeFlags
@@ -14,16 +13,18 @@ from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import SEVERAL, Count, Fraction, Positive
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.launch import launchable
-from toolbench.cli.shell import DONE, finish, say, stop_incomplete
-from toolbench.confusion.run import Evaluation, Graders, identity_of
-from toolbench.confusion.variants import PRESETS, VARIANTS, Variant, Workshop
+from toolbench.cli.running import report_runs
+from toolbench.cli.shell import DONE, finish, say
+from toolbench.confusion.dataset import Dataset
+from toolbench.confusion.grading import Graders
+from toolbench.confusion.result import VariantsResult
+from toolbench.confusion.variant_series import VariantSeries
+from toolbench.confusion.variants import MAKEUP, PRESETS, VARIANTS, Variant, VariantsPreset
+from toolbench.confusion.workshop import Workshop
 from toolbench.core.digests import digest
-from toolbench.core.store import Run
 from toolbench.core.text import count
 from toolbench.models.base import Choice, Dtype, ModelOptions
 from toolbench.report.tracking import Tracker
-from toolbench.runner.cached_model import CachedModel
-from toolbench.training.record import losses, validation_losses
 
 
 @launchable
@@ -102,71 +103,109 @@ def train(
     figures
         Save the charts as PNG and PDF too.
     """
-    exact, chosen, base = choice == "exact", list(dict.fromkeys(variants or VARIANTS)), PRESETS[preset]
-    trained = [variant for variant in chosen if not variant.startswith("base")]
-    if exact:
+    chosen = list(dict.fromkeys(variants or VARIANTS))
+    makeups = [MAKEUP[variant] for variant in chosen]
+    if choice == "exact":
         _refuse("under --choice exact", judge=judge_flags.judge, max_tokens=max_tokens, bertscore=bertscore or None)
     if not judge_flags.judge:
         _refuse("without a --judge", price=run_flags.price, max_cost=run_flags.max_cost)
-    if not trained:
+    if not any(makeup.is_trained for makeup in makeups):
         _refuse("without a trained variant", examples=examples, epochs=epochs, learning_rate=learning_rate)
-    if _lacks("distilled", chosen):
+    if not any(makeup.teacher for makeup in makeups):
         _refuse("without a distilled variant", alpha=alpha, distillation_temperature=distillation_temperature)
-    if _lacks("big", chosen):
+    if not any(makeup.uses("big") for makeup in makeups):
         _refuse("without the big model", big_model=big_model, four_bit=four_bit)
-    if _lacks("small", chosen):
+    if not any(makeup.uses("small") for makeup in makeups):
         _refuse("without the small model", model=model)
-    recipe = replace(base.recipe, seed=seed, **_given(epochs=epochs, learning_rate=learning_rate))
-    sizes = _given(small=model, big=big_model, big_in_four_bits=four_bit, examples=examples, max_tokens=max_tokens)
-    settings = replace(base, recipe=recipe, **sizes, **_given(alpha=alpha, temperature=distillation_temperature))
-    whole, tracker = dataset_flags.load(source, seed), Tracker(wandb) if wandb else None
-    test = whole.part("test").subset(limit or settings.test_rows, seed)
-    training = digest(asdict(replace(settings, max_tokens=0)), [row.id for row in whole.rows], dtype)
-    folder = out or Path("runs") / f"train-{training[:8]}"
-    refuse_run_folder(folder, "variants")
-    workshop = Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed))
-    graders, options = Graders(judge_flags.load(seed), bertscore is not False), run_flags.options()
-    suffix = "-exact" if exact else f"-{max_tokens}" if max_tokens else ""
-    runs = {variant: folder / f"{variant}{suffix}" for variant in chosen}
 
-    workshop.check(chosen)
-    if graders.judge:
-        CachedModel.beside(graders.judge, folder, options).check()
+    defaults = PRESETS[preset]
+    recipe = replace(
+        defaults.recipe,
+        seed=seed,
+        epochs=epochs or defaults.recipe.epochs,
+        learning_rate=learning_rate or defaults.recipe.learning_rate,
+    )
+    settings = replace(
+        defaults,
+        recipe=recipe,
+        small=defaults.small if model is None else model,
+        big=defaults.big if big_model is None else big_model,
+        big_in_four_bits=defaults.big_in_four_bits if four_bit is None else four_bit,
+        examples=examples or defaults.examples,
+        max_tokens=max_tokens or defaults.max_tokens,
+        alpha=defaults.alpha if alpha is None else alpha,
+        temperature=distillation_temperature or defaults.temperature,
+    )
+
+    whole = dataset_flags.load(source, seed)
+    tracker = Tracker(wandb) if wandb else None
+    test = whole.part("test").subset(limit or settings.test_rows, seed)
+    folder = out or _default_folder(settings, whole, dtype)
+    refuse_run_folder(folder, "variants")
+
+    series = VariantSeries(
+        workshop=Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed)),
+        variants=chosen,
+        test=test,
+        graders=Graders(judge_flags.load(seed), bertscore=bertscore is not False),
+        exact=choice == "exact",
+        run_suffix=_run_suffix(choice, max_tokens),
+    )
+    with closing(series.graders):
+        return _run(series, run_flags, tracker, figures)
+
+
+def _run(series: VariantSeries, run_flags: RunFlags, tracker: Tracker | None, figures: bool) -> int:
+    options = run_flags.options()
+    series.check(options)
     if run_flags.dry_run:
-        rows = len(whole.part("train").subset(settings.examples, seed).rows) if trained else 0
-        say(f"Dry run: nothing was trained or sent. Into {folder}, with {settings.small} and {settings.big}:")
-        say(f"{count(len(trained), 'variant')} to train on {count(rows, 'row')}, {count(recipe.epochs, 'time')} each.")
-        say(f"{count(len(chosen), 'variant')} to test on {count(len(test.rows), 'row')}.")
+        _show_dry_run(series)
         return DONE
-    for variant, run in runs.items():
-        built = workshop.model(variant, exact)
-        left = options.left_after(folder, graders.judge, but=run) if graders.judge else options
-        Evaluation(built, test, identity_of(built, whole), run, run.name).run(left, graders)
-        del built
-        if stopped := Run(run).plan()["stopped"]:
-            return stop_incomplete(stopped, 0)
-    paths = {variant: workshop.training(variant) for variant in trained}
-    curves = {name: {"losses": losses(path), "validation": validation_losses(path)} for name, path in paths.items()}
-    notes = [f"The small model is {settings.small}, and the big one {settings.big}. No test template was trained on."]
-    report = publish_confusion(list(runs.values()), folder, figures, training=curves, notes=notes)
+
+    failed = series.run(options)
+    runs = [series.run_folder(variant) for variant in series.variants]
+    result = report_runs(series, runs, series.folder, figures)
     if tracker:
-        for variant, run in runs.items():
-            tracker.log(
-                run.name, report["variants"][run.name], folder, losses(paths[variant]) if variant in paths else ()
-            )
-    if trained:
-        command = ["toolbias", "audit", "--model", f"hf:{workshop.adapter(trained[0])}"]
-        say(f"An adapter is a model in every command: {shlex.join(command)}")
-    return finish(sum(scores["outcomes"]["error"] for scores in report["variants"].values()))
+        _track(tracker, series, result)
+
+    if series.trained:
+        adapter = series.workshop.adapter_folder(series.trained[0])
+        command = shlex.join(["toolbias", "audit", "--model", f"hf:{adapter}"])
+        say(f"An adapter is a model in every command: {command}")
+    return finish(failed)
 
 
 def _refuse(reason: str, **flags: object) -> None:
     refuse_flags(f"has no effect {reason}", **flags)
 
 
-def _lacks(word: str, variants: Sequence[str]) -> bool:
-    return not any(word in variant for variant in variants)
+def _default_folder(settings: VariantsPreset, whole: Dataset, dtype: Dtype | None) -> Path:
+    """Named after what decides the training, so that a test with another output limit finds the same adapters."""
+    for_training = replace(settings, max_tokens=0)
+    row_ids = [row.id for row in whole.rows]
+    fingerprint = digest(asdict(for_training), row_ids, dtype)
+    return Path("runs") / f"train-{fingerprint[:8]}"
 
 
-def _given(**values: object) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+def _run_suffix(choice: Choice, max_tokens: int | None) -> str:
+    if choice == "exact":
+        return "-exact"
+    return f"-{max_tokens}" if max_tokens else ""
+
+
+def _show_dry_run(series: VariantSeries) -> None:
+    preset = series.workshop.preset
+    say(f"Dry run: nothing was trained or sent. Into {series.folder}, with {preset.small} and {preset.big}:")
+
+    rows = series.workshop.training_rows().rows if series.trained else []
+    passes = count(preset.recipe.epochs, "time")
+    say(f"{count(len(series.trained), 'variant')} to train on {count(len(rows), 'row')}, {passes} each.")
+    say(f"{count(len(series.variants), 'variant')} to test on {count(len(series.test.rows), 'row')}.")
+
+
+def _track(tracker: Tracker, series: VariantSeries, result: VariantsResult) -> None:
+    for variant in series.variants:
+        label = series.run_folder(variant).name
+        curves = result["training"].get(variant)
+        losses = curves["losses"] if curves else []
+        tracker.log(label, result["variants"][label], series.folder, losses)

@@ -9,24 +9,31 @@ from cyclopts.validators import Number
 
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.values import Fraction
-from toolbench.confusion.dataset import Dataset, read_dataset
+from toolbench.confusion.dataset import Dataset
+from toolbench.confusion.dataset_file import read_dataset
 from toolbench.confusion.domain import BUNDLED, load_domain
-from toolbench.confusion.generation import Mix, generate
+from toolbench.confusion.generation import DatasetMix, generate
+
+_MOST_ROWS = 250_000
 
 
 @Parameter(name="*", group=Group("Dataset", sort_key=0))
 @dataclass(frozen=True, kw_only=True)
 class DatasetFlags:
-    rows: Annotated[int, Parameter(validator=Number(gte=1, lte=250_000))] = Mix.rows
+    rows: Annotated[int, Parameter(validator=Number(gte=1, lte=_MOST_ROWS))] = DatasetMix.rows
     "The size of the whole dataset."
-    candidates: Annotated[int, Parameter(validator=Number(gte=2))] = Mix.candidates
+    candidates: Annotated[int, Parameter(validator=Number(gte=2))] = DatasetMix.candidates
     "The tools on offer in each row."
-    in_group: Fraction = Mix.in_group
+    in_group: Fraction = DatasetMix.in_group
     "The share of distractors from the right tool's group, where that is large enough."
 
     def load(self, source: Path | None, seed: int) -> Dataset:
+        """From a saved dataset, a domain folder, or the bundled domain."""
         if source and not source.is_dir():
             dataset = read_dataset(source)
             refuse_given(f"is for a domain, and {source} is a finished dataset", self)
             return dataset
-        return generate(load_domain(source or BUNDLED), Mix(self.rows, self.candidates, self.in_group, seed))
+
+        domain = load_domain(source or BUNDLED)
+        mix = DatasetMix(self.rows, self.candidates, self.in_group, seed)
+        return generate(domain, mix)
