@@ -11,21 +11,25 @@ from toolbench.models.local.kernels import use_onednn
 from toolbench.models.local.packed import can_pack, reach
 from toolbench.models.local.weights import Weights
 from toolbench.training.batches import Batch, packed, padded
-from toolbench.training.recipe import Family, Recipe, Units, members, targets
+from toolbench.training.recipe import Family, Recipe, Units, count_targets, members
 
-# A network and a batch, to the mean over its target tokens. One with a teacher also has `identity` and `can_pack`.
 Loss = Callable[[Any, Batch], torch.Tensor]
+"""A network and a batch, to the mean over its target tokens. One with a teacher also has `identity` and `can_pack`."""
 
 
 class Learner:
     def __init__(self, weights: Weights, recipe: Recipe, loss: Loss) -> None:
-        self.device, self._dtype = torch.device(weights.device), getattr(torch, weights.dtype)
-        self._batch, self._loss = recipe.batch, loss
+        self.device = torch.device(weights.device)
+        self._dtype = getattr(torch, weights.dtype)
+        self._batch_size = recipe.batch
+        self._loss = loss
+
         base = weights.load()
         self._can_pack = can_pack(base) and getattr(loss, "can_pack", True)
         self._reach = reach(base.config.get_text_config())
         if Path(weights.source).is_dir():  # so that the adapter finds its base from any folder
             base.name_or_path = str(Path(weights.source).resolve())
+
         torch.manual_seed(recipe.seed)
         self.network = _with_adapter(base, recipe).train()
         use_onednn(self.network)
@@ -35,30 +39,36 @@ class Learner:
         """Add the gradient of these units' part of a step's loss, times `scale`. Gives that part."""
         torch.manual_seed(seed)
         total = 0.0
-        for value in self._parts(units, all_targets):
-            (value * scale).backward()
-            total += value.item()
+        for loss in self._batch_losses(units, all_targets):
+            (loss * scale).backward()
+            total += loss.item()
         return total
 
     def mean_loss(self, units: Units) -> float:
         self.network.eval()
         with torch.no_grad():
-            total = sum(value.item() for value in self._parts(units, targets(units)))
+            losses = self._batch_losses(units, count_targets(units))
+            total = sum(loss.item() for loss in losses)
         self.network.train()
         return total
 
-    def _parts(self, units: Units, all_targets: int) -> Iterator[torch.Tensor]:
+    def _batch_losses(self, units: Units, all_targets: int) -> Iterator[torch.Tensor]:
         """Each batch's part of the mean loss over all target tokens."""
-        for start in range(0, len(units), self._batch):
-            part = units[start : start + self._batch]
-            fits = self._can_pack and all(len(each.tokens) <= self._reach for each in members(part))
-            if fits and len(part) == 1 and isinstance(family := part[0], Family):
-                batch = packed(family, self._dtype)
-            else:
-                batch = padded(members(part))
-            with torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32):
-                value = self._loss(self.network, {name: each.to(self.device) for name, each in batch.items()})
-            yield value * targets(part) / all_targets
+        is_half_precision = self._dtype != torch.float32
+        for start in range(0, len(units), self._batch_size):
+            part = units[start : start + self._batch_size]
+            batch = {name: tensor.to(self.device) for name, tensor in self._batch_of(part).items()}
+            with torch.autocast(self.device.type, self._dtype, enabled=is_half_precision):
+                loss = self._loss(self.network, batch)
+            yield loss * count_targets(part) / all_targets
+
+    def _batch_of(self, units: Units) -> Batch:
+        first = units[0]
+        examples = members(units)
+        fits = self._can_pack and all(len(example.tokens) <= self._reach for example in examples)
+        if fits and len(units) == 1 and isinstance(first, Family):
+            return packed(first, self._dtype)
+        return padded(examples)
 
 
 def _with_adapter(network: Any, recipe: Recipe) -> Any:
@@ -66,7 +76,7 @@ def _with_adapter(network: Any, recipe: Recipe) -> Any:
         network = prepare_model_for_kbit_training(network)
     elif network.device.type == "cuda":
         network.activation_checkpointing_enable({"use_reentrant": False})
-    ends = (network.get_input_embeddings(), network.get_output_embeddings()) if recipe.embedding_rate else ()
+
     config = LoraConfig(
         task_type="CAUSAL_LM",
         r=recipe.rank,
@@ -74,9 +84,17 @@ def _with_adapter(network: Any, recipe: Recipe) -> Any:
         lora_dropout=recipe.dropout,
         use_rslora=recipe.rank_stabilised,
         target_modules=recipe.modules if isinstance(recipe.modules, str) else list(recipe.modules),
-        modules_to_save=[name for name, module in network.named_modules() if module in ends] or None,
+        modules_to_save=_embedding_layers(network) if recipe.embedding_rate else None,
     )
     adapted = get_peft_model(network, config)
-    for value in (value for value in adapted.parameters() if value.requires_grad):
-        value.data = value.data.float()  # half precision would round small updates away
+
+    for parameter in adapted.parameters():
+        if parameter.requires_grad:
+            parameter.data = parameter.data.float()  # half precision would round small updates away
     return adapted
+
+
+def _embedding_layers(network: Any) -> list[str]:
+    """The names of the input and output layers."""
+    layers = (network.get_input_embeddings(), network.get_output_embeddings())
+    return [name for name, module in network.named_modules() if module in layers]

@@ -22,11 +22,14 @@ Units = Sequence[Example] | Sequence[Family]
 
 
 def members(units: Sequence[Example | Family]) -> list[Example]:
-    return [each for unit in units for each in (unit.members if isinstance(unit, Family) else [unit])]
+    examples: list[Example] = []
+    for unit in units:
+        examples += unit.members if isinstance(unit, Family) else [unit]
+    return examples
 
 
-def targets(units: Units) -> int:
-    return sum(len(each.tokens) - each.first_target for each in members(units))
+def count_targets(units: Units) -> int:
+    return sum(len(example.tokens) - example.first_target for example in members(units))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,13 +49,23 @@ class Recipe:
     checkpoints: int = 3
     seed: int = 0
 
+    @property
+    def units_a_step(self) -> int:
+        return self.batch * self.accumulation
+
     def steps(self, examples: int) -> int:
-        return math.ceil(examples / (self.batch * self.accumulation)) * self.epochs
+        return math.ceil(examples / self.units_a_step) * self.epochs
 
     def checkpoint_steps(self, examples: int) -> list[int]:
-        return sorted({math.ceil(self.steps(examples) * (n + 1) / self.checkpoints) for n in range(self.checkpoints)})
+        """Evenly spaced, and the last at the end."""
+        steps = self.steps(examples)
+        numbers = range(1, self.checkpoints + 1)
+        return sorted({math.ceil(steps * number / self.checkpoints) for number in numbers})
 
     def rate_factor(self, step: int, steps: int) -> float:
         """For the step that follows `step` others: a linear warm-up, then a cosine. It is never zero."""
-        warm = math.ceil(self.warmup * steps)
-        return (step + 1) / (warm + 1) if step < warm else (1 + math.cos(math.pi * (step - warm) / (steps - warm))) / 2
+        warmup_steps = math.ceil(self.warmup * steps)
+        if step < warmup_steps:
+            return (step + 1) / (warmup_steps + 1)
+        angle = math.pi * (step - warmup_steps) / (steps - warmup_steps)
+        return (1 + math.cos(angle)) / 2

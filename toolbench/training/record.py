@@ -4,7 +4,8 @@ from pathlib import Path
 
 from toolbench.core.files import read_json
 
-LOSSES, VALIDATION = "losses.json", "validation.json"
+LOSSES = "losses.json"
+VALIDATION = "validation.json"
 
 
 def losses(folder: Path) -> list[float]:
@@ -14,4 +15,5 @@ def losses(folder: Path) -> list[float]:
 
 def validation_losses(folder: Path) -> dict[str, float]:
     """By the step of each checkpoint."""
-    return dict(read_json(folder / VALIDATION)) if (folder / VALIDATION).exists() else {}
+    path = folder / VALIDATION
+    return dict(read_json(path)) if path.exists() else {}
