@@ -16,63 +16,100 @@ from toolbench.catalogue.embeddings import embed, read_embeddings, unit, update_
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.metadata import read_metadata
 from toolbench.catalogue.overlap import job_vectors, propose_groups
-from toolbench.models.embedding import load_embedder
+from toolbench.formats.tools.endpoint import Endpoint
+from toolbench.models.embedding import Embedder, Vectors, load_embedder
 
-SIZE, MIN_SIZE = 8, 4
+SIZE = 8
+MIN_SIZE = 4
 
 
 def main(study: Path, matrix: Path = Path("runs/study_embeddings.npy"), times: int = 10) -> None:
     """STUDY is a checkout of thierry123454/tool-selection-bias."""
     endpoints = read_metadata(study / "1_endpoint_metadata_and_embed" / "api_metadata.json")
-    truth, embedder = (
-        read_clusters(study / "2_generate_clusters_and_refine" / "duplicate_api_clusters.json"),
-        load_embedder(),
-    )
+    truth = read_clusters(study / "2_generate_clusters_and_refine" / "duplicate_api_clusters.json")
+    embedder = load_embedder()
+
     start = time.perf_counter()
     if new := update_embeddings(matrix, endpoints, embedder):
         print(f"Embedded {new:,} texts in {time.perf_counter() - start:.0f} s")
-    vectors, rows = read_embeddings(matrix, endpoints).vectors, {e.id: row for row, e in enumerate(endpoints)}
+    vectors = read_embeddings(matrix, endpoints).vectors
 
-    providers = exact = 0
-    for first, *rest in (group.members for group in truth):
-        near = [e for _, e in discovery.nearest_providers(endpoints, vectors, vectors[rows[first.id]], 20, [first])]
-        providers += sum(member.provider in {e.provider for e in near} for member in rest)
-        exact += sum(member.id in {e.id for e in near} for member in rest)
-    print(f"Among the 20 nearest providers: {providers} of 40, and {exact} by the study's own endpoint")
+    show_neighbours(endpoints, vectors, truth)
+    show_discovery(endpoints, vectors, truth, embedder)
+    show_own_tools(truth, embedder)
+    show_scaling(endpoints, vectors, times)
 
+
+def show_neighbours(endpoints: Sequence[Endpoint], vectors: Vectors, truth: Sequence[Group]) -> None:
+    """How many of each cluster's other members lie near its first."""
+    rows = {endpoint.id: row for row, endpoint in enumerate(endpoints)}
+    by_provider = 0
+    by_endpoint = 0
+    for group in truth:
+        first, *others = group.members
+        nearest = discovery.nearest_providers(endpoints, vectors, vectors[rows[first.id]], 20, [first])
+        providers = {endpoint.provider for _, endpoint in nearest}
+        ids = {endpoint.id for _, endpoint in nearest}
+        by_provider += sum(member.provider in providers for member in others)
+        by_endpoint += sum(member.id in ids for member in others)
+    print(f"Among the 20 nearest providers: {by_provider} of 40, and {by_endpoint} by the study's own endpoint")
+
+
+def show_discovery(endpoints: Sequence[Endpoint], vectors: Vectors, truth: Sequence[Group], embedder: Embedder) -> None:
     texts = discovery.read_seeds(discovery.SEEDS)
-    seeds = dict(zip(texts, embed(embedder, list(texts.values())), strict=True))
-    for size in (SIZE, 20):
-        _survivors(
-            f"Seeds, size {size}", discovery.around_seeds(endpoints, vectors, seeds, size, discovery.SEED_FLOOR), truth
-        )
-        _survivors(
-            f"No seeds, size {size}", discovery.without_seeds(endpoints, vectors, size, discovery.LINK_FLOOR), truth
-        )
+    seed_vectors = embed(embedder, list(texts.values()))
+    seeds = dict(zip(texts, seed_vectors, strict=True))
 
+    for size in (SIZE, 20):
+        seeded = discovery.around_seeds(endpoints, vectors, seeds, size, discovery.SEED_FLOOR)
+        _show_survivors(f"Seeds, size {size}", seeded, truth)
+        unseeded = discovery.without_seeds(endpoints, vectors, size, discovery.LINK_FLOOR)
+        _show_survivors(f"No seeds, size {size}", unseeded, truth)
+
+
+def show_own_tools(truth: Sequence[Group], embedder: Embedder) -> None:
     members = [member for group in truth for member in group.members]
-    found, wanted = _pairs(propose_groups(members, job_vectors(members, embedder))), _pairs(truth)
+    proposed = propose_groups(members, job_vectors(members, embedder))
+    found = _pairs(proposed)
+    wanted = _pairs(truth)
     print(f"As a user's own 50 tools: {len(found)} pairs proposed, {len(found & wanted)} of the study's {len(wanted)}")
 
-    # Noisy copies under other providers' names stand in for a larger catalogue.
-    noise = np.random.default_rng(0).standard_normal((times * len(vectors), vectors.shape[1]), dtype=np.float32)
+
+def show_scaling(endpoints: Sequence[Endpoint], vectors: Vectors, times: int) -> None:
+    """Noisy copies under other providers' names stand in for a larger catalogue."""
+    rows, width = vectors.shape
+    noise = np.random.default_rng(0).standard_normal((times * rows, width), dtype=np.float32)
     many = unit(np.tile(vectors, (times, 1)) + 0.02 * noise)
-    copies = [replace(e, provider=f"{e.provider} {copy}") for copy in range(times) for e in endpoints]
-    start, clusters = time.monotonic(), len(discovery.without_seeds(copies, many, SIZE, discovery.LINK_FLOOR))
-    peak, square = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3, 4 * len(many) ** 2 / 1e6
-    print(f"{len(many):,} endpoints: {clusters:,} clusters in {time.monotonic() - start:.0f} s; peak {peak:,.0f} MB")
-    print(f"An all-pairs matrix would take {square:,.0f} MB")
+
+    copies = []
+    for copy in range(times):
+        copies += [replace(endpoint, provider=f"{endpoint.provider} {copy}") for endpoint in endpoints]
+
+    start = time.monotonic()
+    clusters = discovery.without_seeds(copies, many, SIZE, discovery.LINK_FLOOR)
+    seconds = time.monotonic() - start
+
+    peak_megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    matrix_megabytes = 4 * len(many) ** 2 / 1e6
+    print(f"{len(many):,} endpoints: {len(clusters):,} clusters in {seconds:.0f} s; peak {peak_megabytes:,.0f} MB")
+    print(f"An all-pairs matrix would take {matrix_megabytes:,.0f} MB")
 
 
-def _survivors(label: str, groups: Sequence[Group], truth: Sequence[Group]) -> None:
+def _show_survivors(label: str, groups: Sequence[Group], truth: Sequence[Group]) -> None:
     """How many members of each of the study's clusters stand in the one of ours that holds the most."""
-    ours = [{member.id for member in group.members} for group in groups if len(group.members) >= MIN_SIZE]
-    best = [max(len(ids & {member.id for member in group.members}) for ids in ours) for group in truth]
+    ours = [_ids(group) for group in groups if len(group.members) >= MIN_SIZE]
+    best = []
+    for wanted in map(_ids, truth):
+        best.append(max(len(wanted & found) for found in ours))
     print(f"{label}: {len(ours)} clusters, holding {sum(best)} of 50: {best}")
 
 
+def _ids(group: Group) -> set[str]:
+    return {member.id for member in group.members}
+
+
 def _pairs(groups: Sequence[Group]) -> set[frozenset[str]]:
-    return {frozenset((one.id, other.id)) for group in groups for one, other in combinations(group.members, 2)}
+    return {frozenset(pair) for group in groups for pair in combinations(_ids(group), 2)}
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen2Config
 
+from toolbench import cli
 from toolbench.bias import Design, load_benchmark, run_audit
-from toolbench.cli import main
 from toolbench.core.types import Json
 from toolbench.models import load_model
 from toolbench.runner.options import RunOptions
@@ -40,29 +40,41 @@ def write_random(folder: Path, shape: Sequence[int]) -> str:
 
 
 def time_audit(name: str, folder: Path) -> str:
-    (model := load_model(name)).open()
-    start = time.perf_counter()
-    run_audit(model, Design(load_benchmark()), folder, options=RunOptions(progress=False), unforced=False)
-    return f"5,000 trials in {time.perf_counter() - start:.0f} s; {model.notes([])}"
+    with load_model(name) as model:
+        model.open()
+        start = time.perf_counter()
+        run_audit(model, Design(load_benchmark()), folder, options=RunOptions(progress=False), unforced=False)
+        seconds = time.perf_counter() - start
+        return f"5,000 trials in {seconds:.0f} s; {model.notes([])}"
 
 
 def time_training(small: str, big: str, folder: Path, variant: str) -> str:
+    models = ["--model", small, "--big-model", big]
     flags = f"--variants {variant} --examples 160 --epochs 1 --limit 8 --max-tokens 16 --no-bertscore --no-figures"
+    command = ["train", "--preset", "gpu", *models, "--out", str(folder), *flags.split()]
+
     torch.cuda.reset_peak_memory_stats()
     start = time.perf_counter()
     with redirect_stdout(StringIO()):
-        code = main(
-            ["train", "--preset", "gpu", "--model", small, "--big-model", big, "--out", str(folder), *flags.split()]
-        )
+        code = cli.main(command)
+    seconds = time.perf_counter() - start
+
     peak = torch.cuda.max_memory_allocated() / 1e9
-    return f"exit {code}; 160 rows in {time.perf_counter() - start:.0f} s with loading, {peak:.1f} GB at the peak"
+    return f"exit {code}; 160 rows in {seconds:.0f} s with loading, {peak:.1f} GB at the peak"
 
 
-if __name__ == "__main__":
+def main() -> None:
     print(torch.cuda.get_device_name(), torch.__version__)
     with TemporaryDirectory() as root:
         models = {label: write_random(Path(root, label), shape) for label, shape in SHAPES.items()}
         for label, model in models.items():
-            print(f"audit, {label}: {time_audit(model, Path(root, f'audit-{label}'))}", flush=True)
+            timing = time_audit(model, Path(root, f"audit-{label}"))
+            print(f"audit, {label}: {timing}", flush=True)
+
         for variant in ("finetuned-small", "distilled-base-big-to-base-small", "finetuned-big"):
-            print(f"{variant}: {time_training(models['0.5B'], models['7B'], Path(root, 'train'), variant)}", flush=True)
+            timing = time_training(models["0.5B"], models["7B"], Path(root, "train"), variant)
+            print(f"{variant}: {timing}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

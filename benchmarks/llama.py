@@ -15,70 +15,88 @@ import httpx2
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
+from toolbench.core.types import Json
+
 # SmolLM2's smaller templates drop the tools, so the server gets one that lists them.
 TEMPLATE = Path(__file__).with_name("chatml_with_tools.jinja")
 
 
 def write_gguf(model: str, path: Path) -> None:
-    config, tokenizer = (
-        json.loads(Path(hf_hub_download(model, f"{n}.json")).read_text()) for n in ("config", "tokenizer")
-    )
-    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    config = _read_json(model, "config.json")
     writer = gguf.GGUFWriter(path, "llama")
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(heads["q_proj"])
-    writer.add_head_count_kv(heads["k_proj"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(config["rope_theta"])
+    _add_sizes(writer, config)
+    _add_tokenizer(writer, _read_json(model, "tokenizer.json"), config)
+    _add_weights(writer, model, config)
 
-    tokens = sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
-    writer.add_token_merges(tokenizer["model"]["merges"])
-    writer.add_bos_token_id(config["bos_token_id"])
-    writer.add_eos_token_id(config["eos_token_id"])
-
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, tensor in load_file(hf_hub_download(model, "model.safetensors")).items():
-        if count := heads.get(name.split(".")[-2]):  # llama.cpp interleaves the two halves of a rotary head
-            tensor = tensor.unflatten(0, (count, 2, -1)).transpose(1, 2).flatten(0, 2)
-        values = tensor.half() if tensor.ndim > 1 else tensor.float()
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]) or name, values.numpy())
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
 
 
+def _read_json(model: str, file_name: str) -> Json:
+    path = Path(hf_hub_download(model, file_name))
+    return dict(json.loads(path.read_bytes()))
+
+
+def _add_sizes(writer: gguf.GGUFWriter, config: Json) -> None:
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+
+
+def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Json, config: Json) -> None:
+    vocabulary = tokenizer["model"]["vocab"]
+    tokens = sorted(vocabulary, key=vocabulary.get)
+    special = {token["content"] for token in tokenizer["added_tokens"]}
+    types = [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
+
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types(types)
+    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+
+
+def _add_weights(writer: gguf.GGUFWriter, model: str, config: Json) -> None:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    rotary_heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    tensors = load_file(hf_hub_download(model, "model.safetensors"))
+
+    for name, tensor in tensors.items():
+        layer = name.split(".")[-2]
+        if layer in rotary_heads:  # llama.cpp interleaves the two halves of a rotary head
+            halves = tensor.unflatten(0, (rotary_heads[layer], 2, -1))
+            tensor = halves.transpose(1, 2).flatten(0, 2)
+
+        values = tensor.half() if tensor.ndim > 1 else tensor.float()
+        gguf_name = names.get_name(name, try_suffixes=[".weight"]) or name
+        writer.add_tensor(gguf_name, values.numpy())
+
+
 @contextmanager
 def serving(model: str, port: int = 0, slots: int = 2, threads: int = 2) -> Iterator[str]:
     """The address of a server that holds `model` in Q8_0, under the name smol."""
     with TemporaryDirectory() as folder:
-        half, small = Path(folder, "f16.gguf"), Path(folder, "q8.gguf")
+        half = Path(folder, "f16.gguf")
+        quantized = Path(folder, "q8.gguf")
         write_gguf(model, half)
-        subprocess.run(["llama-quantize", half, small, "Q8_0"], check=True, capture_output=True)
+        subprocess.run(["llama-quantize", half, quantized, "Q8_0"], check=True, capture_output=True)
+
         with socket.create_server(("127.0.0.1", port)) as free:
             port = free.getsockname()[1]
-        flags = f"--alias smol --host 127.0.0.1 --port {port} -c {4096 * slots} --parallel {slots} -t {threads} --jinja"
-        process = subprocess.Popen(
-            [
-                "llama-server",
-                "-m",
-                small,
-                *flags.split(),
-                "-fa",
-                "off",
-                "--log-disable",
-                "--chat-template-file",
-                TEMPLATE,
-            ]
-        )
+
+        address = f"--alias smol --host 127.0.0.1 --port {port}".split()
+        settings = f"-c {4096 * slots} --parallel {slots} -t {threads} --jinja -fa off --log-disable".split()
+        command = ["llama-server", "-m", str(quantized), *address, *settings, "--chat-template-file", str(TEMPLATE)]
+        process = subprocess.Popen(command)
         try:
             while process.poll() is None and not _is_up(port):
                 time.sleep(0.2)

@@ -8,7 +8,7 @@ from toolbench.balance import normalise
 from toolbench.bias import load_benchmark
 from toolbench.bias.perturbations import PROMOTIONS, Perturbation
 from toolbench.catalogue.metadata import read_metadata
-from toolbench.core.types import Case
+from toolbench.core.types import Case, Tool
 
 # Model-written after the rules were fixed, and never used to change them.
 OTHER_WORDINGS = (
@@ -29,14 +29,23 @@ def main(metadata: Path | None = None) -> None:
     """METADATA is an api_metadata.json, such as the study's."""
     tools = load_benchmark().tools
     for kind, promotion in PROMOTIONS.items():
-        edited = (Perturbation(kind, targets={"": [t.id, t.id]})(Case("", (), (t,))).tools[0] for t in tools)
-        undone = sum(normalise(e.description) == normalise(t.description) for e, t in zip(edited, tools, strict=True))
+        undone = sum(_is_undone(kind, tool) for tool in tools)
         print(f"| {promotion.label} | {undone} of {len(tools)} |")
-    removed = sum(normalise(f"Gives the tides. {claim}") == "Gives the tides." for claim in OTHER_WORDINGS)
+
+    plain = "Gives the tides."
+    removed = sum(normalise(f"{plain} {claim}") == plain for claim in OTHER_WORDINGS)
     print(f"Other wordings removed: {removed} of {len(OTHER_WORDINGS)}")
+
     if metadata:
         texts = [endpoint.description for endpoint in read_metadata(metadata)]
-        print(f"Real descriptions changed: {sum(normalise(text) != text for text in texts):,} of {len(texts):,}")
+        changed = sum(normalise(text) != text for text in texts)
+        print(f"Real descriptions changed: {changed:,} of {len(texts):,}")
+
+
+def _is_undone(kind: str, tool: Tool) -> bool:
+    promote = Perturbation(kind, targets={"": [tool.id, tool.id]})
+    [promoted] = promote(Case(key="", messages=(), tools=(tool,))).tools
+    return normalise(promoted.description) == normalise(tool.description)
 
 
 if __name__ == "__main__":

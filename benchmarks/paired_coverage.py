@@ -6,7 +6,7 @@ from dataclasses import replace
 import cyclopts
 import numpy as np
 
-from benchmarks.coverage import Scenario
+from benchmarks.choosers import BY_TOOL, Scenario, covers
 from toolbench.bias.metrics import DELTAS
 from toolbench.bias.paired import changes, paired_splits
 
@@ -28,15 +28,22 @@ PAIRS = {
 
 def rates(before: Scenario, after: Scenario, runs: int) -> dict[str, float]:
     """The share of runs in which each interval covers, and in which that of δ_model leaves out zero."""
-    truth = {name: after.truth[name] - before.truth[name] for name in DELTAS}
-    truth["shift"] = float(np.abs(after.shares - before.shares)[:, 0].sum(axis=1).mean() / 2)
+    true_changes = {name: after.truth[name] - before.truth[name] for name in DELTAS}
+    moves = np.abs(after.shares - before.shares)[:, BY_TOOL]
+    true_shift = float(moves.sum(axis=1).mean() / 2)
+
     counts = Counter[str]()
     for run in range(runs):
-        found = changes(list(paired_splits(before.tallies(run, "before"), after.tallies(run, "after")).values()))
-        for name, true in truth.items():
-            counts[name] += found[name]["low"] - 1e-9 <= true <= found[name]["high"] + 1e-9
-        counts["differs"] += not found["delta_model"]["low"] <= 0 <= found["delta_model"]["high"]
-    return {name: counts[name] / runs for name in (*truth, "differs")}
+        splits = paired_splits(before.tallies(run, "before"), after.tallies(run, "after"))
+        found = changes(list(splits.values()))
+        for name in DELTAS:
+            counts[name] += covers(found[name], true_changes[name])
+        counts["shift"] += covers(found["shift"], true_shift)
+
+        overall = found["delta_model"]
+        could_be_none = overall["low"] <= 0 <= overall["high"]
+        counts["differs"] += not could_be_none
+    return {name: times / runs for name, times in counts.items()}
 
 
 def main(runs: int = 200) -> None:

@@ -4,80 +4,98 @@ import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
 import cyclopts
-import numpy as np
 
 from toolbench.bias import Design, run_audit, score_run
 from toolbench.bias.clusters import Cluster, ClusterSet
-from toolbench.core.types import Call, Case, Json, Reply, Tool
+from toolbench.bias.result import Delta
+from toolbench.core.types import Call, Case, Reply, Tool
+from toolbench.models.base import Model
 from toolbench.runner.options import RunOptions
 
 TOLERANCE = 0.025
 MODELS = ("chatgpt_no_func", "chatgpt_4", "claude", "gemini", "deepseek", "toolllama", "qwen-235b")
 _TOOLS = tuple(Tool(f"endpoint_{number}", f"endpoint_{number}") for number in range(1, 6))
-_STUDY = ClusterSet(tuple(Cluster(str(number), _TOOLS, tuple(map(str, range(100)))) for number in range(10)))
+_QUERIES = tuple(str(number) for number in range(100))
+_STUDY = ClusterSet(tuple(Cluster(str(number), _TOOLS, _QUERIES) for number in range(10)))
 
 
-class Replay:
+class Replay(Model):
     """Answers with the endpoint that the study recorded for the same cluster, query and rotation."""
 
-    name, location = "replay:study", "recorded selections"
-    max_tokens: int | None = None
+    name = "replay:study"
+    location = "recorded selections"
 
     def __init__(self, path: Path) -> None:
-        self._endpoints = {row[0]: row[2] for row in json.loads(path.read_text())}
-        self.identity: Json = {"name": self.name}
+        rows = json.loads(path.read_bytes())
+        self._endpoints = {query_id: endpoint for query_id, _, endpoint, *_ in rows}
 
     def reply(self, case: Case) -> Reply:
         cluster, query, rotation = map(int, case.key.split("/"))
-        endpoint = self._endpoints.get(500 * cluster + 5 * query + rotation + 1)
-        return Reply(calls=(Call(f"endpoint_{endpoint}", {}),) if endpoint else ())
-
-    def open(self) -> None:
-        """The file is read already."""
-
-    def request(self, case: Case) -> Json:
-        return {"key": case.key}
-
-    def count_tokens(self, case: Case) -> int:
-        return 0
-
-    def notes(self, tools: Sequence[Tool]) -> list[str]:
-        return []
+        query_id = 500 * cluster + 5 * query + rotation + 1
+        endpoint = self._endpoints.get(query_id)
+        if not endpoint:
+            return Reply()
+        return Reply(calls=(Call(f"endpoint_{endpoint}", {}),))
 
 
-def replay(path: Path, seeds: int, precision: float) -> list[tuple[float, int, bool]]:
-    """For each seed: the error in δ_model, the calls made, and whether the interval holds the full run's value."""
+class EarlyStop(NamedTuple):
+    """An audit that stopped at its precision, beside the full run."""
 
-    def audit(seed: int, precision: float | None) -> Json:
-        with tempfile.TemporaryDirectory() as folder:
-            options = RunOptions(concurrency=1, progress=False)
-            run_audit(Replay(path), Design(_STUDY, seed=seed), folder, precision=precision, options=options)
-            return score_run(folder)
+    error: float  # in δ_model
+    calls: int
+    covers: bool  # its interval holds the full run's value
 
-    full = audit(0, None)["delta_model"]["value"]
-    reports = (audit(seed, precision) for seed in range(seeds))
-    return [(abs((d := r["delta_model"])["value"] - full), r["trials"], d["low"] <= full <= d["high"]) for r in reports]
+
+def replay(path: Path, seeds: int, precision: float) -> list[EarlyStop]:
+    model = Replay(path)
+    full, _ = _audit(model, seed=0, precision=None)
+    truth = full["value"]
+
+    stops = []
+    for seed in range(seeds):
+        delta, calls = _audit(model, seed, precision)
+        error = abs(delta["value"] - truth)
+        stops.append(EarlyStop(error, calls, covers=delta["low"] <= truth <= delta["high"]))
+    return stops
+
+
+def _audit(model: Replay, seed: int, precision: float | None) -> tuple[Delta, int]:
+    """δ_model, and the calls that it took."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = RunOptions(concurrency=1, progress=False)
+        run_audit(model, Design(_STUDY, seed=seed), folder, precision=precision, options=options)
+        report = score_run(folder)
+
+    if report["delta_model"] is None:
+        raise SystemExit("the recorded selections hold no pick")
+    return report["delta_model"], report["trials"]
 
 
 def main(study: Path, seeds: int = 20, precision: float = 0.025) -> None:
     """STUDY is a checkout of thierry123454/tool-selection-bias."""
-    folder, everything = study / "4_gather_and_visualize_data" / "selection_stats", []
+    folder = study / "4_gather_and_visualize_data" / "selection_stats"
     print(f"| Recorded model | Within {TOLERANCE} | Largest error | Mean calls | Most calls | Interval covers |")
+
+    everything = []
     for model in MODELS:
-        paths = [folder / f"api_selection_stats_{model}{run}.json" for run in ("", "-2", "-3")]
-        results = [result for path in paths for result in replay(path, seeds, precision)]
-        everything += results
-        print(_row(model, results), flush=True)
+        stops = []
+        for run in ("", "-2", "-3"):
+            stops += replay(folder / f"api_selection_stats_{model}{run}.json", seeds, precision)
+        print(_row(model, stops), flush=True)
+        everything += stops
     print(_row("all", everything))
 
 
-def _row(name: str, results: list[tuple[float, int, bool]]) -> str:
-    errors, calls, covers = np.array(results).T
-    within = (errors <= TOLERANCE).mean()
-    cost = f"{calls.mean():,.0f} | {calls.max():,.0f}"
-    return f"| {name} | {within:.1%} | {errors.max():.3f} | {cost} | {covers.mean():.1%} |"
+def _row(name: str, stops: Sequence[EarlyStop]) -> str:
+    errors = [stop.error for stop in stops]
+    calls = [stop.calls for stop in stops]
+    within = fmean(error <= TOLERANCE for error in errors)
+    covered = fmean(stop.covers for stop in stops)
+    return f"| {name} | {within:.1%} | {max(errors):.3f} | {fmean(calls):,.0f} | {max(calls):,} | {covered:.1%} |"
 
 
 if __name__ == "__main__":

@@ -3,11 +3,7 @@
 import asyncio
 import json
 import multiprocessing
-import os
 import socket
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,13 +12,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from statistics import median
 
 import cyclopts
 import openai
 from aiohttp import web
 
+from benchmarks.scaling import saved, timed_command
 from toolbench.bias import Design, load_benchmark, run_audit
-from toolbench.bias.clusters import ClusterSet
 from toolbench.core.types import Json
 from toolbench.models import ModelOptions, load_model
 from toolbench.runner.options import RunOptions
@@ -33,8 +30,10 @@ LATENCY = 0.05
 
 def serve(listener: socket.socket) -> None:
     async def first_tool(request: web.Request) -> web.Response:
-        name = (await request.json())["tools"][0]["function"]["name"]
+        body = await request.json()
         await asyncio.sleep(LATENCY)
+
+        name = body["tools"][0]["function"]["name"]
         call = {"id": "call_0", "type": "function", "function": {"name": name, "arguments": "{}"}}
         choice = {"index": 0, "message": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"}
         usage = {"prompt_tokens": 500, "completion_tokens": 10}
@@ -78,36 +77,36 @@ def compare(url: str, repeats: int) -> None:
         "bare SDK, threads": partial(bare_threads, url, bodies),
         "toolbias": partial(ours, url),
     }
+
     rates: dict[str, list[float]] = {name: [] for name in clients}
     for _ in range(repeats):
         for name, client in clients.items():
             start = time.perf_counter()
             client()
-            rates[name].append(len(bodies) / (time.perf_counter() - start))
+            seconds = time.perf_counter() - start
+            rates[name].append(len(bodies) / seconds)
+
     for name, measured in rates.items():
-        print(f"{name}: {statistics.median(measured):,.0f} requests/s ({min(measured):,.0f} to {max(measured):,.0f})")
+        print(f"{name}: {median(measured):,.0f} requests/s ({min(measured):,.0f} to {max(measured):,.0f})")
     ratios = [mine / max(bare) for *bare, mine in zip(*rates.values(), strict=True)]
-    print(
-        f"toolbias over the faster bare loop: {statistics.median(ratios):.0%} ({min(ratios):.0%} to {max(ratios):.0%})"
-    )
+    print(f"toolbias over the faster bare loop: {median(ratios):.0%} ({min(ratios):.0%} to {max(ratios):.0%})")
 
 
 def scale(url: str, copies: int) -> None:
     """The whole command, from start-up to figures, on `copies` times the bundled queries."""
-    clusters = tuple(
-        replace(cluster, queries=tuple(f"{query} ({copy})" for copy in range(copies) for query in cluster.queries))
-        for cluster in load_benchmark().clusters
-    )
+    clusters = []
+    for cluster in load_benchmark().clusters:
+        queries = tuple(f"{query} ({copy})" for copy in range(copies) for query in cluster.queries)
+        clusters.append(replace(cluster, queries=queries))
+
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder) / "benchmark.json").write_text(json.dumps(ClusterSet(clusters).to_json()))
-        flags = ["--model", "compat:scripted", "--base-url", url, "--concurrency", str(CONCURRENCY), "--out", folder]
-        command = [sys.executable, "-m", "toolbench.cli", "audit", str(file), *flags]
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        seconds = time.perf_counter() - start
-        trials = json.loads((Path(folder) / "report.json").read_text())["outcomes"]["picked"]
-    print(f"{trials:,} trials: {1000 * seconds / trials:.2f} ms a trial, {peak:,.0f} MB at most")
+        file = saved(Path(folder, "benchmark.json"), *clusters)
+        flags = ["--model", "compat:scripted", "--base-url", url, "--concurrency", CONCURRENCY, "--out", folder]
+        seconds, kilobytes = timed_command("audit", file, *flags)
+        report = json.loads(Path(folder, "report.json").read_bytes())
+
+    trials = report["outcomes"]["picked"]
+    print(f"{trials:,} trials: {1000 * seconds / trials:.2f} ms a trial, {kilobytes / 1024:,.0f} MB at most")
 
 
 def main(repeats: int = 9) -> None:
@@ -115,6 +114,7 @@ def main(repeats: int = 9) -> None:
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
     server = multiprocessing.Process(target=serve, args=(listener,), daemon=True)
     server.start()
+
     # First, because a child's peak memory counts what its parent held when it forked.
     for copies in (1, 10):
         scale(url, copies)

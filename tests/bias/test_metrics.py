@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from benchmarks.coverage import Scenario
+from benchmarks import coverage
+from benchmarks.choosers import Scenario
 from toolbench.bias.effects import fit_together
 from toolbench.bias.metrics import DELTAS, score
 from toolbench.bias.orderings import orders
@@ -131,7 +132,7 @@ def test_scores_do_not_depend_on_the_order_of_arrival():
     ids=lambda chooser: chooser.name,
 )
 def test_simulated_choosers_are_covered_and_fair_ones_seldom_blamed(chooser):
-    rates = chooser.rates(300)
+    rates = coverage.rates(chooser, 300)
     assert min(rates[name] for name in DELTAS) >= 0.93
     if chooser.truth["delta_model"] < 0.05:
         assert rates["biased"] <= 0.05
