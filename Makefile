@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUICK = $(if $(findstring --limit,$(ARGS)),,--limit 10) $(ARGS)
 
-.PHONY: audit study stages pipeline example-selections test pytest check
+.PHONY: audit study stages pipeline example-selections docs test pytest check
 
 # A quick audit. More flags go in ARGS: make audit ARGS="--limit 100"
 audit: .venv/installed
@@ -37,6 +37,9 @@ example-selections:
 	$(SWEEP) --model $(SMOL)-135M-Instruct --k 2 3 4
 	$(SWEEP) --models $(SMOL)-135M-Instruct $(SMOL)-360M-Instruct $(SMOL)-1.7B-Instruct
 	$(BIN)/python 4_gather_and_visualize_data/extract_selected_api.py runs/example/sweep --out data/example/selection_stats
+
+docs: .venv/installed
+	$(BIN)/python docs/write_flags.py
 
 test: check pytest
 

@@ -17,8 +17,10 @@ from toolbench.cli.commands.train import train
 from toolbench.cli.shell import run_app
 from toolbench.core.store import package_version
 
+COMMANDS = (audit, explain, mitigate, sweep, agent, confusion, train, cost, report, reproduce)
+
 app = App(name="toolbias", help="Measure which tools a language model favours, and why.", version=package_version)
-for command in (audit, explain, mitigate, sweep, agent, confusion, train, cost, report, reproduce):
+for command in COMMANDS:
     app.command(command)
 
 
