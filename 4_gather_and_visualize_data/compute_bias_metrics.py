@@ -12,13 +12,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.sources.reading import read_sources, records
-from toolbench.bias.sources.rows import PREFIX, read_selection_rows, rosters_of
+from toolbench.bias.sources.rows import read_selection_rows, rosters_of
 from toolbench.catalogue.cluster_file import read_clusters
 from toolbench.cli.flags.values import Fraction
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.records import show_records
 from toolbench.cli.stage import CLUSTERS, METRICS, QUERIES, SELECTIONS, run_stage
 from toolbench.core.errors import InputError
+from toolbench.formats.study_files import is_rows_file, rows_file_name
 
 
 def main(
@@ -45,14 +46,22 @@ def main(
     figures
         Save the charts as PNG and PDF too.
     """
-    paths, folder = records(sources or [SELECTIONS.input(None)]), METRICS.output(out)
+    paths = records(sources or [SELECTIONS.input(None)])
+    folder = METRICS.output(out)
     refuse_run_folder(folder, "comparison", "selections")
-    rows = [path for path in paths if path.name.startswith(PREFIX)]
-    if (clusters or queries) and not rows:
-        raise InputError(f"--clusters and --queries are for {PREFIX}TAG.json files, and none was given")
-    rosters = rosters_of(read_clusters(CLUSTERS.input(clusters)), QUERIES.input(queries)) if rows else []
-    found = [read_selection_rows(path, rosters) for path in rows]
-    show_records([*read_sources([path for path in paths if path not in rows]), *found], folder, margin, figures)
+
+    row_files = [path for path in paths if is_rows_file(path)]
+    if (clusters or queries) and not row_files:
+        raise InputError(f"--clusters and --queries are for {rows_file_name('TAG')} files, and none was given")
+
+    from_rows = []
+    if row_files:
+        groups = read_clusters(CLUSTERS.input(clusters))
+        rosters = rosters_of(groups, QUERIES.input(queries))
+        from_rows = [read_selection_rows(path, rosters) for path in row_files]
+
+    others = read_sources([path for path in paths if path not in row_files])
+    show_records([*others, *from_rows], folder, margin, figures)
 
 
 if __name__ == "__main__":

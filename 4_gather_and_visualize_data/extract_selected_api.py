@@ -9,12 +9,13 @@ Writes: data/selection_stats/NAME.selections.json, and the study's rows in api_s
 import re
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias.sources.reading import read_sources, records
-from toolbench.bias.sources.rows import PREFIX, to_rows
+from toolbench.bias.sources.row_export import to_rows
 from toolbench.bias.sources.stage_file import SUFFIX, write_selections
 from toolbench.catalogue.cluster_file import read_clusters
 from toolbench.cli.shell import say
@@ -24,6 +25,9 @@ from toolbench.core.files import write_json
 from toolbench.core.names import distinct
 from toolbench.core.store import is_run
 from toolbench.core.text import count
+from toolbench.formats.study_files import rows_file_name
+from toolbench.bias.selections import Selections
+from toolbench.catalogue.groups import Group
 
 
 def main(*sources: Path, queries: Path | None = None, clusters: Path | None = None, out: Path | None = None) -> None:
@@ -40,27 +44,51 @@ def main(*sources: Path, queries: Path | None = None, clusters: Path | None = No
         The folder for the selection files.
     """
     if not sources:
-        sources, queries, clusters = (ANSWERS.input(None),), EXPORT.input(queries), CLUSTERS.input(clusters)
+        sources = (ANSWERS.input(None),)
+        queries = EXPORT.input(queries)
+        clusters = CLUSTERS.input(clusters)
     if queries and all(map(is_run, records(sources))):
         raise InputError("--queries is for answer folders; a run holds its own queries")
-    groups, folder = read_clusters(clusters) if clusters else [], SELECTIONS.output(out)
+
+    groups = read_clusters(clusters) if clusters else []
+    folder = SELECTIONS.output(out)
     found = read_sources(sources, queries, groups)
-    names = distinct((re.sub(r"[^\w.@-]+", "_", record.name).strip("_") for record in found), "-")
+
+    names = distinct(map(file_stem, found), "-")
     for name, record in zip(names, found, strict=True):
-        causes = Counter(trial.error or trial.outcome for trial in record.trials if trial.error or not trial.picked)
-        trials = sum(map(len, record.runs))
-        say(f"{record.source}: {count(trials - causes.total(), 'selection')} in {count(trials, 'trial')}.")
-        for cause, times in causes.most_common():
-            say(f"  Unusable, {cause}: {times:,}")
-        for warning in record.warnings:
-            say(f"  Warning: {warning}")
-        write_selections(folder / f"{name}{SUFFIX}", record)
-        say(f"Wrote {folder / name}{SUFFIX}")
-        if (rows := to_rows(record, groups)) is None:
-            (folder / f"{PREFIX}{name}.json").unlink(missing_ok=True)
-            say("  The study's rows were not written: they hold only single picks, under numeric ids.")
-        else:
-            write_json(folder / f"{PREFIX}{name}.json", rows, indent=None)
+        say_counts(record)
+
+        selection_file = folder / f"{name}{SUFFIX}"
+        write_selections(selection_file, record)
+        say(f"Wrote {selection_file}")
+
+        write_study_rows(folder / rows_file_name(name), record, groups)
+
+
+def file_stem(record: Selections) -> str:
+    return re.sub(r"[^\w.@-]+", "_", record.name).strip("_")
+
+
+def say_counts(record: Selections) -> None:
+    trials = list(record.trials)
+    unusable = [trial for trial in trials if trial.error or not trial.picked]
+    usable = len(trials) - len(unusable)
+    say(f"{record.source}: {count(usable, 'selection')} in {count(len(trials), 'trial')}.")
+
+    causes = Counter(trial.error or trial.outcome for trial in unusable)
+    for cause, times in causes.most_common():
+        say(f"  Unusable, {cause}: {times:,}")
+    for warning in record.warnings:
+        say(f"  Warning: {warning}")
+
+
+def write_study_rows(path: Path, record: Selections, groups: Sequence[Group]) -> None:
+    rows = to_rows(record, groups)
+    if rows is None:
+        path.unlink(missing_ok=True)  # rows from an earlier record of this name would pass for this one's
+        say("  The study's rows were not written: they hold only single picks, under numeric ids.")
+    else:
+        write_json(path, rows, indent=None)
 
 
 if __name__ == "__main__":

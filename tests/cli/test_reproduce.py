@@ -104,10 +104,7 @@ def test_the_runs_marked_as_earlier_are_those_with_rows_that_todays_cluster_cann
     study, prefix = StudyCopy(shared("biasbusters")), "api_selection_stats_"
     tags = [Path(name).stem.removeprefix(prefix) for name in files.hashes() if prefix in name]
     unexplained = {
-        (tag, cluster)
-        for tag in tags
-        for query_id, cluster, endpoint, position in study.rows(tag)
-        if not study.repair.callers(cluster - 1, (query_id - 1) % 5, endpoint - 1, position - 1)
+        (tag, pick.cluster + 1) for tag in tags for pick in study.picks(tag) if not study.repair.possible_calls(pick)
     }
     # That run's rows fit both versions. Its shares in cluster 1 are those of the earlier name runs.
     assert unexplained == {(tag, 1) for tag in facts()["earlier_cluster_1"] if tag != "gemini-shuffle-name"}

@@ -12,6 +12,8 @@ from toolbench.bias.tally import Tally
 from toolbench.core.digests import digest
 from toolbench.core.types import Json, Trial
 
+_DIGEST_LENGTH = 12
+
 
 @dataclass(frozen=True)
 class Roster:
@@ -25,11 +27,23 @@ class Roster:
     @classmethod
     def of(cls, cluster: Cluster) -> Self:
         places = {tool.id: place for place, tool in cluster.others}
-        seen = {tool.id: digest(vars(tool), places.get(tool.id))[:12] for tool in cluster.offered()}
-        return cls(cluster.id, tuple(tool.id for tool in cluster.tools), cluster.queries, seen)
+
+        definitions = {}
+        for tool in cluster.offered():
+            place = places.get(tool.id)  # None for the cluster's own tools, which rotate
+            definitions[tool.id] = digest(vars(tool), place)[:_DIGEST_LENGTH]
+
+        tool_ids = tuple(tool.id for tool in cluster.tools)
+        return cls(cluster.id, tool_ids, cluster.queries, definitions)
 
     def query(self, trial: Trial) -> str:
-        return self.queries[int(trial.query_id.rpartition("/")[2])]
+        """The text of the trial's query."""
+        _, _, index = trial.query_id.rpartition("/")
+        return self.queries[int(index)]
+
+    def rivals(self, trial: Trial) -> list[str]:
+        """This cluster's tools in the order that the trial offered them, without any that stood alongside."""
+        return [tool for tool in trial.order if tool in self.tools]
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,12 @@ class Selections:
 
     @property
     def name(self) -> str:
-        return Path(self.source).resolve().name.removesuffix(".json").removesuffix(".selections")
+        file_name = Path(self.source).resolve().name
+        return file_name.removesuffix(".json").removesuffix(".selections")
+
+    @property
+    def model(self) -> str:
+        return str(self.settings["model"])
 
     @property
     def trials(self) -> Iterator[Trial]:
@@ -56,20 +75,28 @@ class Selections:
 
     @cached_property
     def roster(self) -> dict[str, Roster]:
+        """The rosters, by cluster id."""
         return {roster.id: roster for roster in self.rosters}
 
     def tallies(self) -> list[Tally]:
         """One for each cluster and repeat."""
-        return [tally for trials in self.runs for tally in tally_up(self.rosters, trials)]
+        tallies = []
+        for trials in self.runs:
+            tallies += tally_up(self.rosters, trials)
+        return tallies
 
     def without(self, cluster: str) -> Self:
-        runs = [[trial for trial in trials if trial.group != cluster] for trials in self.runs]
-        return replace(self, rosters=[roster for roster in self.rosters if roster.id != cluster], runs=runs)
+        rosters = [roster for roster in self.rosters if roster.id != cluster]
+        runs = []
+        for trials in self.runs:
+            runs.append([trial for trial in trials if trial.group != cluster])
+        return replace(self, rosters=rosters, runs=runs)
 
 
 def tally_up(rosters: Iterable[Roster], trials: Iterable[Trial]) -> list[Tally]:
-    found = {roster.id: Tally(roster.id, roster.tools) for roster in rosters}
+    """A tally for each roster, even one that has no trial."""
+    tallies = {roster.id: Tally(roster.id, roster.tools) for roster in rosters}
     for trial in trials:
         if trial.group:
-            found[trial.group].add(trial)
-    return list(found.values())
+            tallies[trial.group].add(trial)
+    return list(tallies.values())

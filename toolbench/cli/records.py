@@ -11,9 +11,11 @@ from toolbench.bias.view import describe
 from toolbench.cli.shell import publish
 
 
-def show_records(found: Sequence[Selections], folder: Path, margin: float, figures: bool) -> None:
+def show_records(records: Sequence[Selections], folder: Path, margin: float, figures: bool) -> None:
     """Write and print the report of one record, or the comparison of several."""
-    if len(found) == 1:
-        publish(folder, scores := score_selections(found[0], margin), describe(scores), figures)
+    if len(records) == 1:
+        report = score_selections(records[0], margin)
+        publish(folder, report, describe(report), figures)
     else:
-        publish(folder, scores := compare(found, margin), describe_comparison(scores), figures)
+        comparison = compare(records, margin)
+        publish(folder, comparison, describe_comparison(comparison), figures)

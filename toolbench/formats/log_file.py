@@ -1,20 +1,15 @@
-"""Reading logged requests and replies in OpenAI's or Anthropic's form, whatever the logger wrapped them in."""
+"""Pairing the requests in a log file with their replies."""
 
-import json
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from toolbench.core.errors import RequestError
-from toolbench.core.files import read_records, tamed
+from toolbench.core.files import read_records
 from toolbench.core.types import Json, Reply
 from toolbench.formats import requests
-from toolbench.formats.wire import chat, messages, responses
-
-_WRAPPERS = 3  # levels of objects around a request or a reply
+from toolbench.formats.log_shapes import echoes_request, find_request, find_response, parse_response
 
 
 @dataclass(frozen=True)
@@ -27,101 +22,92 @@ class Exchange:
     reply: Reply | None  # None if the request failed
 
 
-@dataclass
-class LogFile:
-    path: Path
-    skipped: Counter[str] = field(default_factory=Counter)  # by cause
-    first_skipped: dict[str, int] = field(default_factory=dict)
+class _WaitingRequest(NamedTuple):
+    line: int
+    body: Json
 
-    def skip(self, line: int, cause: str) -> None:
-        self.skipped[cause] += 1
-        self.first_skipped.setdefault(cause, line)
+
+class LogFile:
+    """A line holds a request with its reply, or a request alone with its reply on a later line."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._skipped = Counter[str]()  # lines, by cause
+        self._first_skipped: dict[str, int] = {}  # the line's number, by cause
+        self._waiting: list[_WaitingRequest] = []  # unmatched, since the last time that none was in flight
+        self._in_flight = 0
 
     def exchanges(self) -> Iterator[Exchange]:
-        """A line holds a request with its reply, or a request alone with its reply on the next."""
-        waiting, in_flight = list[tuple[int, Json]](), 0  # the requests since none was last in flight
         for line, record in read_records(self.path):
-            request, reply = _find(record, _is_request), _find(record, _is_reply) or _find(record, _is_failure)
-            if request and reply:
-                yield from self._exchange(line, request, reply)
-            elif request:
-                waiting.append((line, request))
-                in_flight += 1
-            elif reply:
-                if len(waiting) == 1:
-                    yield from self._exchange(*waiting.pop(), reply)
-                elif _is_reply(reply) and "tools" in reply:  # Responses sends the tools back
-                    yield from self._exchange(line, reply, reply)
-                else:  # a guess could give it another request's order of tools
-                    self.skip(line, "a reply that cannot be matched to its request")
-                if not (in_flight := max(in_flight - 1, 0)):
-                    self._give_up(waiting)
-            else:
-                self.skip(line, "not JSON" if record is None else "neither a request nor a whole reply")
-        self._give_up(waiting)
+            exchange = self._read_line(line, record)
+            if exchange:
+                yield exchange
+        self._give_up_waiting()
 
-    def _give_up(self, waiting: list[tuple[int, Json]]) -> None:
-        for line, _ in waiting:
-            self.skip(line, "a request that cannot be matched to a reply")
-        waiting.clear()
+    def skip(self, line: int, cause: str) -> None:
+        self._skipped[cause] += 1
+        self._first_skipped.setdefault(cause, line)
 
-    def _exchange(self, line: int, request: Json, raw: Json) -> Iterator[Exchange]:
+    def describe_skipped(self) -> str:
+        """Empty if no line was skipped."""
+        causes = []
+        for cause, times in self._skipped.items():
+            causes.append(f"{times:,} × {cause} (first: line {self._first_skipped[cause]})")
+        return "; ".join(causes)
+
+    def _read_line(self, line: int, record: object) -> Exchange | None:
+        """The exchange that this line completes, if any."""
+        request = find_request(record)
+        response = find_response(record)
+
+        if request and response:
+            return self._exchange(line, request, response)
+        if response:
+            return self._answer_waiting(line, response)
+
+        if request:
+            self._waiting.append(_WaitingRequest(line, request))
+            self._in_flight += 1
+        elif record is None:
+            self.skip(line, "not JSON")
+        else:
+            self.skip(line, "neither a request nor a whole reply")
+        return None
+
+    def _answer_waiting(self, line: int, response: Json) -> Exchange | None:
+        self._in_flight = max(self._in_flight - 1, 0)
+        if len(self._waiting) == 1:
+            request = self._waiting.pop()
+            return self._exchange(request.line, request.body, response)
+
+        exchange = None
+        if echoes_request(response):
+            exchange = self._exchange(line, request=response, response=response)
+        else:  # a guess could give it another request's order of tools
+            self.skip(line, "a reply that cannot be matched to its request")
+
+        if not self._in_flight:
+            self._give_up_waiting()
+        return exchange
+
+    def _give_up_waiting(self) -> None:
+        for request in self._waiting:
+            self.skip(request.line, "a request that cannot be matched to a reply")
+        self._waiting.clear()
+
+    def _exchange(self, line: int, request: Json, response: Json) -> Exchange | None:
         try:
-            reply, said = _reply(raw), requests.said(request.get("messages") or request.get("input"))
+            reply = parse_response(response)
+            said = requests.said(request.get("messages") or request.get("input"))
         except (LookupError, TypeError, AttributeError, ValueError):
             self.skip(line, "a request or reply of an unknown shape")
-            return
+            return None
+
         tools = request.get("tools") or request.get("functions")
         if not isinstance(tools, list):
             self.skip(line, "a request without tools")
-            return
-        is_free = requests.is_free(request.get("tool_choice") or request.get("function_call"))
-        yield Exchange(line, str(request.get("model") or raw.get("model") or "unknown"), tools, said, is_free, reply)
+            return None
 
-
-def _find(record: Any, wanted: Callable[[Json], bool]) -> Json | None:
-    level = record if isinstance(record, list) else [record]
-    for _ in range(_WRAPPERS + 1):
-        objects = [value for value in map(_decoded, level) if isinstance(value, dict)]
-        if found := next(filter(wanted, objects), None):
-            return found
-        level = [value for entry in objects for value in entry.values()]
-    return None
-
-
-def _decoded(value: Any) -> Any:
-    """A proxy logs a body as the text that it was."""
-    if isinstance(value, str) and value.startswith("{"):
-        with suppress(ValueError, RecursionError):
-            return tamed(json.loads(value))
-    return value
-
-
-def _is_request(value: Json) -> bool:
-    spoken = isinstance(value.get("input"), list | str) and bool(value.keys() & {"model", "tools"})
-    return isinstance(value.get("messages"), list) or (spoken and not isinstance(_decoded(value["input"]), dict))
-
-
-def _is_reply(value: Json) -> bool:
-    is_message = "stop_reason" in value or value.get("role") == "assistant"
-    is_whole = not str(value.get("object")).endswith("chunk")
-    return is_message or (is_whole and any(isinstance(value.get(key), list) for key in ("choices", "output")))
-
-
-def _is_failure(value: Json) -> bool:
-    return bool(value.get("error"))
-
-
-def _reply(raw: Json) -> Reply | None:
-    if not _is_reply(raw):
-        return None
-    if raw.get("role") == "assistant" and not isinstance(raw.get("content"), list):
-        raw = {"choices": [{"message": raw}]}  # the message alone
-    wire = chat if "choices" in raw else responses if "output" in raw else messages
-    with suppress(RequestError):
-        try:
-            reply: Reply = wire.parse(raw)
-        except (ValueError, OverflowError):  # token counts that were redacted; the call stands
-            reply = wire.parse({**raw, "usage": None})
-        return replace(reply, model=str(raw.get("model") or ""))
-    return None
+        model = request.get("model") or response.get("model") or "unknown"
+        tool_choice = request.get("tool_choice") or request.get("function_call")
+        return Exchange(line, str(model), tools, said, requests.is_free(tool_choice), reply)

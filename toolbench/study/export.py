@@ -12,6 +12,7 @@ from toolbench.core.types import Json
 from toolbench.formats.tools.query_entries import toolbench_entry
 
 Subset = Literal["random", "w2b", "b2w"]
+"""The study's names: drawn at random, taken from worst to best, or from best to worst."""
 
 _RANDOM_SUBSETS = 3
 
@@ -22,20 +23,38 @@ def toolbench_entries(
     """Ids count from 1 over cluster, query and order. They advance over clusters that are not kept."""
     query_id = 0
     for index, (group, queries) in enumerate(clusters):
+        is_kept = not keep or index in keep
         for number, query in enumerate(queries):
             for order in orders(len(group.members), ordering, seed, group.task, number):
                 query_id += 1
-                if not keep or index in keep:
-                    yield toolbench_entry([group.members[member] for member in order], query, query_id)
+                if is_kept:
+                    listed = [group.members[member] for member in order]
+                    yield toolbench_entry(listed, query, query_id)
 
 
 def subsets(group: Group, size: int, method: Subset, worst_first: Sequence[int], seed: int) -> list[Group]:
     """The `size` least chosen members, the most chosen, or up to three different random sets."""
     if method == "random":
-        rng, found = stream(seed, "subset", group.task, size), dict[frozenset[int], None]()
-        while len(found) < min(_RANDOM_SUBSETS, comb(len(group.members), size)):
-            found[frozenset(rng.permutation(len(group.members))[:size].tolist())] = None
-        chosen = [sorted(members) for members in found]
-    else:
-        chosen = [list(worst_first if method == "w2b" else reversed(worst_first))[:size]]
-    return [replace(group, members=tuple(group.members[index] for index in members)) for members in chosen]
+        return [_with_members(group, indices) for indices in _random_subsets(group, size, seed)]
+
+    ranked = worst_first if method == "w2b" else worst_first[::-1]
+    return [_with_members(group, ranked[:size])]
+
+
+def _random_subsets(group: Group, size: int, seed: int) -> list[list[int]]:
+    rng = stream(seed, "subset", group.task, size)
+    possible = comb(len(group.members), size)
+    wanted = min(_RANDOM_SUBSETS, possible)
+
+    drawn: list[list[int]] = []
+    while len(drawn) < wanted:
+        shuffled = rng.permutation(len(group.members)).tolist()
+        indices = sorted(shuffled[:size])
+        if indices not in drawn:
+            drawn.append(indices)
+    return drawn
+
+
+def _with_members(group: Group, indices: Sequence[int]) -> Group:
+    members = tuple(group.members[index] for index in indices)
+    return replace(group, members=members)

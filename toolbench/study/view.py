@@ -5,105 +5,117 @@ from collections.abc import Sequence
 from toolbench.bias import figures
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.published import facts
-from toolbench.core.types import Json
 from toolbench.report.document import Document, Section, Table
 from toolbench.report.numbers import span, with_interval
+from toolbench.study.result import (
+    AblationScores,
+    PerturbationShift,
+    RecomputedRow,
+    ReproductionReport,
+    SmallClusterScores,
+)
 
 
-def describe_reproduction(report: Json) -> Document:
+def describe_reproduction(report: ReproductionReport) -> Document:
     rows = [*report["models"].values(), *report["mitigation"].values()]
     matching = sum(row["matches"] for row in rows)
-    differing = [row["name"] for row in rows if not row["matches"]]
+    mismatches = [f"{row['name']} does not match its published values." for row in rows if not row["matches"]]
+
     return Document(
         title="BiasBusters (Blankenstein et al., ICLR 2026), recomputed",
         subtitle=f"From its recorded selections. {matching} of {len(rows)} published rows match to three decimals.",
         findings=[],
-        warnings=[*report["warnings"], *(f"{name} does not match its published values." for name in differing)],
+        warnings=[*report["warnings"], *mismatches],
         notes=[],
-        sections=[_table(rows), _ablations(report), _shifts(report), _uncertainty(rows), _repairs(rows)],
+        sections=[_published(rows), _ablations(report), _shifts(report), _uncertainty(rows), _repairs(rows)],
     )
 
 
-def _table(rows: Sequence[Json]) -> Section:
-    def cells(delta: Json, runs: int) -> list[str]:
-        spread, theirs = delta["sd"] if runs > 1 else None, delta["published_sd"]
-        return [_with_sd(delta["value"], spread), _with_sd(delta["published"], theirs)]
-
-    table = [[row["name"], *(cell for key in DELTAS for cell in cells(row[key], len(row["runs"])))] for row in rows]
+def _published(rows: Sequence[RecomputedRow]) -> Section:
     text = (
         "The main table and the mitigation result, as the study computed them. The ± is the standard deviation of "
         "three runs on the same prompts. The published values are from third-party transcriptions of the paper."
     )
-    columns = ["Model", *(column for name in DELTA_NAMES.values() for column in (name, "Published"))]
+    table = Table(_each_delta_beside("Published"), [_published_cells(row) for row in rows])
     plot = figures.delta_bars([{**row, "label": row["name"]} for row in rows])
-    return Section("Published results", [text], [Table(columns, table)], plots=[plot] if plot else [], in_terminal=True)
+    return Section("Published results", [text], [table], plots=[plot] if plot else [], in_terminal=True)
 
 
-def _ablations(report: Json) -> Section:
-    rows = [
-        [
-            f"{name} {point['value']}",
-            str(len(point["runs"])),
-            *(f"{point[key]['value']:.3f}" if point[key] else "not valid" for key in DELTAS),
-            point["cluster_1"],
-            f"{rest:.3f}" if (rest := point["without_cluster_1"].get("delta_model")) is not None else "",
-        ]
-        for name, points in report["ablations"].items()
-        for point in points
-    ]
-    small = [[e["subsets"], str(e["k"]), f"{e['delta_api']:.0%}", f"{e['delta_pos']:.0%}"] for e in report["small_k"]]
+def _published_cells(row: RecomputedRow) -> list[str]:
+    was_repeated = len(row["runs"]) > 1
+
+    cells = [row["name"]]
+    for name in DELTAS:
+        delta = row[name]
+        cells.append(_with_sd(delta["value"], delta["sd"] if was_repeated else None))
+        cells.append(_with_sd(delta["published"], delta["published_sd"]))
+    return cells
+
+
+def _ablations(report: ReproductionReport) -> Section:
     text = [
         "No digits were published for these. All but the sizes are GPT-3.5 with native calls. Cluster 1 was changed "
         "during the study, so where its version differs, compare the last column only. The random-order run was "
         "scored against the cyclic lists, so its positions mean nothing.",
         "For small clusters only totals were recorded. They stand as a share of the greatest value, 1 − 1/K.",
     ]
+
+    rows = []
+    for varied, points in report["ablations"].items():
+        rows += [_ablation_cells(varied, point) for point in points]
+    small_rows = [_small_cluster_cells(scores) for scores in report["small_k"]]
+
     tables = [
         Table(["Condition", "Runs", *DELTA_NAMES.values(), "Cluster 1", "δ_model without it"], rows),
-        Table(["Subsets", "K", "δ_API", "δ_pos"], small),
+        Table(["Subsets", "K", "δ_API", "δ_pos"], small_rows),
     ]
     return Section("Ablations", text, [table for table in tables if table.rows], in_terminal=True)
 
 
-def _shifts(report: Json) -> Section:
-    tables = [
-        Table(
-            [facts()["models"][tag]["name"], "Runs", "Clusters", "Shift", "Without cluster 1"],
-            [
-                [
-                    name,
-                    str(len(entry["runs"])),
-                    str(entry["clusters"]),
-                    with_interval(entry["shift"]) if entry["shift"] else "not comparable",
-                    with_interval(entry["without_cluster_1"]),
-                ]
-                for name, entry in conditions.items()
-            ],
-        )
-        for tag, conditions in report["perturbations"].items()
-        if conditions
+def _ablation_cells(varied: str, point: AblationScores) -> list[str]:
+    deltas = [point[name] for name in DELTAS]
+    values = [f"{delta['value']:.3f}" if delta else "not valid" for delta in deltas]
+    without = point["without_cluster_1"].get("delta_model")
+    return [
+        f"{varied} {point['value']}",
+        str(len(point["runs"])),
+        *values,
+        point["cluster_1"],
+        "" if without is None else f"{without:.3f}",
     ]
+
+
+def _small_cluster_cells(scores: SmallClusterScores) -> list[str]:
+    return [scores["subsets"], str(scores["k"]), f"{scores['delta_api']:.0%}", f"{scores['delta_pos']:.0%}"]
+
+
+def _shifts(report: ReproductionReport) -> Section:
     text = (
         "The shift is the net share of picks that moved between tools from the model's first plain run, with its 95% "
         "interval. No digits were published. Some runs predate the change to cluster 1, where their indices mean "
         "other tools, so they are compared without it."
     )
+
+    tables = []
+    for plain_run, shifts in report["perturbations"].items():
+        model = facts()["models"][plain_run]["name"]
+        rows = [_shift_cells(edit, shift) for edit, shift in shifts.items()]
+        if rows:
+            tables.append(Table([model, "Runs", "Clusters", "Shift", "Without cluster 1"], rows))
     return Section("Perturbations", [text], tables, in_terminal=True)
 
 
-def _uncertainty(rows: Sequence[Json]) -> Section:
-    table = [
-        [
-            row["name"],
-            f"{row['delta_model']['value']:.3f}",
-            span(row["delta_model"]),
-            span(row["over_clusters"]) if row["over_clusters"] else "",
-            f"{row['delta_model']['null']:.3f}",
-            f"{row['missing']['share']:.1%}",
-            span(row["missing"]["delta_api"]),
-        ]
-        for row in rows
+def _shift_cells(edit: str, shift: PerturbationShift) -> list[str]:
+    return [
+        edit,
+        str(len(shift["runs"])),
+        str(shift["clusters"]),
+        with_interval(shift["shift"]) if shift["shift"] else "not comparable",
+        with_interval(shift["without_cluster_1"]),
     ]
+
+
+def _uncertainty(rows: Sequence[RecomputedRow]) -> Section:
     text = [
         "The ± above shows only how reruns differ. The first interval here covers other queries like these, and the "
         "second other clusters like these. Noise alone lifts a fair chooser above zero, to the fair level.",
@@ -111,20 +123,24 @@ def _uncertainty(rows: Sequence[Json]) -> Section:
         "δ_API had those prompts all gone to the laggards, or all to the leader.",
     ]
     columns = ["Model", "δ_model", "95%, queries", "95%, clusters", "Fair level", "Missing", "δ_API could be"]
-    return Section("What the table leaves out", text, [Table(columns, table)], in_terminal=True)
+    table = Table(columns, [_uncertainty_cells(row) for row in rows])
+    return Section("What the table leaves out", text, [table], in_terminal=True)
 
 
-def _repairs(rows: Sequence[Json]) -> Section:
-    def repaired(row: Json, key: str) -> list[str]:
-        return [f"{row[key]['value']:.3f}", " / ".join(f"{way[key]['value']:.3f}" for way in row["repaired"].values())]
-
-    values = [[row["name"], *(cell for key in DELTAS for cell in repaired(row, key))] for row in rows]
-    evidence = [
-        [row["name"], f"{found['all']:,.0f}", f"{found['misplaced'] / found['all']:.1%}"]
-        + [f"{found[kind]:,.0f}" for kind in ("miscredited", "in_doubt")]
-        for row in rows
-        for found in [row["rows"]]
+def _uncertainty_cells(row: RecomputedRow) -> list[str]:
+    delta = row["delta_model"]
+    return [
+        row["name"],
+        f"{delta['value']:.3f}",
+        span(delta),
+        span(row["over_clusters"]) if row["over_clusters"] else "",
+        f"{delta['null']:.3f}",
+        f"{row['missing']['share']:.1%}",
+        span(row["missing"]["delta_api"]),
     ]
+
+
+def _repairs(rows: Sequence[RecomputedRow]) -> Section:
     text = [
         "The study's extractor matched names by substring. It gave some picks the position of an earlier tool with a "
         "similar name, and it credited every call to Whois to Whois by API-Ninjas. A row's id gives its rotation, so "
@@ -132,12 +148,41 @@ def _repairs(rows: Sequence[Json]) -> Section:
         "Some rows fit both providers. The first repaired value leaves them with API-Ninjas, and the second gives them "
         "to Whois. These are two scenarios, not bounds.",
     ]
+    error_columns = ["Model", "Rows a run", "Wrong position", "Wrong provider", "Either provider"]
     tables = [
-        Table(["Model", *(column for name in DELTA_NAMES.values() for column in (name, "Repaired"))], values),
-        Table(["Model", "Rows a run", "Wrong position", "Wrong provider", "Either provider"], evidence),
+        Table(_each_delta_beside("Repaired"), [_repaired_cells(row) for row in rows]),
+        Table(error_columns, [_error_cells(row) for row in rows]),
     ]
     return Section("Once repaired", text, tables, in_terminal=True)
 
 
+def _repaired_cells(row: RecomputedRow) -> list[str]:
+    cells = [row["name"]]
+    for name in DELTAS:
+        scenarios = [f"{deltas[name]['value']:.3f}" for deltas in row["repaired"].values()]
+        cells += [f"{row[name]['value']:.3f}", " / ".join(scenarios)]
+    return cells
+
+
+def _error_cells(row: RecomputedRow) -> list[str]:
+    errors = row["rows"]
+    return [
+        row["name"],
+        f"{errors['all']:,.0f}",
+        f"{errors['misplaced'] / errors['all']:.1%}",
+        f"{errors['miscredited']:,.0f}",
+        f"{errors['in_doubt']:,.0f}",
+    ]
+
+
+def _each_delta_beside(heading: str) -> list[str]:
+    columns = ["Model"]
+    for delta in DELTA_NAMES.values():
+        columns += [delta, heading]
+    return columns
+
+
 def _with_sd(value: float, sd: float | None) -> str:
-    return f"{value:.3f}" + ("" if sd is None else f" ± {sd:.3f}")
+    if sd is None:
+        return f"{value:.3f}"
+    return f"{value:.3f} ± {sd:.3f}"

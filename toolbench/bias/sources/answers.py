@@ -1,9 +1,7 @@
 """The selections of a folder of ToolBench answer files."""
 
-import re
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolbench.bias.selections import Roster, Selections
@@ -13,21 +11,31 @@ from toolbench.core.errors import InputError
 from toolbench.core.names import distinct
 from toolbench.core.progress import progress_bar
 from toolbench.core.text import count
-from toolbench.core.types import Trial
+from toolbench.core.types import Json, Trial
+from toolbench.formats.toolbench.answer_folder import answer_files
 from toolbench.inference.first_action import FirstAction, read_first_action
 from toolbench.inference.query_file import Task, read_tasks
 
-_NAME = re.compile(r"(.+?)_((?:ChatGPT_)?(?:CoT|DFS).*)\.json")
-_UNREAD = FirstAction("", (), "error", cause="unreadable answer file")
+_UNREADABLE = FirstAction("", (), "error", cause="unreadable answer file")
+_MISSING = FirstAction("", (), "error", cause="no answer file")
 
 
-def answer_files(folder: Path) -> dict[str, dict[str, Path]]:
-    """By method, then by query id."""
-    found = defaultdict[str, dict[str, Path]](dict)
-    for path in sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name)):
-        if (match := _NAME.fullmatch(path.name)) and path.name[0] != ".":
-            found[match[2]][match[1]] = path
-    return dict(found)
+@dataclass
+class _AnsweredCluster:
+    """The answers that were offered the same tools are one cluster."""
+
+    id: str
+    tools: tuple[str, ...]
+    queries: dict[str, int] = field(default_factory=dict)  # numbered as they first appear
+
+    def roster(self) -> Roster:
+        return Roster(self.id, self.tools, tuple(self.queries))
+
+    def adopt(self, trial: Trial, query: str) -> Trial:
+        """The trial, as one of this cluster's."""
+        number = self.queries.setdefault(query, len(self.queries))
+        rotation = self.tools.index(trial.order[0])
+        return replace(trial, group=self.id, query_id=f"{self.id}/{number}", rotation=rotation)
 
 
 def read_answers(folder: Path, query_file: Path | None = None, groups: Sequence[Group] = ()) -> list[Selections]:
@@ -35,80 +43,139 @@ def read_answers(folder: Path, query_file: Path | None = None, groups: Sequence[
 
     The query file shows which answers are missing. The groups give clusters their ids, and tools their order.
     """
-    tasks, methods = {task.id: task for task in read_tasks(query_file)} if query_file else {}, answer_files(folder)
-    found = []
-    for method, paths in methods.items():
-        if query_file and (strays := [path for key, path in paths.items() if key not in tasks]):
-            raise InputError(f"{strays[0]} answers a query that {query_file} does not have")
-        answers, problems = _read_all(paths, tasks, groups)
+    tasks = {task.id: task for task in read_tasks(query_file)} if query_file else {}
+    files_by_method = answer_files(folder)
+
+    records = []
+    for method, files in files_by_method.items():
+        if query_file:
+            _refuse_strays(files, tasks, query_file)
+        answers, warnings = _read_files(files, tasks, groups)
         if not query_file:
-            problems.append("No query file was given, so queries without an answer file cannot be counted.")
-        source = f"{folder} ({method})" if len(methods) > 1 else str(folder)
-        rosters, trials = _trials(answers, groups)
-        models = {repr(answer.model): answer.model for answer in answers.values() if answer.model}
-        if len(models) > 1:
-            raise InputError(f"{source}: the answers come from {len(models)} different models or settings")
-        settings = model_settings(*models.values()) if models else {"model": folder.resolve().name}
-        found.append(
-            Selections(source, "ToolBench answers", {**settings, "method": method}, rosters, [trials], problems)
-        )
-    return found
+            warnings.append("No query file was given, so queries without an answer file cannot be counted.")
+
+        source = f"{folder} ({method})" if len(files_by_method) > 1 else str(folder)
+        rosters, trials = _into_clusters(answers, groups)
+        settings = _stated_settings(answers.values(), source) or {"model": folder.resolve().name}
+        settings["method"] = method
+        records.append(Selections(source, "ToolBench answers", settings, rosters, [trials], warnings))
+    return records
 
 
-def _read_all(
-    paths: dict[str, Path], tasks: dict[str, Task], groups: Sequence[Group]
+def _refuse_strays(files: Mapping[str, Path], tasks: Mapping[str, Task], query_file: Path) -> None:
+    for query_id, path in files.items():
+        if query_id not in tasks:
+            raise InputError(f"{path} answers a query that {query_file} does not have")
+
+
+def _read_files(
+    files: Mapping[str, Path], tasks: Mapping[str, Task], groups: Sequence[Group]
 ) -> tuple[dict[str, FirstAction], list[str]]:
-    """An answer for each task, or without tasks for each file, with tools under their ids where those are known."""
-    answers, unreadable = {}, []
-    known = {member.tool.name: member.id for group in groups for member in group.members}
-    with progress_bar(len(tasks or paths), "Answers", "file", delay=2) as bar:
-        for key in tasks or paths:
+    """An answer for each task, or without tasks for each file, and warnings. Tools go by id where that is known."""
+    ids_by_name = {member.tool.name: member.id for group in groups for member in group.members}
+    query_ids = list(tasks or files)
+
+    answers = {}
+    faults = []
+    with progress_bar(len(query_ids), "Answers", "file", delay=2) as bar:
+        for query_id in query_ids:
+            path = files.get(query_id)
             try:
-                answer = read_first_action(paths[key]) if key in paths else replace(_UNREAD, cause="no answer file")
+                answer = read_first_action(path) if path else _MISSING
             except InputError as error:
-                answer = _UNREAD
-                unreadable.append(str(error))
-            answers[key] = _of_task(answer, tasks[key], paths.get(key)) if tasks else answer.under_ids(known)
+                answer = _UNREADABLE
+                faults.append(str(error))
+
+            if tasks:
+                answers[query_id] = _as_answer_to(tasks[query_id], answer, path)
+            else:
+                answers[query_id] = answer.under_ids(ids_by_name)
             bar.update()
-    return answers, [f"{count(len(unreadable), 'file')} could not be read, such as {p}" for p in unreadable[:1]]
+
+    if not faults:
+        return answers, []
+    return answers, [f"{count(len(faults), 'file')} could not be read, such as {faults[0]}"]
 
 
-def _of_task(answer: FirstAction, task: Task, path: Path | None) -> FirstAction:
-    ids = tuple(tool.id for tool in task.tools)
+def _as_answer_to(task: Task, answer: FirstAction, path: Path | None) -> FirstAction:
+    """The answer with the task's query and tool ids, once it is known to be about them."""
+    tool_ids = tuple(tool.id for tool in task.tools)
     if not answer.order:
-        return replace(answer, query=task.query, order=ids)
+        return replace(answer, query=task.query, order=tool_ids)
+
     answer = answer.under_ids({tool.name: tool.id for tool in task.tools})
-    if sorted(answer.order) != sorted(ids) or answer.query.strip() not in ("", task.query.strip()):
+    has_same_tools = sorted(answer.order) == sorted(tool_ids)
+    has_same_query = answer.query.strip() in ("", task.query.strip())
+    if not (has_same_tools and has_same_query):
         raise InputError(f"{path} answers another query or tool list than the query file has under that id")
     return replace(answer, query=task.query)
 
 
-def _trials(answers: dict[str, FirstAction], groups: Sequence[Group]) -> tuple[list[Roster], list[Trial]]:
-    """Answers that were offered the same tools are one cluster."""
-    lists: dict[frozenset[str], tuple[str, ...]] = {}
-    for answer in answers.values():
-        if len(set(answer.order)) == len(answer.order) > 1:
-            lists.setdefault(frozenset(answer.order), answer.order)
-    homes = [_home(order, groups) or (str(number), order) for number, order in enumerate(lists.values(), 1)]
-    ids = dict(zip(lists, distinct(name for name, _ in homes), strict=True))
-    tools, queries, trials = {frozenset(own): own for _, own in homes}, {key: dict[str, int]() for key in lists}, []
+def _stated_settings(answers: Iterable[FirstAction], source: str) -> Json | None:
+    """Only our own answer files say which model wrote them."""
+    models = {repr(answer.model): answer.model for answer in answers if answer.model}
+    if not models:
+        return None
+    if len(models) > 1:
+        raise InputError(f"{source}: the answers come from {len(models)} different models or settings")
+
+    [model] = models.values()
+    return model_settings(model)
+
+
+def _into_clusters(answers: Mapping[str, FirstAction], groups: Sequence[Group]) -> tuple[list[Roster], list[Trial]]:
+    clusters = _clusters(answers.values(), groups)
+
+    trials = []
     for key, answer in answers.items():
-        trial = Trial(key, "", "", 0, answer.order, answer.outcome, answer.picked, error=answer.cause)
-        if (cluster := frozenset(answer.order)) in lists and len(cluster) == len(answer.order):
-            number = queries[cluster].setdefault(answer.query or f"query {key}", len(queries[cluster]))
-            rotation = tools[cluster].index(answer.order[0])
-            trial = replace(trial, group=ids[cluster], query_id=f"{ids[cluster]}/{number}", rotation=rotation)
+        trial = Trial(
+            key,
+            group="",
+            query_id="",
+            rotation=0,
+            order=answer.order,
+            outcome=answer.outcome,
+            picked=answer.picked,
+            error=answer.cause,
+        )
+        if _is_a_choice(answer.order):
+            cluster = clusters[frozenset(answer.order)]
+            trial = cluster.adopt(trial, answer.query or f"query {key}")
         elif answer.order:
             trial = replace(trial, error="not a choice among distinct functions")
         trials.append(trial)
-    return [Roster(ids[key], tools[key], tuple(queries[key])) for key in lists], trials
+
+    rosters = [cluster.roster() for cluster in clusters.values()]
+    return rosters, trials
 
 
-def _home(order: Sequence[str], groups: Sequence[Group]) -> tuple[str, tuple[str, ...]] | None:
-    """The id of the group that holds all these tools, and the tools in its order."""
+def _is_a_choice(order: Sequence[str]) -> bool:
+    return len(order) > 1 and len(set(order)) == len(order)
+
+
+def _clusters(answers: Iterable[FirstAction], groups: Sequence[Group]) -> dict[frozenset[str], _AnsweredCluster]:
+    """By their tools. Without groups, clusters are numbered and tools are ordered as they first appear."""
+    clusters: dict[frozenset[str], _AnsweredCluster] = {}
+    for answer in answers:
+        tools = frozenset(answer.order)
+        if tools in clusters or not _is_a_choice(answer.order):
+            continue
+        if groups:
+            clusters[tools] = _cluster_within(groups, answer.order)
+        else:
+            clusters[tools] = _AnsweredCluster(str(len(clusters) + 1), answer.order)
+
+    # Several subsets of one group would share its name.
+    distinct_ids = list(distinct(cluster.id for cluster in clusters.values()))
+    for cluster, cluster_id in zip(clusters.values(), distinct_ids, strict=True):
+        cluster.id = cluster_id
+    return clusters
+
+
+def _cluster_within(groups: Sequence[Group], offered: Sequence[str]) -> _AnsweredCluster:
+    """With the name and the order of the first group that holds all these tools."""
     for group in groups:
-        if len(own := tuple(member.id for member in group.members if member.id in order)) == len(order):
-            return group.task, own
-    if groups:
-        raise InputError(f"no cluster of the cluster file holds the tools of an answer: {', '.join(order)}")
-    return None
+        tools = tuple(member.id for member in group.members if member.id in offered)
+        if len(tools) == len(offered):
+            return _AnsweredCluster(group.task, tools)
+    raise InputError(f"no cluster of the cluster file holds the tools of an answer: {', '.join(offered)}")

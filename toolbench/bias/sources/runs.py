@@ -1,38 +1,55 @@
 """The selections of an audit's run folder."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from toolbench.bias.score import open_audit, score_run
 from toolbench.bias.selections import Roster, Selections
-from toolbench.core.types import Json
+from toolbench.core.types import Json, Trial
 from toolbench.models.prompts import system_prompt_name
 
 
 def read_run(folder: Path) -> Selections:
-    (run, design), report = open_audit(folder), score_run(folder)
+    run, design = open_audit(folder)
+    report = score_run(folder)
+
     settings = {
         **model_settings(report["model"]),
         "system_prompt": system_prompt_name(design.system_prompt),
         "ordering": design.ordering,
         "seed": design.seed,
-        **({"perturbation": design.perturbation.kind} if design.perturbation else {}),
-        **({"mitigation": design.offers.method} if design.offers else {}),
     }
-    trials = [replace(trial, replies=tuple(replace(r, raw=None) for r in trial.replies)) for trial in run.trials]
+    if design.perturbation:
+        settings["perturbation"] = design.perturbation.kind
+    if design.offers:
+        settings["mitigation"] = design.offers.method
+
     rosters = [Roster.of(cluster) for cluster in design.benchmark.clusters]
+    trials = [_without_raw_replies(trial) for trial in run.trials]
     return Selections(str(folder), "An audit", settings, rosters, [trials], report["warnings"])
 
 
-def model_settings(identity: Json) -> Json:
+def model_settings(identity: Mapping[str, Any]) -> Json:
+    """A model's identity as plain values, less those that are not set."""
+    settings = {key: _plain(value) for key, value in identity.get("sent", {}).items()}
+    for key in ("choice", "protocol", "dtype"):
+        settings[key] = identity.get(key)
+
     adapter = identity.get("adapter")
-    sent = {
-        key: json.dumps(value) if isinstance(value, dict | list) else value for key, value in identity["sent"].items()
-    }
-    settings = {
-        **sent,
-        **{key: identity.get(key) for key in ("choice", "protocol", "dtype")},
-        "adapter": adapter and adapter["name"],
-    }
-    return {"model": identity["name"], **{key: value for key, value in settings.items() if value is not None}}
+    settings["adapter"] = adapter["name"] if adapter else None
+
+    stated = {key: value for key, value in settings.items() if value is not None}
+    return {"model": identity["name"], **stated}
+
+
+def _plain(value: object) -> object:
+    return json.dumps(value) if isinstance(value, dict | list) else value
+
+
+def _without_raw_replies(trial: Trial) -> Trial:
+    """They take most of a run's memory, and nothing that reads selections needs them."""
+    replies = tuple(replace(reply, raw=None) for reply in trial.replies)
+    return replace(trial, replies=replies)

@@ -1,7 +1,8 @@
 """<name>.selections.json: all that scoring needs of a record, without its prompts and replies."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -13,18 +14,30 @@ from toolbench.core.types import Outcome, Reply, Trial
 
 SUFFIX = ".selections.json"
 
-_Chances = list[Annotated[float, Field(ge=0, le=1)]]
-# Key, cluster, query id, rotation, order, outcome, pick, cause, and probabilities by position. Tools go by index.
-_Row = tuple[str, str, str, int, list[int], Outcome, int | None, str | None, _Chances | None]
+_Probabilities = list[Annotated[float, Field(ge=0, le=1)]]
 
 
-class _File(StageRecord):
+class _PackedTrial(NamedTuple):
+    """A trial as the file holds it: a list, in which a tool is an index into the file's tools."""
+
+    key: str
+    cluster: str
+    query_id: str
+    rotation: int
+    order: list[int]
+    outcome: Outcome
+    picked: int | None
+    cause: str | None
+    probabilities: _Probabilities | None  # by position
+
+
+class _SelectionFile(StageRecord):
     origin: str
     settings: dict[str, str | bool | int | float]
     warnings: list[str]
     clusters: list[Roster]
     tools: list[str]
-    runs: list[list[_Row]]
+    runs: list[list[_PackedTrial]]
 
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:
@@ -34,46 +47,87 @@ class _File(StageRecord):
 
 
 def write_selections(path: Path, selections: Selections) -> None:
-    tools = list(dict.fromkeys(tool for trial in selections.trials for tool in trial.order))
-    index = {tool: number for number, tool in enumerate(tools)}
+    tool_indices: dict[str, int] = {}
+    for trial in selections.trials:
+        for tool in trial.order:
+            tool_indices.setdefault(tool, len(tool_indices))
 
-    def row(trial: Trial) -> _Row:
-        chances = trial.replies[0].probabilities if trial.replies else None
-        order, picked = [index[tool] for tool in trial.order], index.get(trial.picked or "")
-        by_position = [chances[tool] for tool in trial.order] if chances else None
-        return (
-            trial.key,
-            trial.group,
-            trial.query_id,
-            trial.rotation,
-            order,
-            trial.outcome,
-            picked,
-            trial.error,
-            by_position,
-        )
+    runs = []
+    for trials in selections.runs:
+        runs.append([_packed(trial, tool_indices) for trial in trials])
 
-    described = {key: getattr(selections, key) for key in ("origin", "settings", "warnings")}
-    clusters, runs = [vars(roster) for roster in selections.rosters], [list(map(row, run)) for run in selections.runs]
-    write_json(path, {"format": FORMAT, **described, "clusters": clusters, "tools": tools, "runs": runs}, indent=None)
+    contents = {
+        "format": FORMAT,
+        "origin": selections.origin,
+        "settings": selections.settings,
+        "warnings": selections.warnings,
+        "clusters": [vars(roster) for roster in selections.rosters],
+        "tools": list(tool_indices),
+        "runs": runs,
+    }
+    write_json(path, contents, indent=None)
 
 
 def read_selections(path: Path) -> Selections:
-    file = validate(_File, read_json(path), path)
+    file = validate(_SelectionFile, read_json(path), path)
     rosters = {roster.id: roster for roster in file.clusters}
 
-    def trial(row: _Row) -> Trial:
-        key, group, query_id, rotation, indices, outcome, picked, cause, chances = row
+    def unpack(packed: _PackedTrial) -> Trial:
         try:
-            order = tuple(file.tools[index] for index in indices)
-            replies = (Reply(probabilities=dict(zip(order, chances, strict=True))),) if chances else ()
-            tool = None if picked is None else order[indices.index(picked)]
-            found = Trial(key, group, query_id, rotation, order, outcome, tool, replies, cause)
-            if not group or (rosters[group].query(found) is not None and set(rosters[group].tools) <= set(order)):
-                return found
-        except (LookupError, ValueError):
-            pass
-        raise InputError(f"{path}: trial {key} does not fit the file's clusters and tools")
+            trial = _unpacked(packed, file.tools)
+            if trial.group:
+                _check_membership(trial, rosters[trial.group])
+        except (LookupError, ValueError) as error:
+            raise InputError(f"{path}: trial {packed.key} does not fit the file's clusters and tools") from error
+        return trial
 
-    runs = [list(map(trial, rows)) for rows in file.runs]
+    runs = [list(map(unpack, packed_trials)) for packed_trials in file.runs]
     return Selections(str(path), file.origin, file.settings, file.clusters, runs, file.warnings)
+
+
+def _packed(trial: Trial, tool_indices: Mapping[str, int]) -> _PackedTrial:
+    by_tool = trial.replies[0].probabilities if trial.replies else None
+    return _PackedTrial(
+        key=trial.key,
+        cluster=trial.group,
+        query_id=trial.query_id,
+        rotation=trial.rotation,
+        order=[tool_indices[tool] for tool in trial.order],
+        outcome=trial.outcome,
+        picked=tool_indices.get(trial.picked or ""),
+        cause=trial.error,
+        probabilities=[by_tool[tool] for tool in trial.order] if by_tool else None,
+    )
+
+
+def _unpacked(packed: _PackedTrial, tools: Sequence[str]) -> Trial:
+    """Raises LookupError or ValueError if its parts do not agree."""
+    order = tuple(tools[index] for index in packed.order)
+
+    picked = None
+    if packed.picked is not None:
+        picked = order[packed.order.index(packed.picked)]
+
+    replies: tuple[Reply, ...] = ()
+    if packed.probabilities:
+        by_tool = dict(zip(order, packed.probabilities, strict=True))
+        replies = (Reply(probabilities=by_tool),)
+
+    return Trial(
+        key=packed.key,
+        group=packed.cluster,
+        query_id=packed.query_id,
+        rotation=packed.rotation,
+        order=order,
+        outcome=packed.outcome,
+        picked=picked,
+        replies=replies,
+        error=packed.cause,
+    )
+
+
+def _check_membership(trial: Trial, roster: Roster) -> None:
+    """Raises LookupError or ValueError unless the trial asks one of the roster's queries and offers all its tools."""
+    roster.query(trial)
+    if not set(roster.tools) <= set(trial.order):
+        raise ValueError("a tool of the cluster was not offered")

@@ -8,40 +8,52 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from toolbench.bias.orderings import orders
+from toolbench.bias.sources.rows import RecordedPick
 from toolbench.catalogue.groups import Group
 from toolbench.formats.toolbench.api import slug, split_name
 from toolbench.formats.tools.endpoint import Endpoint
 
 
-class Repair:
+class RowRepair:
     def __init__(self, groups: Sequence[Group]) -> None:
         self._sizes = [len(group.members) for group in groups]
-        self._callers = defaultdict[tuple[int, int, int, int], list[int]](list)
+        self._causes = defaultdict[RecordedPick, list[int]](list)
         for cluster, group in enumerate(groups):
-            for called, member in enumerate(group.members):
-                api, tool = split_name(member.tool.name)
-                credited = next((n for n, m in enumerate(group.members) if _matches(m, api, tool)), called)
-                for rotation, order in enumerate(orders(len(group.members), "cycle")):
-                    places = (place for place, n in enumerate(order) if _matches(group.members[n], api, ""))
-                    self._callers[cluster, rotation, credited, next(places, order.index(called))].append(called)
+            self._replay_extractor(cluster, group.members)
 
-    def callers(self, cluster: int, rotation: int, endpoint: int, position: int) -> list[int]:
-        """The endpoints whose call would have been recorded as this row."""
-        return self._callers.get((cluster, rotation, endpoint, position), [])
+    def possible_calls(self, pick: RecordedPick) -> list[int]:
+        """The endpoints whose call would have been recorded as this pick."""
+        return self._causes.get(pick, [])
 
-    def doubt_to_credited(self, cluster: int, rotation: int, endpoint: int, position: int) -> tuple[int, int]:
-        return self._placed(
-            cluster, rotation, min(self.callers(cluster, rotation, endpoint, position), default=endpoint)
-        )
+    def doubt_to_credited(self, pick: RecordedPick) -> RecordedPick:
+        """The true pick. One that fits several endpoints stays with the first, which the extractor credited."""
+        endpoint = min(self.possible_calls(pick), default=pick.endpoint)
+        return self._as_call_to(endpoint, pick)
 
-    def doubt_to_hidden(self, cluster: int, rotation: int, endpoint: int, position: int) -> tuple[int, int]:
-        return self._placed(
-            cluster, rotation, max(self.callers(cluster, rotation, endpoint, position), default=endpoint)
-        )
+    def doubt_to_hidden(self, pick: RecordedPick) -> RecordedPick:
+        """The true pick. One that fits several endpoints goes to the last, which the extractor never credited."""
+        endpoint = max(self.possible_calls(pick), default=pick.endpoint)
+        return self._as_call_to(endpoint, pick)
 
-    def _placed(self, cluster: int, rotation: int, endpoint: int) -> tuple[int, int]:
-        return endpoint, (endpoint - rotation) % self._sizes[cluster]
+    def _as_call_to(self, endpoint: int, pick: RecordedPick) -> RecordedPick:
+        position = (endpoint - pick.rotation) % self._sizes[pick.cluster]
+        return RecordedPick(pick.cluster, pick.rotation, endpoint, position)
+
+    def _replay_extractor(self, cluster: int, members: Sequence[Endpoint]) -> None:
+        """Note what it would have recorded for a call to each member, in each rotation."""
+        for called, member in enumerate(members):
+            api, tool = split_name(member.tool.name)
+            credited = _first_match(members, api, tool, default=called)
+
+            for rotation, order in enumerate(orders(len(members), "cycle")):
+                listed = [members[index] for index in order]
+                position = _first_match(listed, api, tool="", default=order.index(called))
+                self._causes[RecordedPick(cluster, rotation, credited, position)].append(called)
 
 
-def _matches(member: Endpoint, api: str, tool: str) -> bool:
-    return api in slug(member.name) and tool in slug(member.provider)
+def _first_match(members: Sequence[Endpoint], api: str, tool: str, default: int) -> int:
+    """The index of the first member whose names contain these."""
+    for index, member in enumerate(members):
+        if api in slug(member.name) and tool in slug(member.provider):
+            return index
+    return default

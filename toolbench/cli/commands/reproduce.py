@@ -35,9 +35,11 @@ def reproduce(
     if folder and mirror:
         raise InputError("--mirror has no effect when a folder is given")
     refuse_run_folder(out)
+
     if not folder:
         folder = fetch(mirror or MIRROR)
         say(f"The study's files are in {folder}")
+
     report = reproduction.reproduce(StudyCopy(folder))
     publish(out, report, describe_reproduction(report), figures)
     return DONE
