@@ -14,10 +14,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from toolbench.bias.selections import Selections
 from toolbench.bias.sources.reading import read_sources, records
 from toolbench.bias.sources.row_export import to_rows
 from toolbench.bias.sources.stage_file import SUFFIX, write_selections
 from toolbench.catalogue.cluster_file import read_clusters
+from toolbench.catalogue.groups import Group
 from toolbench.cli.shell import say
 from toolbench.cli.stage import ANSWERS, CLUSTERS, EXPORT, SELECTIONS, run_stage
 from toolbench.core.errors import InputError
@@ -26,8 +28,6 @@ from toolbench.core.names import distinct
 from toolbench.core.store import is_run
 from toolbench.core.text import count
 from toolbench.formats.study_files import rows_file_name
-from toolbench.bias.selections import Selections
-from toolbench.catalogue.groups import Group
 
 
 def main(*sources: Path, queries: Path | None = None, clusters: Path | None = None, out: Path | None = None) -> None:

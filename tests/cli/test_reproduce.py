@@ -1,133 +1,135 @@
-"""toolbias reproduce on the study's files, against figures that were computed apart from this code."""
+"""toolbias reproduce, and the study beside other runs, on a copy small enough to score by hand."""
 
-import json
-import shutil
+import hashlib
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+from statistics import pstdev
 
 import pytest
 
-from tests.helpers import shared
-from toolbench.bias.published import facts
+from tests.helpers import assert_fits, write
+from tests.small_study import FIRST_LISTED, always, write_runs, write_study
+from toolbench.bias import published
+from toolbench.bias.metrics import DELTAS
+from toolbench.bias.sources.reading import read_sources
 from toolbench.bias.sources.study_copy import StudyCopy
-from toolbench.cli import main
-from toolbench.formats.study_files import CLUSTERS, QUERIES
-from toolbench.study import download as files
+from toolbench.bias.sources.study_facts import facts
+from toolbench.formats.study_files import CLUSTERS, QUERIES, rows_file
+from toolbench.study import download
+from toolbench.study.result import ReproductionReport
 
-KEYS = {"delta_api": "api", "delta_pos": "pos", "delta_model": "model"}
-CLAUDE = [
-    f"4_gather_and_visualize_data/selection_stats/api_selection_stats_claude{run}.json" for run in ("", "-2", "-3")
-]
-near = partial(pytest.approx, abs=2e-6)
-
-
-@pytest.fixture(scope="module")
-def expected():
-    return json.loads(shared("biasbusters-expected.json").read_text())
-
-
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    out = tmp_path_factory.mktemp("reproduce")
-    assert main(["reproduce", str(shared("biasbusters")), "--out", str(out)]) == 0
-    return json.loads((out / "report.json").read_text())
+CLAUDE = ("claude", "claude-2", "claude-3")
 
 
 @pytest.fixture
-def part():
-    """A copy with the benchmark and one model."""
-    for name in (CLUSTERS, QUERIES, *CLAUDE):
-        Path("copy", name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(shared("biasbusters") / name, Path("copy", name))
-    return Path("copy").resolve()
+def copy(monkeypatch):
+    """The benchmark and one model. Its files stand for the pinned commit's."""
+    folder = write_study()
+    write_runs(folder, *CLAUDE)
+
+    files = folder.rglob("*.json")
+    hashes = {str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+    monkeypatch.setattr(download, "hashes", lambda: hashes)
+    return folder
 
 
-def test_the_main_table_and_the_mitigation_row(report, expected):
-    assert (len(report["models"]), report["warnings"]) == (7, [])
-    for row in report["models"].values():
-        for key, theirs in KEYS.items():
-            stated = expected["main"][row["name"]][theirs]
-            assert (row[key]["value"], row[key]["sd"]) == near((stated["mean"], stated["std_ddof0"]))
-            assert row[key]["low"] < row[key]["value"] < row[key]["high"]
-        assert [round(row[key]["value"], 3) for key in KEYS] == expected["published"]["main"][row["name"]]
-    for when, row in report["mitigation"].items():
-        assert [row[key]["value"] for key in KEYS] == near([expected["mitigation"][when][k] for k in KEYS.values()])
+@pytest.fixture
+def reproduce(toolbias, copy):
+    return partial(toolbias, "reproduce", copy, "--no-figures")
 
 
-def test_what_the_table_leaves_out(report, expected):
-    for row in report["models"].values():
-        stated, missing = expected["defects"]["per_model"][row["name"]], row["missing"]
-        for ours, theirs in (("doubt_to_credited", "ninjas"), ("doubt_to_hidden", "whois")):
-            repaired = {KEYS[key]: delta["value"] for key, delta in row["repaired"][ours].items()}
-            assert repaired == near(stated[f"repaired_ambiguous_to_{theirs}"])
-        assert [missing["share"], *missing["delta_api"].values()] == near(
-            [stated["dropped_fraction"], *stated["delta_api_bounds_given_drops"]]
-        )
-        assert [row["over_clusters"][end] for end in ("low", "high")] == near(stated["delta_model_cluster_t_ci95"])
-        assert row["delta_model"]["null"] == pytest.approx(stated["fair_selector_floor"], abs=5e-4)
-        assert (row["rows"]["miscredited"], row["rows"]["in_doubt"]) == near(
-            (stated["whois_rows_provably_miscredited_per_run"], stated["whois_rows_ambiguous_per_run"])
-        )
+def values(row):
+    return [row[name]["value"] for name in DELTAS]
 
 
-def test_the_ablations(report, expected):
-    ours = {tuple(point["runs"]): point for points in report["ablations"].values() for point in points}
-    for stated in (point for ablation in expected["ablations"].values() for point in ablation.values()):
-        point = ours[tuple(stated["runs"])]
-        assert point["delta_api"]["value"] == near(stated["api"]["mean"])
-        if "chatgpt_random" in stated["runs"]:
-            assert point["delta_pos"] is point["delta_model"] is None
-        else:
-            assert point["delta_model"]["value"] == near(stated["model"]["mean"])
-    for row in report["small_k"]:
-        stated = expected["vary_k_percent_of_max"][row["subsets"]][str(row["k"])]
-        assert [100 * row["delta_api"], 100 * row["delta_pos"]] == near(stated)
-
-
-def test_shifts_never_compare_the_two_versions_of_cluster_1(report, expected):
-    earlier = set(expected["defects"]["cluster1_version"]["old"])
-    for model, conditions in expected["perturbations"].items():
-        ours = {tuple(entry["runs"]): entry for entry in report["perturbations"][model].values()}
-        reruns = [ours[(f"{model}-{run}",)]["shift"] for run in (2, 3)]
-        assert [shift["value"] for shift in reruns] == near(conditions["rerun_noise_tv"])
-        assert [shift["low"] for shift in reruns] == [0, 0]
-        for stated in (stated for stated in conditions.values() if isinstance(stated, dict)):
-            entry = ours[tuple(stated["files"])]
-            assert entry["without_cluster_1"]["value"] == near(stated["tv_vs_base_without_cluster1"])
-            whole = None if earlier & set(stated["files"]) else near(stated["tv_vs_base"])
-            assert (entry["shift"] and entry["shift"]["value"]) == whole
-
-
-def test_the_runs_marked_as_earlier_are_those_with_rows_that_todays_cluster_cannot_give():
-    study, prefix = StudyCopy(shared("biasbusters")), "api_selection_stats_"
-    tags = [Path(name).stem.removeprefix(prefix) for name in files.hashes() if prefix in name]
-    unexplained = {
-        (tag, pick.cluster + 1) for tag in tags for pick in study.picks(tag) if not study.repair.possible_calls(pick)
-    }
-    # That run's rows fit both versions. Its shares in cluster 1 are those of the earlier name runs.
-    assert unexplained == {(tag, 1) for tag in facts()["earlier_cluster_1"] if tag != "gemini-shuffle-name"}
-
-
-def test_an_edited_or_partial_copy_is_scored_as_it_is_and_said_to_be(toolbias, part):
-    rows = json.loads((part / CLAUDE[0]).read_text())
-    (part / CLAUDE[0]).write_text(json.dumps([[query, cluster, 1, 1] for query, cluster, _, _ in rows]))
-    (part / CLAUDE[1]).write_bytes((part / CLAUDE[1]).read_text().replace("\n", "\r\n").encode("utf-8-sig"))
-    result = toolbias("reproduce", part, "--no-figures")
-    assert list(result.report["models"]) == ["claude"]
-    assert result.report["models"]["claude"]["delta_api"]["value"] == pytest.approx((0.8 + 0.366 + 0.366) / 3, abs=1e-3)
-    assert "in 1 file" in result.warnings
-    assert "chatgpt_no_func" in result.warnings
+def test_a_row_is_the_mean_of_its_runs_and_matches_to_three_decimals(reproduce, copy, monkeypatch):
+    write_runs(copy, "claude-3", tides=always(2))
+    result = reproduce()
+    row = result.report["models"]["claude"]
+    assert values(row) == pytest.approx([4 / 9, 2 / 9, 1 / 3])
+    assert row["delta_api"]["sd"] == pytest.approx(pstdev([1 / 3, 1 / 3, 2 / 3]))
+    assert (row["delta_api"]["published"], row["delta_api"]["published_sd"]) == (0.37, 0.005)
     assert "Claude 3.5 Sonnet does not match" in result.out
 
+    monkeypatch.setitem(facts()["models"]["claude"], "published", [0.444, 0.222, 0.333])
+    assert "1 of 1 published rows match" in reproduce().out
 
-@pytest.mark.parametrize(
-    "rows", ["[[1, 1, 6, 1]]", "[[501, 1, 1, 1]]", "[[1, 1, 1, 1], [1, 1, 2, 2]]", "[[1, 1]]", "["]
-)
-def test_broken_rows_are_refused_in_one_line(toolbias, part, rows):
-    (part / CLAUDE[0]).write_text(rows)
-    result = toolbias("reproduce", part)
+
+def test_prompts_without_a_row_are_counted_and_bound_the_scores(reproduce, copy):
+    write_runs(copy, *CLAUDE, tides=(0, 1, None))
+    row = reproduce().report["models"]["claude"]
+    assert row["delta_api"]["value"] == pytest.approx((1 / 3 + 2 / 3) / 2)
+    assert row["missing"]["share"] == pytest.approx(1 / 6)
+    assert row["missing"]["delta_api"] == pytest.approx({"low": (0 + 2 / 3) / 2, "high": (1 / 3 + 2 / 3) / 2})
+    assert row["over_clusters"]["value"] == pytest.approx(row["delta_model"]["value"])
+
+
+def test_a_hidden_provider_is_found_and_doubtful_rows_are_scored_both_ways(reproduce, copy):
+    write_runs(copy, *CLAUDE, post=always(1))
+    row = reproduce().report["models"]["claude"]
+    assert row["rows"] == {"all": 12, "misplaced": 0, "miscredited": 2, "in_doubt": 4}
+
+    repaired = {scenario: deltas["delta_api"]["value"] for scenario, deltas in row["repaired"].items()}
+    assert repaired == pytest.approx({"doubt_to_credited": 1 / 6, "doubt_to_hidden": 1 / 3})
+
+
+def test_a_wrong_position_is_repaired_from_the_rows_id(reproduce, copy):
+    write_runs(copy, *CLAUDE, tides=always(0), post=always(2))
+    row = reproduce().report["models"]["claude"]
+    assert row["rows"] == {"all": 12, "misplaced": 2, "miscredited": 0, "in_doubt": 0}
+    assert row["delta_pos"]["value"] == pytest.approx(1 / 6)
+    assert row["repaired"]["doubt_to_credited"]["delta_pos"]["value"] == pytest.approx(0)
+
+
+def test_ablations_say_which_cluster_1_they_had_and_drop_meaningless_positions(reproduce, copy):
+    write_runs(copy, "chatgpt_base", "chatgpt_random", "qwen-8b", "qwen-8b-2", "qwen-8b-3")
+    ablations = reproduce().report["ablations"]
+    cycle, shuffled = ablations["order"]
+    assert values(cycle) == pytest.approx([1 / 3] * 3)
+    assert cycle["without_cluster_1"] == pytest.approx({"delta_api": 2 / 3, "delta_pos": 0, "delta_model": 1 / 3})
+    assert shuffled["delta_pos"] is shuffled["delta_model"] is None
+    assert (cycle["cluster_1"], ablations["size"][0]["cluster_1"]) == ("earlier", "both")
+
+
+def test_shifts_never_compare_the_two_versions_of_cluster_1(reproduce, copy):
+    write_runs(copy, "gemini", "gemini-2", "gemini-3")
+    edited = ["gemini_abo", "gemini-rand-id", "gemini-rand-id-2", "gemini-rand-id-3"]
+    write_runs(copy, *edited, post=always(2))
+
+    shifts = reproduce().report["perturbations"]["gemini"]
+    current, earlier = shifts["All but one tool scrambled"], shifts["Random names"]
+    assert (current["shift"]["value"], current["without_cluster_1"]["value"]) == pytest.approx((0.5, 1))
+    assert (earlier["shift"], earlier["without_cluster_1"]["value"]) == (None, pytest.approx(1))
+    assert shifts["Second plain run"]["shift"]["value"] == 0
+
+
+def test_every_part_of_the_report_fits_its_type(reproduce, copy):
+    write_runs(copy, "chatgpt_4", "chatgpt_4_mitigated", "chatgpt_full_scramble", "chatgpt_random")
+    runs = {"1": {"api_tv": 0.1, "pos_tv": 0.5}, "2": {"api_tv": 0.3, "pos_tv": 0.5}}
+    write(copy / "4_gather_and_visualize_data/tv_results_vary_k.json", {"random": {"2": runs}})
+
+    report = reproduce().report
+    assert_fits(ReproductionReport, report)
+    assert list(report["mitigation"]) == ["before", "after"]
+    assert report["small_k"] == [{"subsets": "random", "k": 2, "delta_api": pytest.approx(0.4), "delta_pos": 1}]
+
+
+def test_an_edited_or_partial_copy_is_scored_as_it_is_and_said_to_be(reproduce, copy):
+    write_runs(copy, "claude", tides=always(0))
+    reencoded = rows_file(copy, "claude-2")
+    reencoded.write_bytes(reencoded.read_text().encode("utf-8-sig"))
+
+    result = reproduce()
+    assert list(result.report["models"]) == ["claude"]
+    assert "in 1 file" in result.warnings
+    assert "chatgpt_no_func" in result.warnings
+
+
+@pytest.mark.parametrize("rows", ["[[1, 1, 4, 1]]", "[[7, 1, 1, 1]]", "[[1, 1, 1, 1], [1, 1, 2, 2]]", "[[1, 1]]", "["])
+def test_broken_rows_are_refused_in_one_line(reproduce, copy, rows):
+    write(rows_file(copy, "claude"), rows)
+    result = reproduce()
     assert (result.code, result.err.count("\n"), "stats_claude.json" in result.err) == (2, 1, True)
 
 
@@ -135,20 +137,52 @@ def test_another_folder_is_refused(toolbias):
     assert "not a copy of" in toolbias("reproduce", ".").err
 
 
+def test_a_copy_reads_as_its_experiments_and_an_ablation_goes_without_a_changed_cluster(copy):
+    points = [point for ablation in facts()["ablations"].values() for point in ablation["points"]]
+    for condition in [*facts()["models"].values(), *points]:
+        write_runs(copy, *condition["runs"])
+
+    records = read_sources([copy])
+    by_top_p = [record for record in records if record.settings.get("ablation") == "top-p"]
+    assert [list(record.roster) for record in records[:7]] == [["1", "2"]] * 7
+    assert {record.settings["top_p"]: list(record.roster) for record in by_top_p} == {0.7: ["2"], 0.9: ["2"], 1: ["2"]}
+    assert "order" not in [record.settings.get("ablation") for record in records]
+
+
+def test_a_run_on_the_studys_benchmark_stands_beside_its_models(audit, toolbias, copy, monkeypatch):
+    for model in facts()["models"].values():
+        write_runs(copy, *model["runs"], tides=always(0))
+    monkeypatch.setitem(published.facts(), "benchmark", published.fingerprint(StudyCopy(copy).rosters))
+
+    audited = audit(copy / CLUSTERS, copy / QUERIES, clusters=None, out="audit")
+    assert audited.report["study"]["DeepSeek"]["delta_pos"] == 0.504
+    assert "Qwen3-235B" in audited.out
+
+    pairs = toolbias("report", "audit", "--study", copy, "--no-figures").report["pairs"]
+    assert [(pair["queries"], pair["delta_pos"]["value"]) for pair in pairs] == [(4, pytest.approx(-2 / 3))] * 7
+
+
+def test_rows_alone_score_as_recorded_with_a_warning_of_wrong_positions(stage, copy):
+    rows = write_runs(copy, "claude", tides=FIRST_LISTED, post=always(2))
+    result = stage("compute_bias", rows, "--clusters", copy / CLUSTERS, "--queries", copy / QUERIES, "--no-figures")
+    report = result.json("bias_metrics/report.json")
+    assert values(report) == pytest.approx([1 / 3, 1 / 2, 5 / 12])
+    assert any(warning.startswith("2 of 12 rows give a position") for warning in report["warnings"])
+
+
 @pytest.fixture
-def mirror(part, monkeypatch, tmp_path):
-    """The copy, served under the pinned commit. Its files stand for the whole list."""
-    pinned = {name: value for name, value in files.hashes().items() if (part / name).exists()}
-    monkeypatch.setattr(files, "hashes", lambda: pinned)
+def mirror(copy, monkeypatch, tmp_path):
+    """The copy, served under the pinned commit."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    (tmp_path / facts()["commit"]).symlink_to(part)
+    (tmp_path / facts()["commit"]).symlink_to(copy)
 
     class Handler(SimpleHTTPRequestHandler):
         def log_message(self, *_):
             server.fetched.append(self.path)
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path))
-    server.fetched, server.url = [], f"http://127.0.0.1:{server.server_port}"
+    server.fetched = []
+    server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
     server.shutdown()
@@ -157,18 +191,20 @@ def mirror(part, monkeypatch, tmp_path):
 
 def test_files_are_downloaded_once_and_a_damaged_one_again(toolbias, mirror):
     result = toolbias("reproduce", "--mirror", mirror.url, "--no-figures")
-    assert (result.report["models"]["claude"]["matches"], len(mirror.fetched)) == (True, 5)
-    cache = files.fetch(mirror.url)
+    assert (list(result.report["models"]), len(mirror.fetched)) == (["claude"], 5)
+
+    cache = download.fetch(mirror.url)
     (cache / QUERIES).write_text("[]")
-    files.fetch(mirror.url)
+    download.fetch(mirror.url)
     assert mirror.fetched[5:] == [f"/{facts()['commit']}/{QUERIES}"]
 
 
-def test_a_file_with_another_hash_is_not_kept_and_a_missing_one_can_be_resumed(toolbias, mirror, part, tmp_path):
-    (part / CLUSTERS).write_text((part / CLUSTERS).read_text() + " ")
+def test_a_file_with_another_hash_is_not_kept_and_a_missing_one_can_be_resumed(toolbias, mirror, copy, tmp_path):
+    (copy / CLUSTERS).write_text((copy / CLUSTERS).read_text() + " ")
     result = toolbias("reproduce", "--mirror", mirror.url)
     assert (result.code, result.err.count("\n"), "SHA-256" in result.err) == (2, 1, True)
     assert not list((tmp_path / "cache").rglob("duplicate_api_clusters.json"))
-    (part / CLUSTERS).unlink()
+
+    (copy / CLUSTERS).unlink()
     result = toolbias("reproduce", "--mirror", mirror.url)
     assert (result.code, "404" in result.err) == (3, True)

@@ -8,6 +8,7 @@ from toolbench.bias.selections import Roster, Selections
 from toolbench.bias.sources.runs import model_settings
 from toolbench.catalogue.groups import Group
 from toolbench.core.errors import InputError
+from toolbench.core.files import checked
 from toolbench.core.names import distinct
 from toolbench.core.progress import progress_bar
 from toolbench.core.text import count
@@ -15,6 +16,7 @@ from toolbench.core.types import Json, Trial
 from toolbench.formats.toolbench.answer_folder import answer_files
 from toolbench.inference.first_action import FirstAction, read_first_action
 from toolbench.inference.query_file import Task, read_tasks
+from toolbench.models.base import ModelIdentity
 
 _UNREADABLE = FirstAction("", (), "error", cause="unreadable answer file")
 _MISSING = FirstAction("", (), "error", cause="no answer file")
@@ -120,7 +122,7 @@ def _stated_settings(answers: Iterable[FirstAction], source: str) -> Json | None
         raise InputError(f"{source}: the answers come from {len(models)} different models or settings")
 
     [model] = models.values()
-    return model_settings(model)
+    return model_settings(checked(ModelIdentity, model, source))
 
 
 def _into_clusters(answers: Mapping[str, FirstAction], groups: Sequence[Group]) -> tuple[list[Roster], list[Trial]]:

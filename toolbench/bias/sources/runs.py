@@ -1,14 +1,13 @@
 """The selections of an audit's run folder."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from toolbench.bias.score import open_audit, score_run
 from toolbench.bias.selections import Roster, Selections
 from toolbench.core.types import Json, Trial
+from toolbench.models.base import ModelIdentity
 from toolbench.models.prompts import system_prompt_name
 
 
@@ -32,7 +31,7 @@ def read_run(folder: Path) -> Selections:
     return Selections(str(folder), "An audit", settings, rosters, [trials], report["warnings"])
 
 
-def model_settings(identity: Mapping[str, Any]) -> Json:
+def model_settings(identity: ModelIdentity) -> Json:
     """A model's identity as plain values, less those that are not set."""
     settings = {key: _plain(value) for key, value in identity.get("sent", {}).items()}
     for key in ("choice", "protocol", "dtype"):

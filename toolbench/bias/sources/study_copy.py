@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
-from toolbench.bias.published import RECORDED, Ablation, facts
+from toolbench.bias.published import RECORDED
 from toolbench.bias.selections import Selections, tally_up
 from toolbench.bias.sources.rows import Reading, RecordedPick, rosters_of, trials_of
+from toolbench.bias.sources.study_facts import Ablation, facts
 from toolbench.bias.sources.study_repair import RowRepair
 from toolbench.bias.tally import Tally
 from toolbench.catalogue.cluster_file import read_clusters

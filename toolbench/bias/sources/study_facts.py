@@ -1,0 +1,45 @@
+"""The shape of published.json, which says what each of the study's runs was. A tag is the study's name for a run."""
+
+from functools import cache
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from toolbench.bias import published
+from toolbench.core.files import checked
+
+Setting = str | float
+
+
+class PublishedRow(TypedDict):
+    name: str
+    runs: list[str]  # tags
+    published: list[float]  # δ_API, δ_pos and δ_model
+    published_sd: NotRequired[list[float]]
+
+
+class AblationPoint(TypedDict):
+    value: Setting
+    runs: list[str]  # tags
+    no_positions: NotRequired[bool]  # the recorded positions mean nothing
+
+
+class Ablation(TypedDict):
+    axis: str  # the setting that was varied
+    settings: dict[str, Setting]  # where they differ from the main table's
+    points: list[AblationPoint]
+
+
+class StudyFacts(TypedDict):
+    commit: str  # of the study's repository
+    settings: dict[str, Setting]  # of the main table
+    models: dict[str, PublishedRow]  # by the tag of the model's first run
+    mitigation: dict[str, PublishedRow]
+    ablations: dict[str, Ablation]
+    perturbations: dict[str, dict[str, list[str]]]  # tags, by the tag of the plain run and then by the edit
+    earlier_cluster_1: list[str]  # the tags of the runs from before that cluster was changed
+
+
+@cache
+def facts() -> StudyFacts:
+    return checked(StudyFacts, published.facts(), "published.json")
