@@ -98,7 +98,7 @@ class LogFile:
     def _exchange(self, line: int, request: Json, response: Json) -> Exchange | None:
         try:
             reply = parse_response(response)
-            said = requests.said(request.get("messages") or request.get("input"))
+            said = requests.user_turns(request.get("messages") or request.get("input"))
         except (LookupError, TypeError, AttributeError, ValueError):
             self.skip(line, "a request or reply of an unknown shape")
             return None
