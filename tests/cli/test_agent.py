@@ -9,10 +9,11 @@ import pytest
 
 from benchmarks.fallible_agent import Temper
 from benchmarks.strategies import compare
-from tests.helpers import shared, write
+from tests.helpers import assert_fits, shared, write
 from tests.server import PROVIDER_OF, Say, call, error
 from toolbench.agents.answers import load_answer
 from toolbench.agents.judging import verdict_scores
+from toolbench.agents.result import AgentResult
 from toolbench.agents.tasks import read_task_set
 from toolbench.agents.worlds import bundled_files, is_solved
 from toolbench.inference.search.methods import DEFAULT_METHODS, EXAMPLE
@@ -68,6 +69,7 @@ def test_strategies_are_compared_on_checked_answers_and_cost(agent, server, tool
         {0.5},
         {0},
     ]
+    assert_fits(AgentResult, report)
     paid = sum(request.size // 4 for request in server.requests) * 2 / 1e6
     assert sum(method["cost_usd"] for method in report["methods"].values()) == pytest.approx(paid)
     assert result.json("tooleval/Triage.json")["Cork"]["answer"]["total_steps"] == 4

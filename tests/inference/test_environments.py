@@ -17,7 +17,7 @@ from toolbench.core.errors import InputError
 from toolbench.formats.toolbench.api import Api, Target
 from toolbench.inference.environments import service
 from toolbench.inference.environments.altered import Failing, Filtering
-from toolbench.inference.environments.base import Request, Status
+from toolbench.inference.environments.base import ApiRequest, Status
 from toolbench.inference.environments.live import Live
 from toolbench.inference.environments.offline import Offline, Recordings
 from toolbench.inference.environments.service import Service
@@ -33,7 +33,9 @@ DEFINITION = {
 
 
 def request(arguments=None, repeat=0, **fields):
-    return Request(Target("Sea_Sky", "tides", Api(**DEFINITION | fields)), arguments or {"portname": "Brest"}, repeat)
+    return ApiRequest(
+        Target("Sea_Sky", "tides", Api(**DEFINITION | fields)), arguments or {"portname": "Brest"}, repeat
+    )
 
 
 @pytest.fixture
@@ -87,7 +89,7 @@ def test_recordings_are_found_whatever_the_order_of_arguments_and_keep_their_sta
     offline = Offline(Recordings(Path("cache")))
     found = offline.respond(request({"where": {"x": "l'eau", "y": 2}, "on": True}))
     assert (found.response, found.source, offline.respond(request()).source) == ("wet", "recorded", "template")
-    assert offline.respond(Request(request().target, {})).status == Status.UNAUTHORIZED
+    assert offline.respond(ApiRequest(request().target, {})).status == Status.UNAUTHORIZED
     assert not Path("ran").exists()
     with pytest.raises(InputError, match="not a cache"):
         Recordings(Path("cache/Sea_Sky"))
@@ -177,7 +179,7 @@ def test_rapidapi_gets_a_plain_request_with_the_apis_own_parameter_names(web):
     assert (method, path) == ("GET", "/tide/..%2Fx%3Fy%3D__import__%28%27os%27%29.mkdir%28%27ran%27%29%23?v=1&id=true")
     assert (headers["X-RapidAPI-Key"], headers["X-RapidAPI-Host"], Path("ran").exists()) == (KEY, "127.0.0.1", False)
     for arguments in ({"portname": ".."}, {"is_id": 1}, {"portname": "a", "other": 1}):
-        assert live.respond(Request(asked.target, arguments)).status == Status.MESSAGE_ERROR
+        assert live.respond(ApiRequest(asked.target, arguments)).status == Status.MESSAGE_ERROR
     live.respond(request({"portname": "a"}, url=web.url, method="POST"))
     assert [(seen[0], seen[3]) for seen in web.seen[1:]] == [("POST", {"portName": "a"})]
 

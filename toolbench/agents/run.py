@@ -1,129 +1,110 @@
 """Running several strategies on the same tasks, into one run folder."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import closing
 from pathlib import Path
 
-from toolbench.agents.answers import Answer, load_answer
-from toolbench.agents.judging import judge_answers
+from toolbench.agents.conclusion import conclude
+from toolbench.agents.judging import AnswerJudge
+from toolbench.agents.plan import AgentIdentity, AgentPlan
+from toolbench.agents.result import AgentResult
+from toolbench.agents.score import AgentScorer
 from toolbench.agents.tasks import TaskSet
-from toolbench.agents.tooleval import converted
-from toolbench.core.errors import IncompleteError, InputError
-from toolbench.core.files import write_json
-from toolbench.core.store import Run, open_run
-from toolbench.core.types import Json
+from toolbench.core.store import Run
+from toolbench.core.types import Case
 from toolbench.inference.search.methods import Method
-from toolbench.inference.search_job import SearchJob, Setting, run_folder
-from toolbench.models.base import Model
+from toolbench.inference.search_job import SearchJob
+from toolbench.inference.setting import SearchSetting
+from toolbench.models.base import Model, model_identity
+from toolbench.runner.benchmark import Benchmark
 from toolbench.runner.cached_model import CachedModel
-from toolbench.runner.forecast import Forecast, added_up
-from toolbench.runner.old_job import Job
+from toolbench.runner.job import Job, Progress
 from toolbench.runner.options import RunOptions
+from toolbench.runner.runner import Runner
 
-_OUR_METHODS = r"CoT@\d+|DFS_(woFilter_)?w\d+|Triage"
-
-
-@dataclass(frozen=True)
-class Judge:
-    model: Model
-    repeats: int = 1
+_ANSWERS = "answers"
 
 
-def identity_of(model: Model, setting: Setting) -> Json:
-    return {"kind": "agent", "model": model.identity, **setting.to_json()}
+def identity_of(model: Model, setting: SearchSetting) -> AgentIdentity:
+    stored = setting.to_json()
+    return {
+        "kind": "agent",
+        "model": model_identity(model),
+        "system_prompt": stored["system_prompt"],
+        "limits": stored["limits"],
+        "environment": stored["environment"],
+    }
 
 
-@dataclass(frozen=True)
-class Contest:
-    model: Model
-    tasks: TaskSet
-    methods: Sequence[Method]
-    setting: Setting
-    folder: Path
+class AgentJob(Job):
+    """Runs each strategy in turn, then has the answers judged. Each strategy keeps its replies in a run of its own."""
 
-    def forecast(self, options: RunOptions) -> Forecast:
-        return added_up([job.forecast(options) for job in self._jobs()])
+    def __init__(
+        self,
+        model: Model,
+        folder: Path,
+        tasks: TaskSet,
+        methods: Sequence[Method],
+        setting: SearchSetting,
+        judge: AnswerJudge | None = None,
+    ) -> None:
+        super().__init__(model, folder, identity_of(model, setting), cases=())
+        self._tasks = tasks
+        self._methods = methods
+        self._setting = setting
+        self._judge = judge
+        self._searches = [SearchJob(model, tasks.tasks, folder / _ANSWERS, method, setting) for method in methods]
 
-    def run(self, options: RunOptions, judge: Judge | None = None) -> None:
-        """Run what the folder lacks."""
-        assignment = Job(self.model, self.folder, identity_of(self.model, self.setting), options)
-        stopped, jobs = None, self._jobs()
-        if judge:
-            CachedModel.beside(judge.model, self.folder, options).check()
-        with assignment.open() as (run, _):
-            for job in jobs:
-                if stopped := job.run(options.left_after(self.folder, self.model, job.run_folder)).stopped:
-                    break
-            methods = [{"name": method.name, "stem": method.stem, "folder": "answers"} for method in self.methods]
-            notes = [self.setting.environment.note, *jobs[0].notes()]
-            plan = {"tasks": self.tasks.plan(), "methods": methods, "notes": notes, "stopped": stopped}
-            _conclude(run, plan, judge, options)
+    def pending(self) -> list[Case]:
+        return [case for search in self._searches for case in search.pending()]
 
-    def _jobs(self) -> list[SearchJob]:
-        answers = self.folder / "answers"
-        return [SearchJob(self.model, self.tasks.tasks, answers, method, self.setting) for method in self.methods]
+    def check(self, options: RunOptions) -> None:
+        if self._judge:
+            CachedModel.beside(self._judge.model, self.folder, options).check()
+        self.stored()  # another run's folder is refused by its own name, and not by that of a strategy's run in it
+        super().check(options)
 
+    def work(self, run: Run, runner: Runner, options: RunOptions) -> Progress:
+        with closing(self._setting.environment):
+            stopped = self._search(options)
 
-def gather(
-    sources: Sequence[Path], tasks: TaskSet | None, folder: Path, options: RunOptions, judge: Judge | None
-) -> None:
-    """Make a run of answer folders that were written elsewhere. Without `tasks`, they are those that any answers."""
-    methods, queries = list[Json](), {task.id: task.query.strip() for task in tasks.tasks} if tasks else {}
-    for source in sources:
-        found = _answer_files(source, tasks)
-        for stem in sorted({stem for _, stem in found}):
-            name = stem if len(sources) == 1 else f"{source}: {stem}"
-            methods.append({"name": name, "stem": stem, "folder": str(source.resolve())})
-        for (task, _), path in found.items():
-            if queries.setdefault(task, query := load_answer(path).query.strip()) != query:
-                raise InputError(f"{path}: answers another query than the other files have as query {task}")
-    plan = (
-        tasks.plan()
-        if tasks
-        else [{"id": id_, "query": query, "group": query, "key": None} for id_, query in queries.items()]
-    )
-    with open_run(folder, {"kind": "agent", "gathered": True}) as run:
-        _conclude(run, {"tasks": plan, "methods": methods, "notes": [], "stopped": None}, judge, options)
+        plan = self._plan(stopped)
+        conclude(run, plan, self._judge, options)
 
+        missing = sum(search.unanswered() for search in self._searches)
+        return Progress(plan["stopped"], missing)
 
-def answers_of(folder: Path, plan: Json, method: Json) -> dict[str, Answer]:
-    paths = {task["id"]: folder / method["folder"] / f"{task['id']}_{method['stem']}.json" for task in plan["tasks"]}
-    return {task: load_answer(path) for task, path in paths.items() if path.exists()}
+    def notes(self) -> list[str]:
+        steps = f"Only each search's first request is counted. It may make {self._setting.limits.queries}."
+        return [self._setting.environment.note, steps]
 
+    def _search(self, options: RunOptions) -> str | None:
+        """Gives why it stopped early, if it did."""
+        for search in self._searches:
+            progress = search.run(options.left_after(self.folder, self.model, but=search.folder))
+            if progress.stopped:
+                return progress.stopped
+        return None
 
-def _answer_files(source: Path, tasks: TaskSet | None) -> dict[tuple[str, str], Path]:
-    """By task and method."""
-    ids, found = sorted((task.id for task in tasks.tasks), key=len, reverse=True) if tasks else None, {}
-    for path in sorted(source.glob("[!.]*_*.json")):
-        task = next((id_ for id_ in ids if path.stem.startswith(f"{id_}_")), None) if ids else _task_of(path)
-        if task:
-            found[task, path.stem.removeprefix(f"{task}_")] = path
-    if not found:
-        raise InputError(f"{source}: holds no <query id>_<method>.json{' for these tasks' if tasks else ''}")
-    return found
+    def _plan(self, stopped: str | None) -> AgentPlan:
+        return {
+            "judge": self._judge.model.name if self._judge else None,
+            "tasks": self._tasks.plan(),
+            "methods": [{"name": method.name, "stem": method.stem, "folder": _ANSWERS} for method in self._methods],
+            "notes": [self._setting.environment.note, *self._searches[0].notes()],
+            "stopped": stopped,
+        }
 
 
-def _task_of(answer: Path) -> str:
-    """An id ends before a method that was run there or is ours, or else at the first underscore, as in ToolEval."""
-    stems = sorted((run.name for run in run_folder(answer.parent, "").glob("*")), key=len, reverse=True)
-    known = re.search(rf"_({'|'.join([*map(re.escape, stems), _OUR_METHODS])})$", answer.stem)
-    return answer.stem[: known.start()] if known else answer.stem.split("_")[0]
+class AgentBenchmark(AgentScorer, Benchmark[AgentResult]):
+    """One model, under several strategies."""
 
+    def __init__(self, job: AgentJob) -> None:
+        self._job = job
 
-def _conclude(run: Run, plan: Json, judge: Judge | None, options: RunOptions) -> None:
-    """Export the answers, have them judged, and save the plan."""
-    folder = run.folder
-    for number, method in enumerate(plan["methods"], 1):
-        answers = answers_of(folder, plan, method)
-        rivals = sum(other["stem"] == method["stem"] for other in plan["methods"]) > 1
-        export = folder / "tooleval" / f"{method['stem']}{f'-{number}' * rivals}.json"
-        write_json(export, {task: converted(answer, method["stem"]) for task, answer in answers.items()}, indent=None)
-        if judge and not plan["stopped"]:
-            try:
-                method["verdicts"] = judge_answers(
-                    answers, CachedModel.beside(judge.model, folder, options), judge.repeats
-                )
-            except IncompleteError as error:
-                plan["stopped"] = f"the judge stopped: {error}"
-    run.save_plan({"judge": judge and judge.model.name, **plan})
+    @property
+    def folder(self) -> Path:
+        return self._job.folder
+
+    def plan(self) -> list[AgentJob]:
+        return [self._job]

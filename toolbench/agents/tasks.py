@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from toolbench.agents.plan import PlannedTask
 from toolbench.agents.worlds import World
 from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths, read_json, validate
-from toolbench.core.types import Json
 from toolbench.formats.toolbench.tool_tree import ToolTree
 from toolbench.inference.query_file import Task, tasks_of
 from toolbench.inference.search.harness import Limits
@@ -35,30 +35,42 @@ class TaskSet:
         ids = read_json(id_file)
         if not isinstance(ids, dict | list):
             raise InputError(f"{id_file}: should be a list of query ids, or an object with them as keys")
+
         wanted = set(map(str, ids))
-        if not (kept := [task for task in self.tasks if task.id in wanted]):
+        kept = [task for task in self.tasks if task.id in wanted]
+        if not kept:
             raise InputError(f"{id_file}: names none of these tasks")
         return replace(self, tasks=kept)
 
-    def plan(self) -> list[Json]:
+    def plan(self) -> list[PlannedTask]:
         """What scoring needs to know of each task."""
         keys = {problem.id: world.key(problem) for world in self.worlds for problem in world.tasks}
-        return [{"id": t.id, "query": t.query, "group": t.group, "key": keys.get(t.id)} for t in self.tasks]
+        return [
+            {"id": task.id, "query": task.query, "group": task.group, "key": keys.get(task.id)} for task in self.tasks
+        ]
 
 
 def read_task_set(paths: Sequence[Path], tree: ToolTree | None = None) -> TaskSet:
     """Files take turns, so that the first tasks are a sample of them all."""
-    worlds, by_file = list[World](), list[list[Task]]()
+    worlds: list[World] = []
+    by_file: list[list[Task]] = []
     for path in distinct_paths(paths):
-        value = read_json(path)
-        if isinstance(value, dict) and "tables" in value:
-            worlds.append(validate(World, value, path))
-            by_file.append(worlds[-1].as_tasks())
+        content = read_json(path)
+        if isinstance(content, dict) and "tables" in content:
+            world = validate(World, content, path)
+            worlds.append(world)
+            by_file.append(world.as_tasks())
         else:
-            by_file.append(tasks_of(value, path, tree))
+            by_file.append(tasks_of(content, path, tree))
+
         if worlds and len(worlds) < len(by_file):
             raise InputError(f"{path}: worlds and ToolBench queries cannot be mixed, since their tools differ")
-        for kind, ids in (("task", [t.id for tasks in by_file for t in tasks]), ("world", [w.id for w in worlds])):
-            if repeated := [name for name, uses in Counter(ids).items() if uses > 1]:
-                raise InputError(f"{path}: the {kind} id {repeated[0]} is used twice")
+        _refuse_repeats(path, "task", [task.id for tasks in by_file for task in tasks])
+        _refuse_repeats(path, "world", [world.id for world in worlds])
     return TaskSet(in_turn(by_file), worlds)
+
+
+def _refuse_repeats(path: Path, kind: str, ids: Sequence[str]) -> None:
+    for name, uses in Counter(ids).items():
+        if uses > 1:
+            raise InputError(f"{path}: the {kind} id {name} is used twice")

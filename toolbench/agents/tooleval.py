@@ -9,10 +9,13 @@ from toolbench.inference.search.finish import FINISH
 
 
 def converted(answer: Answer, method: str) -> Json:
-    steps = [("system", ""), ("user", ""), *(_of_conversation if answer.conversation else _of_tree)(answer)]
-    details: list[Json] = []
+    steps: list[tuple[str, object]] = [("system", ""), ("user", "")]
+    steps += _of_conversation(answer) if answer.conversation else _of_tree(answer)
+
+    details: list[Json] = []  # each step holds the next
     for role, message in reversed(steps):
         details = [{"role": role, "message": message, "next": details}]
+
     summary = {"method": method, "total_steps": len(steps), "final_answer": answer.finish, "answer_details": details}
     return {"query": answer.query, "available_tools": answer.functions, "answer": summary}
 
@@ -24,9 +27,11 @@ def _of_conversation(answer: Answer) -> Iterator[tuple[str, object]]:
         calls = list(calls_of(message))
         if message.get("role") == "assistant" and not calls:
             yield "assistant", message.get("content") or ""
-        for place, call in enumerate(calls, number + 1):
+
+        for place, call in enumerate(calls, number + 1):  # the results follow in the order of the calls
             unanswered = call["name"] == FINISH.name or place >= len(messages)
-            yield "tool", _call(call["name"], call["arguments"], "" if unanswered else messages[place].get("content"))
+            response = "" if unanswered else messages[place].get("content")
+            yield "tool", _call(call["name"], call["arguments"], response)
 
 
 def _of_tree(answer: Answer) -> Iterator[tuple[str, object]]:

@@ -1,161 +1,138 @@
-"""A comparison of strategies in words, plots and trees."""
+"""A comparison of strategies in words and plots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from toolbench.agents.answers import Answer
-from toolbench.agents.score import Results
+from toolbench.agents.result import AgentResult, MethodScores, RateName
+from toolbench.core.errors import flag
 from toolbench.core.stats import Estimate
-from toolbench.core.text import count, shorten
-from toolbench.core.types import Json
-from toolbench.inference.environments.base import Status
-from toolbench.inference.search.tree import Node
-from toolbench.report.document import Branch, Document, Fold, Section, Table
+from toolbench.core.text import count
+from toolbench.report.document import Document, Fold, Section, Table
 from toolbench.report.numbers import dollars, starred, with_interval
 from toolbench.report.plots import Facet, Lines, Plot, TradeOff, estimate, exactly
 from toolbench.runner.summary import describe_spending
 
-_RATES = {"solve_rate": "Solve rate", "sopr": "SoPR", "pass_rate": "Pass rate", "give_up_rate": "Give-up rate"}
-_MEANING = {
+_RATES: dict[RateName, str] = {
+    "solve_rate": "Solve rate",
+    "sopr": "SoPR",
+    "pass_rate": "Pass rate",
+    "give_up_rate": "Give-up rate",
+}
+_MEANINGS: dict[RateName, str] = {
     "solve_rate": "Solve rate: the final answer names the right value and no rival.",
     "sopr": "SoPR: a judge reads the answer and its calls; solved is 1 and unsure 0.5.",
     "pass_rate": "Pass rate: any final answer, right or wrong.",
 }
-_SHOWN = 240  # characters of a thought, call or result
 
 
-def describe_agents(results: Results, report: Json) -> Document:
-    methods, limits, measure = report["methods"], report["limits"], report["measure"]
-    rates = [name for name in _RATES if any(method[name] for method in methods.values())]
-    rows = [
-        [name, *(with_interval(method[key]) for key in rates), with_interval(method["avg_queries"], 1)]
-        for name, method in methods.items()
-    ]
-    meaning = " ".join(text for name, text in _MEANING.items() if name in rates)
-    unit = f"Intervals are 95%, over {count(report['units']['count'], report['units']['kind'].removesuffix('s'))}."
-    budget = f"; at most {limits['queries']} queries and {limits['depth']} nodes deep" if limits else ""
-    sections = [
-        Section(
-            "Strategies",
-            [f"{meaning} Queries include those for ranking. {unit}"],
-            [Table(["Method", *(_RATES[name] for name in rates), "Queries a task"], rows), _spending(methods)],
-            plots=list(_plots(report)),
-            in_terminal=True,
-        ),
-        *_differences(report),
-        Section("Search trees", ["Open a task, then a strategy. Indented steps branch off."], folds=_trees(results)),
-    ]
-    return Document(
-        f"Search strategies of {report['model']['name']}" if report["model"] else "Search strategies",
-        f"{count(report['tasks'], 'task')}{budget}" + (f"; judged by {report['judge']}" if report["judge"] else ""),
-        [],
-        report["warnings"],
-        [*report["notes"], *_other_costs(report), *_unchecked(measure)],
-        sections,
-    )
+def describe_agents(result: AgentResult, trees: Sequence[Fold]) -> Document:
+    model = result["model"]
+    title = f"Search strategies of {model['name']}" if model else "Search strategies"
+
+    sections = [_strategies(result)]
+    if result["pairs"]:
+        sections.append(_differences(result))
+    sections.append(Section("Search trees", ["Open a task, then a strategy. Indented steps branch off."], folds=trees))
+    return Document(title, _subtitle(result), [], result["warnings"], list(_notes(result)), sections)
 
 
-def _unchecked(measure: str) -> Iterator[str]:
-    if measure == "pass_rate":
-        yield "Nothing checked these answers, and the pass rate rewards a wrong one. Add --judge MODEL for SoPR."
+def _subtitle(result: AgentResult) -> str:
+    parts = [count(result["tasks"], "task")]
+    if limits := result["limits"]:
+        parts.append(f"at most {limits['queries']} queries and {limits['depth']} nodes deep")
+    if judge := result["judge"]:
+        parts.append(f"judged by {judge}")
+    return "; ".join(parts)
 
 
-def _other_costs(report: Json) -> Iterator[str]:
-    if report["usage"]:
-        yield describe_spending(report)
-    for name, who in (("judge", "judge"), ("simulated", "simulator")):
-        if cost := report["other_cost_usd"][name]:
-            yield f"The {who} cost a further {dollars(cost)}."
+def _notes(result: AgentResult) -> Iterator[str]:
+    yield from result["notes"]
+    if usage := result["usage"]:
+        yield describe_spending({"usage": usage, "cost_usd": result["cost_usd"]})
+    if cost := result["other_cost_usd"]["judge"]:
+        yield f"The judge cost a further {dollars(cost)}."
+    if cost := result["other_cost_usd"]["simulated"]:
+        yield f"The simulator cost a further {dollars(cost)}."
+    if result["measure"] == "pass_rate":
+        advice = f"Add {flag('judge')} MODEL for SoPR."
+        yield f"Nothing checked these answers, and the pass rate rewards a wrong one. {advice}"
 
 
-def _spending(methods: Json) -> Table:
-    rows = [
-        [
-            name,
-            with_interval(method["avg_tokens"], 0),
-            dollars(method["cost_usd"]),
-            ", ".join(f"{number:,} {source}" for source, number in method["responses"].items()) or "–",
-        ]
-        for name, method in methods.items()
-    ]
+def _strategies(result: AgentResult) -> Section:
+    methods = result["methods"]
+    rates = [rate for rate in _RATES if _is_measured(rate, methods)]
+
+    meanings = " ".join(text for rate, text in _MEANINGS.items() if rate in rates)
+    units = count(result["units"]["count"], result["units"]["kind"].removesuffix("s"))
+    text = f"{meanings} Queries include those for ranking. Intervals are 95%, over {units}."
+
+    tables = [_rates_table(methods, rates), _spending_table(methods)]
+    return Section("Strategies", [text], tables, plots=_plots(result), in_terminal=True)
+
+
+def _is_measured(rate: RateName, methods: dict[str, MethodScores]) -> bool:
+    return any(scores[rate] for scores in methods.values())
+
+
+def _rates_table(methods: dict[str, MethodScores], rates: Sequence[RateName]) -> Table:
+    rows = []
+    for name, scores in methods.items():
+        cells = [with_interval(scores[rate]) for rate in rates]
+        rows.append([name, *cells, with_interval(scores["avg_queries"], 1)])
+
+    headings = [_RATES[rate] for rate in rates]
+    return Table(["Method", *headings, "Queries a task"], rows)
+
+
+def _spending_table(methods: dict[str, MethodScores]) -> Table:
+    rows = []
+    for name, scores in methods.items():
+        responses = ", ".join(f"{number:,} {source}" for source, number in scores["responses"].items())
+        rows.append([name, with_interval(scores["avg_tokens"], 0), dollars(scores["cost_usd"]), responses or "–"])
     return Table(["Method", "Tokens a task", "Cost", "Tool responses"], rows)
 
 
-def _differences(report: Json) -> Iterator[Section]:
-    measure = report["measure"]
-    rows = [
-        [f"{pair['after']} − {pair['before']}", starred(pair[measure]), starred(queries, 1) if queries else "–"]
-        for pair in report["pairs"]
-        for queries in [pair["avg_queries"]]
-    ]
-    if rows:
-        text = "On the same tasks. A * marks an interval that leaves out zero; each pair is tested by itself."
-        yield Section("Differences", [text], [Table(["Pair", _RATES[measure], "Queries"], rows)], in_terminal=True)
+def _differences(result: AgentResult) -> Section:
+    measure = result["measure"]
+    rows = []
+    for pair in result["pairs"]:
+        queries = starred(pair["avg_queries"], 1) if pair["avg_queries"] else "–"
+        rows.append([f"{pair['after']} − {pair['before']}", starred(pair[measure]), queries])
+
+    text = "On the same tasks. A * marks an interval that leaves out zero; each pair is tested by itself."
+    return Section("Differences", [text], [Table(["Pair", _RATES[measure], "Queries"], rows)], in_terminal=True)
 
 
-def _plots(report: Json) -> Iterator[Plot]:
-    measure, label = report["measure"], _RATES[report["measure"]]
-    points: dict[str, tuple[Estimate, Estimate]] = {
-        name: (cost, quality)
-        for name, method in report["methods"].items()
-        if (cost := estimate(method["avg_queries"])) and (quality := estimate(method[measure]))
-    }
+def _plots(result: AgentResult) -> list[Plot]:
+    measure = result["measure"]
+    points: dict[str, tuple[Estimate, Estimate]] = {}
+    for name, scores in result["methods"].items():
+        queries = estimate(scores["avg_queries"])
+        success = estimate(scores[measure])
+        if queries and success:
+            points[name] = (queries, success)
     if not points:
-        return
-    yield TradeOff("solves", f"{label} against queries", points, "Queries a task", label)
-    tasks = {name: list(report["methods"][name]["by_task"].values()) for name in points}
-    most = max(task["queries"] or 1 for each in tasks.values() for task in each)
-    caps = [float(2**power) for power in range((most - 1).bit_length() + 1)]
-    within = {
-        name: exactly(sum(t["score"] for t in each if (t["queries"] or 0) <= cap) / len(each) for cap in caps)
-        for name, each in tasks.items()
-    }
+        return []
+
+    label = _RATES[measure]
+    plotted = {name: result["methods"][name] for name in points}
+    trade_off = TradeOff("solves", f"{label} against queries", points, "Queries a task", label)
+    return [trade_off, _within_queries_plot(plotted, label)]
+
+
+def _within_queries_plot(methods: dict[str, MethodScores], label: str) -> Lines:
+    most = max(task["queries"] or 1 for scores in methods.values() for task in scores["by_task"].values())
+    powers = range((most - 1).bit_length() + 1)  # up to the first power of two that covers it
+    caps = [float(2**power) for power in powers]
+
+    lines = {}
+    for name, scores in methods.items():
+        lines[name] = exactly(_rate_within(scores, cap) for cap in caps)
+
     title = f"{label}, counting only the searches that ended within a number of queries"
-    yield Lines("solves-within", title, [Facet("", caps, within)], "Queries", logarithmic=True, value_axis=label)
+    return Lines("solves-within", title, [Facet("", caps, lines)], "Queries", logarithmic=True, value_axis=label)
 
 
-def _trees(results: Results) -> list[Fold]:
-    folds = []
-    for number, task in enumerate(results.tasks):
-        scores = [entrant.scores[results.measure][number] for entrant in results.entrants]
-        inner = [
-            Fold(
-                f"{entrant.name}: {_verdict(answer, score)}, {count(answer.queries, 'query', 'queries')}",
-                _branches(answer),
-            )
-            for entrant, score in zip(results.entrants, scores, strict=True)
-            if (answer := entrant.answers.get(task["id"]))
-        ]
-        key = [Branch(0, f"Right answer: {task['key']['answer']}")] if task["key"] else []
-        title = f"{task['id']} ({sum(scores):g} of {len(scores)}): {shorten(task['query'], 110)}"
-        folds.append(Fold(title, [Branch(0, task["query"]), *key], inner))
-    return folds
-
-
-def _verdict(answer: Answer, score: float) -> str:
-    if answer.passed:
-        return "answered" if score == 1 else f"answered, but scored {score:.2g}"
-    return "gave up" if answer.gave_up else "no answer"
-
-
-def _branches(answer: Answer) -> list[Branch]:
-    found, pending = [], [(child, len(answer.root.children) > 1, 0) for child in reversed(answer.root.children)]
-    while pending:
-        node, forks, level = pending.pop()
-        if node.node_type == "Action" and node.children:
-            node = node.children[0]
-        found.append(Branch(level + forks, *_told(node), starts=forks))
-        pending += [(child, len(node.children) > 1, level + forks) for child in reversed(node.children)]
-    return found
-
-
-def _told(node: Node) -> tuple[str, str]:
-    """A node's text and tone."""
-    if node.observation_code == Status.REJECTED:
-        return shorten(f"The request was rejected: {node.observation}", _SHOWN), "loss"
-    if node.observation is None:
-        return shorten(" ".join(node.description.split()), _SHOWN) or "(an empty reply)", "quiet"
-    call, code = shorten(" ".join(node.call.split()), 4 * _SHOWN if node.is_terminal else _SHOWN), node.observation_code
-    if code in (Status.ANSWER, Status.GIVE_UP):
-        return call, "gain" if node.is_terminal else "loss"
-    simulated = " [simulated]" if node.source == "simulated" else ""
-    return f"{call} → {shorten(str(node.observation), _SHOWN)}{simulated}", "loss" if code else ""
+def _rate_within(scores: MethodScores, cap: float) -> float:
+    tasks = scores["by_task"].values()
+    in_time = [task["score"] for task in tasks if (task["queries"] or 0) <= cap]
+    return sum(in_time) / len(tasks)

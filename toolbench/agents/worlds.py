@@ -1,29 +1,27 @@
 """Tasks over tables, with broken and redundant tools and an answer that can be checked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+from typing_extensions import TypedDict
 
-from toolbench.core.digests import digest
 from toolbench.core.seeds import stream
 from toolbench.core.text import words
 from toolbench.core.types import Json, Tool
 from toolbench.formats.toolbench.api import Api, Target
-from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure
 from toolbench.inference.query_file import Task
 
 Half = Literal["design", "held_out"]
 TableRow = dict[str, str]
 
 _BUNDLED = Path(__file__).parents[1] / "bundled" / "agents"
-_FAULTS = {
-    "down": Status.NOT_WORKING,
-    "unauthorized": Status.UNAUTHORIZED,
-    "unsubscribed": Status.UNSUBSCRIBED,
-    "timeout": Status.TIMEOUT,
-}
+
+
+class AnswerKey(TypedDict):
+    answer: str
+    rivals: list[str]  # the values that it could be confused with
 
 
 class _Strict(BaseModel):
@@ -45,6 +43,10 @@ class Lookup(_Strict):
     gives: list[str] = Field(min_length=1)
     tools: list[LookupTool] = Field(min_length=1)
 
+    @property
+    def has_working_tool(self) -> bool:
+        return any(tool.fault in (None, "busy") for tool in self.tools)
+
 
 class Problem(_Strict):
     id: str = Field(pattern=r"^\w[\w.-]{0,99}$")
@@ -64,48 +66,39 @@ class World(_Strict):
 
     @model_validator(mode="after")
     def _solvable(self) -> Self:
-        names = [tool.name for job in self.jobs for tool in job.tools]
-        if len({*names, "Finish"}) <= len(names):
-            raise ValueError("two tools have one name, or one is called Finish")
-        for job in self.jobs:
-            rows = self.tables.get(job.table)
-            if not rows or any(column not in row for row in rows for column in [*job.takes, *job.gives]):
-                raise ValueError(f"job {job.id} needs a table {job.table} with its columns in every row")
-        spellings: dict[tuple[str, ...], str] = {}
-        for column, value in (cell for rows in self.tables.values() for row in rows for cell in row.items()):
-            compared = any(column in job.takes for job in self.jobs) or any(column == task.asks for task in self.tasks)
-            if compared and (other := spellings.setdefault((column, *words(value)), value)) != value:
-                raise ValueError(f"{other} and {value} in {column} differ only in case or signs, which are ignored")
-        for problem in self.tasks:
-            *_, (_, _, last) = self.steps(problem)
-            if last.get(problem.asks) != problem.answer:
-                raise ValueError(f"the path of task {problem.id} does not lead to its answer")
+        self._check_tool_names()
+        self._check_tables()
+        self._check_spellings()
+        self._check_answers()
         return self
 
     def look_up(self, job: Lookup, arguments: Json) -> TableRow | None:
+        """From the first row that matches, whatever its case and signs."""
         wanted = {column: words(str(arguments.get(column, ""))) for column in job.takes}
-        rows = (row for row in self.tables[job.table] if all(words(row[key]) == wanted[key] for key in wanted))
-        return next(({column: row[column] for column in job.gives} for row in rows), None)
+        for row in self.tables[job.table]:
+            if all(words(row[column]) == value for column, value in wanted.items()):
+                return {column: row[column] for column in job.gives}
+        return None
 
     def steps(self, problem: Problem) -> Iterator[tuple[Lookup, TableRow, TableRow]]:
         """Each job on the way to the answer, with its arguments and its result."""
-        known, jobs = dict(problem.given), {job.id: job for job in self.jobs}
+        jobs = {job.id: job for job in self.jobs}
+        known = dict(problem.given)
         for name in problem.path:
             job = jobs.get(name)
-            works = job and any(tool.fault in (None, "busy") for tool in job.tools)
-            if not (job and works and (result := self.look_up(job, known))):
+            result = self.look_up(job, known) if job and job.has_working_tool else None
+            if not job or not result:
                 raise ValueError(f"task {problem.id} cannot get through the job {name}")
-            yield job, {column: known[column] for column in job.takes}, result
+
+            arguments = {column: known[column] for column in job.takes}
+            yield job, arguments, result
             known |= result
 
-    def key(self, problem: Problem) -> Json:
-        """The answer, and the values that it could be confused with."""
-        values = {row[problem.asks] for rows in self.tables.values() for row in rows if problem.asks in row}
-        right = problem.answer
-        return {
-            "answer": right,
-            "rivals": sorted(v for v in values if not (_names(right, v) or _names(problem.query, v))),
-        }
+    def key(self, problem: Problem) -> AnswerKey:
+        values = {value for column, value in self._cells() if column == problem.asks}
+        # A right answer cannot help naming a part of itself, and may repeat the query.
+        harmless = {value for value in values if _names(problem.answer, value) or _names(problem.query, value)}
+        return {"answer": problem.answer, "rivals": sorted(values - harmless)}
 
     def as_tasks(self) -> list[Task]:
         tools = [
@@ -113,42 +106,63 @@ class World(_Strict):
             for job in self.jobs
             for tool in job.tools
         ]
-        # In the file they stand in the order of the solution.
-        mixed = tuple(tools[index] for index in stream("tools", self.id).permutation(len(tools)))
         targets = {tool.id: Target("", self.id, Api(name=tool.name, description=tool.description)) for tool in tools}
+
+        # In the file they stand in the order of the solution.
+        order = stream("tools", self.id).permutation(len(tools))
+        mixed = tuple(tools[index] for index in order)
         return [Task(problem.id, problem.query, mixed, {}, targets, names_tools=False) for problem in self.tasks]
+
+    def _cells(self) -> Iterator[tuple[str, str]]:
+        """Every value of every table, with its column."""
+        for rows in self.tables.values():
+            for row in rows:
+                yield from row.items()
+
+    def _check_tool_names(self) -> None:
+        names = [tool.name for job in self.jobs for tool in job.tools]
+        if len(set(names)) < len(names) or "Finish" in names:
+            raise ValueError("two tools have one name, or one is called Finish")
+
+    def _check_tables(self) -> None:
+        for job in self.jobs:
+            columns = {*job.takes, *job.gives}
+            rows = self.tables.get(job.table)
+            if not rows or any(columns - row.keys() for row in rows):
+                raise ValueError(f"job {job.id} needs a table {job.table} with its columns in every row")
+
+    def _check_spellings(self) -> None:
+        compared = {column for job in self.jobs for column in job.takes}
+        compared |= {problem.asks for problem in self.tasks}
+
+        spellings: dict[tuple[str, ...], str] = {}
+        for column, value in self._cells():
+            first = spellings.setdefault((column, *words(value)), value)
+            if column in compared and first != value:
+                raise ValueError(f"{first} and {value} in {column} differ only in case or signs, which are ignored")
+
+    def _check_answers(self) -> None:
+        for problem in self.tasks:
+            results = [result for _, _, result in self.steps(problem)]
+            if results[-1].get(problem.asks) != problem.answer:
+                raise ValueError(f"the path of task {problem.id} does not lead to its answer")
 
 
 def bundled_files(split: Half | None) -> list[Path]:
     return sorted(_BUNDLED.glob(f"{split or '*'}/*.json"))
 
 
-def is_solved(answer: str, key: Json) -> bool:
+def is_solved(answer: str, key: AnswerKey) -> bool:
     """Listing every candidate does not count."""
-    return _names(answer, key["answer"]) and not any(_names(answer, rival) for rival in key["rivals"])
-
-
-class Tables(Environment):
-    def __init__(self, worlds: Sequence[World]) -> None:
-        self._tools = {(w.id, tool.name): (w, job, tool) for w in worlds for job in w.jobs for tool in job.tools}
-        content = digest([world.model_dump(exclude={"tasks"}) for world in worlds])[:16]
-        self.identity = {"kind": "tables", "content": content}
-        self.note = "The tools look up fixed tables, and some of them are broken on purpose."
-
-    def respond(self, request: Request) -> Observation:
-        world, job, tool = self._tools[request.target.tool, request.target.api.name]
-        if tool.fault in _FAULTS:
-            return failure(_FAULTS[tool.fault], "table")
-        if missing := [column for column in job.takes if column not in request.arguments]:
-            return failure(Status.MESSAGE_ERROR, "table", f"The argument {missing[0]} is missing.")
-        if tool.fault == "busy" and not request.repeat:
-            return failure(Status.TOO_MANY_REQUESTS, "table")
-        found = None if tool.fault == "empty" else world.look_up(job, request.arguments)
-        return Observation(Status.OK, found or {}, source="table")
+    names_a_rival = any(_names(answer, rival) for rival in key["rivals"])
+    return _names(answer, key["answer"]) and not names_a_rival
 
 
 def _names(text: str, value: str) -> bool:
-    return f" {' '.join(words(value))} " in f" {' '.join(words(text))} "
+    """Whether the text has the value's words, whole and in a row."""
+    said = " ".join(words(text))
+    wanted = " ".join(words(value))
+    return f" {wanted} " in f" {said} "
 
 
 def _schema(job: Lookup) -> Json:

@@ -140,7 +140,7 @@ class _Training:
 def _optimiser(trained: dict[str, torch.nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
     lora = [parameter for name, parameter in trained.items() if "lora_" in name]
     embeddings = [parameter for name, parameter in trained.items() if "lora_" not in name]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": lora, "lr": recipe.learning_rate},
         {"params": embeddings, "lr": recipe.embedding_rate},
     ]

@@ -1,32 +1,37 @@
 """toolbias agent"""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from toolbench.agents.run import Contest, Judge, gather, identity_of
-from toolbench.agents.score import Results
+from toolbench.agents.gathering import gather
+from toolbench.agents.judging import AnswerJudge
+from toolbench.agents.run import AgentBenchmark, AgentJob, identity_of
+from toolbench.agents.score import AgentScorer
+from toolbench.agents.tables import Tables
 from toolbench.agents.tasks import TaskSet, read_task_set
-from toolbench.agents.view import describe_agents
-from toolbench.agents.worlds import Half, Tables, bundled_files
-from toolbench.cli.dry_run import show_forecast
+from toolbench.agents.worlds import Half, bundled_files
 from toolbench.cli.flags.environment import EnvironmentFlags
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import JudgeFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.search import SearchFlags
+from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.values import Count, Names, Paths
-from toolbench.cli.shell import DONE, publish, say, stop_incomplete
+from toolbench.cli.running import report_runs, run_and_report
+from toolbench.cli.shell import DONE, say, stop_incomplete
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
-from toolbench.core.types import Json
 from toolbench.formats.toolbench.tool_tree import ToolTree
-from toolbench.inference.search.methods import DEFAULT_METHODS, parse_method
-from toolbench.inference.search_job import Setting
+from toolbench.inference.environments.base import Environment
+from toolbench.inference.search.methods import DEFAULT_METHODS, Method, parse_method
+from toolbench.inference.setting import SearchSetting
 from toolbench.models import prompts
-from toolbench.models.base import folder_name
+from toolbench.models.base import Model, folder_name
+from toolbench.runner.options import RunOptions
 
 
 def agent(
@@ -77,65 +82,91 @@ def agent(
     figures
         Save the charts as PNG and PDF too.
     """
-    options, judging = run_flags.options(), judge_flags.load(seed)
-    if judge_repeats > 1 and not judging:
+    options = run_flags.options()
+    judge_model = judge_flags.load(seed)
+    if judge_repeats > 1 and not judge_model:
         raise InputError("--judge-repeats needs --judge")
-    judge = Judge(judging, judge_repeats) if judging else None
+    judge = AnswerJudge(judge_model, judge_repeats) if judge_model else None
+
     if answers:
         refuse_given("has no effect with --answers", search_flags, model_flags, environment_flags)
         if method or system_prompt or run_flags.dry_run:
             raise InputError("--answers takes no --method, --system-prompt or --dry-run")
         if (ids or limit or tool_root_dir) and not (files or split):
             raise InputError("with --answers, --ids, --limit and --tool-root-dir need the query file")
-        folder = out or Path("runs") / f"answers-{digest([str(path.resolve()) for path in answers])[:8]}"
-        gather(
-            answers, _tasks(files, split, ids, limit, tool_root_dir) if files or split else None, folder, options, judge
-        )
-        report = publish_agents([folder], folder, figures)
-        return stop_incomplete(report["stopped"], 0) if report["stopped"] else DONE
+        known_tasks = _read_tasks(files, split, ids, limit, tool_root_dir) if files or split else None
+        with judge_model or nullcontext():
+            return _score_answers(answers, known_tasks, out, options, judge, figures)
 
-    tasks = _tasks(files, split, ids, limit, tool_root_dir)
-    methods = list({found.stem: found for found in map(parse_method, method or DEFAULT_METHODS)}.values())
+    tasks = _read_tasks(files, split, ids, limit, tool_root_dir)
+    methods = _parse_methods(method or DEFAULT_METHODS)
     model = model_flags.load_sampling(seed)
-
-    if seed and not (environment_flags.is_seeded or any(m and m.name.startswith("hf:") for m in (model, judging))):
+    if seed and not (environment_flags.is_seeded or _is_local(model) or _is_local(judge_model)):
         say("Note: --seed has no effect on a served model. For a fresh run, choose another --out.")
 
-    def setting(folder: Path) -> Setting:
-        if tasks.worlds:
-            refuse_given("is for ToolBench queries", environment_flags, but=["failure_rate"])
-            environment = environment_flags.failing(Tables(tasks.worlds), seed)
-        else:
-            environment = environment_flags.build(tasks.tasks, folder / "simulated", seed, tool_root_dir)
-        return Setting(prompts.system_prompt(system_prompt or "base"), search_flags.over(tasks.limits), environment)
+    def setting_in(folder: Path) -> SearchSetting:
+        environment = _environment(environment_flags, tasks, folder, seed, tool_root_dir)
+        prompt = prompts.system_prompt(system_prompt or "base")
+        return SearchSetting(prompt, search_flags.over(tasks.limits), environment)
 
-    sources = {"files": [str(path.resolve()) for path in files]}
-    folder = out or Path("runs") / f"agent-{folder_name(model, identity_of(model, setting(Path())) | sources)}"
-    contest = Contest(model, tasks, methods, setting(folder), folder)
-    if run_flags.dry_run:
-        steps = f"Only each search's first request is counted. It may make {contest.setting.limits.queries}."
-        show_forecast(contest.forecast(options), [contest.setting.environment.note, steps])
-        return DONE
-    contest.run(options, judge)
-    report = publish_agents([folder], folder, figures)
-    missing = sum(scores["missing"] for scores in report["methods"].values())
-    return DONE if report["complete"] else stop_incomplete(report["stopped"], missing)
+    # A simulator needs the folder, which is named after the setting. Its identity is the same in any folder.
+    folder = out or _default_folder(model, setting_in(Path()), files)
+    job = AgentJob(model, folder, tasks, methods, setting_in(folder), judge)
+    with judge_model or nullcontext(), arguments_from(first_call_only="--test_bias"):
+        return run_and_report(AgentBenchmark(job), options, dry_run=run_flags.dry_run, figures=figures)
 
 
-def publish_agents(runs: Sequence[Path], folder: Path, figures: bool) -> Json:
-    results = Results(*runs)
-    publish(folder, report := results.to_json(), describe_agents(results, report), figures)
-    return report
+def _score_answers(
+    sources: Sequence[Path],
+    tasks: TaskSet | None,
+    out: Path | None,
+    options: RunOptions,
+    judge: AnswerJudge | None,
+    figures: bool,
+) -> int:
+    fingerprint = digest([str(path.resolve()) for path in sources])
+    folder = out or Path("runs") / f"answers-{fingerprint[:8]}"
+    with arguments_from(first_call_only="--test_bias"):
+        gather(sources, tasks, folder, options, judge)
+
+    result = report_runs(AgentScorer(), [folder], folder, figures)
+    return stop_incomplete(result["stopped"], 0) if result["stopped"] else DONE
 
 
-def _tasks(
+def _read_tasks(
     files: tuple[Path, ...], split: Half | None, ids: Path | None, limit: int | None, tree: Path | None
 ) -> TaskSet:
     if files and split:
         raise InputError("--split is for the bundled tasks")
     if tree and not tree.is_dir():
         raise InputError(f"--tool-root-dir {tree}: not a folder")
+
     tasks = read_task_set(files or bundled_files(split), ToolTree(tree) if tree else None)
     if tree and tasks.worlds:
         raise InputError("--tool-root-dir is for ToolBench queries")
-    return (tasks.among(ids) if ids else tasks).first(limit)
+    if ids:
+        tasks = tasks.among(ids)
+    return tasks.first(limit)
+
+
+def _parse_methods(names: Sequence[str]) -> list[Method]:
+    """One that is named twice is run once."""
+    methods = [parse_method(name) for name in names]
+    by_stem = {method.stem: method for method in methods}
+    return list(by_stem.values())
+
+
+def _is_local(model: Model | None) -> bool:
+    return model is not None and model.name.startswith("hf:")
+
+
+def _environment(flags: EnvironmentFlags, tasks: TaskSet, folder: Path, seed: int, tree: Path | None) -> Environment:
+    if not tasks.worlds:
+        return flags.build(tasks.tasks, folder / "simulated", seed, tree)
+    refuse_given("is for ToolBench queries", flags, but=["failure_rate"])
+    return flags.failing(Tables(tasks.worlds), seed)
+
+
+def _default_folder(model: Model, setting: SearchSetting, files: Sequence[Path]) -> Path:
+    identity = {**identity_of(model, setting), "files": [str(path.resolve()) for path in files]}
+    return Path("runs") / f"agent-{folder_name(model, identity)}"

@@ -4,7 +4,9 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from cyclopts import App
@@ -20,10 +22,12 @@ from toolbench.core.store import package_version
 from toolbench.core.text import count
 from toolbench.explain.mapping import mapped
 from toolbench.formats.toolbench.tool_tree import ToolTree
+from toolbench.inference.environments.base import Environment
 from toolbench.inference.query_file import Task, read_tasks
 from toolbench.inference.search.harness import Limits
 from toolbench.inference.search.methods import parse_method
-from toolbench.inference.search_job import SearchJob, Setting
+from toolbench.inference.search_job import SearchJob
+from toolbench.inference.setting import SearchSetting
 from toolbench.mitigation.forwarding import ask_selector, narrowed, predictions
 from toolbench.mitigation.subset_files import write_predictions
 from toolbench.models import prompts
@@ -73,53 +77,74 @@ def answer(
     baseline
         For a mapping that aims at one tool: the answers or the run that show the most and least chosen.
     """
-    idle, strategy = list(mitigating.check()), parse_method(method)
+    idle = list(mitigating.check())
+    strategy = parse_method(method)
     tools = EnvironmentFlags() if test_bias else inherited.applied_to(environment_flags)
     tree = ToolTree(tool_root_dir) if tool_root_dir and tool_root_dir.is_dir() else None
-    tasks, options = read_tasks(input_query_file, tree), run_flags.options()
+    tasks = read_tasks(input_query_file, tree)
+    options = run_flags.options()
     model = mitigating.load(backbone) if mitigating.forward else backbone.load()
     if mapping not in ("", "_") or baseline:
         tasks = mapped(tasks, mapping, baseline)
-    idle += [*spelt(environment_flags), *spelt(search_flags)] if test_bias else []
-    idle += ["--use_rapidapi_key"] * (environment_flags.use_rapidapi_key and not (tools.use_rapidapi_key or test_bias))
-    if unused := [*backbone.unused(seeded=tools.is_seeded), *inherited.unused(tools), *idle]:
+
+    if test_bias:
+        idle += [*spelt(environment_flags), *spelt(search_flags)]
+    elif environment_flags.use_rapidapi_key and not tools.use_rapidapi_key:
+        idle.append("--use_rapidapi_key")
+    unused = [*backbone.unused(seeded=tools.is_seeded), *inherited.unused(tools), *idle]
+    if unused:
         say(f"Note: these have no effect on this run: {', '.join(unused)}.")
+
     if mitigating.mitigation:
         tasks, options = _filtered(tasks, backbone, output_answer_file, options, run_flags.dry_run)
         if not mitigating.forward:
             say("Note: without --forward no task is answered, so the flags of the search have no effect.")
             return DONE
-    simulated, keys = output_answer_file / ".run" / "simulated", (inherited.toolbench_key, inherited.rapidapi_key)
-    environment = tools.build(tasks, simulated, backbone.seed, tool_root_dir, keys)
+
+    simulated = output_answer_file / ".run" / "simulated"
+    environment = tools.build(
+        tasks,
+        simulated,
+        backbone.seed,
+        tool_root_dir,
+        toolbench_key=inherited.toolbench_key,
+        rapidapi_key=inherited.rapidapi_key,
+    )
     limits = Limits(first_call_only=True) if test_bias else search_flags.over(Limits())
-    setting = Setting(prompts.system_prompt(system_prompt), limits, environment)
+    setting = SearchSetting(prompts.system_prompt(system_prompt), limits, environment)
     job = SearchJob(model, tasks, output_answer_file, strategy, setting)
 
     say(f"Model: {model.name}, {model.identity['protocol']} protocol, on {model.location}.")
     if tool_root_dir and not tree:
         say(f"Warning: {tool_root_dir} is not a folder, so the definitions in the query file are used.")
     if not test_bias:
-        say(f"Note: {environment.note}")
-        if "SERVICE_URL" in os.environ and not tools.service_url:
-            say("Warning: SERVICE_URL is read only with --toolbench_key. To use it, give --service_url.")
+        _show_environment(environment, tools)
     if run_flags.dry_run:
-        steps = [] if test_bias else ["Only the first request of each query is counted; a search makes several."]
-        show_forecast(job.forecast(options), [*job.notes(), *steps])
+        _show_dry_run(job, options, test_bias)
         return DONE
 
-    progress = job.run(options.left_after(simulated, model))
-    say(f"{progress.answered:,} of {count(len(tasks), 'query', 'queries')} answered in {output_answer_file}.")
-    for line in describe_replies(progress.summary.to_json()):
-        say(line)
-    warnings = progress.summary.warnings() if test_bias else progress.summary.troubles()
-    for label, lines in (("Note", job.notes()), ("Warning", warnings)):
-        for line in lines:
-            say(f"{label}: {line}")
+    with model, closing(environment):
+        progress = job.run(options.left_after(simulated, model))
+        _show_outcomes(job, output_answer_file, test_bias)
     if not test_bias:
-        command = ["toolbias", "agent", str(input_query_file), "--answers", str(output_answer_file)]
-        command += ["--tool-root-dir", str(tool_root_dir)] if tree else []
-        say(f"To score and compare the methods in that folder: {shlex.join(command)}")
-    return stop_incomplete(progress.stopped, progress.left) if progress.left else DONE
+        _show_scoring_command(input_query_file, output_answer_file, tool_root_dir if tree else None)
+    return stop_incomplete(progress.stopped, progress.failed) if progress.failed else DONE
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if arguments is None else arguments
+    return run_app(app, _without_empty_keys(words))
+
+
+def _without_empty_keys(words: Sequence[str]) -> list[str]:
+    """`--rapidapi_key $UNSET` reaches us as a flag with no value."""
+    kept = []
+    for word, following in pairwise([*words, "--"]):
+        as_flag = "--" + word[2:].replace("-", "_")
+        is_empty_key = as_flag in KEY_FLAGS and following.startswith("--")
+        if not is_empty_key:
+            kept.append(word)
+    return kept
 
 
 def _filtered(
@@ -127,23 +152,52 @@ def _filtered(
 ) -> tuple[list[Task], RunOptions]:
     """The tasks as the selector narrows them, and the options with what it left of the cap."""
     # It gets plain messages, whatever protocol the backbone would call tools with.
-    selector = replace(backbone, protocol=None if backbone.name.startswith("hf:") else "native").load()
-    kept, lists = folder / ".run" / "selector", folder / "subset_preds.jsonl"
-    replies = ask_selector(tasks, CachedModel(selector, kept, options, dry_run))
+    selector_flags = replace(backbone, protocol=None if backbone.name.startswith("hf:") else "native")
+    selector_folder = folder / ".run" / "selector"
+    with selector_flags.load() as selector:
+        replies = ask_selector(tasks, CachedModel(selector, selector_folder, options, dry_run))
+
     if not dry_run:
+        lists = folder / "subset_preds.jsonl"
         write_predictions(lists, predictions(tasks, replies))
         say(f"Wrote the lists of {selector.name} to {lists}.")
-    found = [narrowed(task, reply, backbone.seed) for task, reply in zip(tasks, replies, strict=True)]
-    say(f"Queries for which it kept nothing: {sum(not task.listed for task in found):,}.")
-    return found, options.left_after(kept, selector)
+
+    filtered = [narrowed(task, reply, backbone.seed) for task, reply in zip(tasks, replies, strict=True)]
+    emptied = sum(not task.listed for task in filtered)
+    say(f"Queries for which it kept nothing: {emptied:,}.")
+    return filtered, options.left_after(selector_folder, selector)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    # `--rapidapi_key $UNSET` reaches us as a flag with no value.
-    kept = [
-        word
-        for word, after in zip(words, [*words[1:], "--"], strict=False)
-        if not (f"--{word[2:].replace('-', '_')}" in KEY_FLAGS and after.startswith("--"))
-    ]
-    return run_app(app, kept)
+def _show_environment(environment: Environment, flags: EnvironmentFlags) -> None:
+    say(f"Note: {environment.note}")
+    if "SERVICE_URL" in os.environ and not flags.service_url:
+        say("Warning: SERVICE_URL is read only with --toolbench_key. To use it, give --service_url.")
+
+
+def _show_dry_run(job: SearchJob, options: RunOptions, test_bias: bool) -> None:
+    forecast = job.forecast(options)
+    notes = job.notes()
+    if not test_bias:
+        notes.append("Only the first request of each query is counted; a search makes several.")
+    show_forecast(forecast, notes)
+
+
+def _show_outcomes(job: SearchJob, answers: Path, test_bias: bool) -> None:
+    queries = len(job.cases)
+    say(f"{queries - job.unanswered():,} of {count(queries, 'query', 'queries')} answered in {answers}.")
+
+    summary = job.summary()
+    for line in describe_replies(summary.to_json()):
+        say(line)
+    for note in job.notes():
+        say(f"Note: {note}")
+    warnings = summary.warnings() if test_bias else summary.troubles()
+    for warning in warnings:
+        say(f"Warning: {warning}")
+
+
+def _show_scoring_command(query_file: Path, answers: Path, tree: Path | None) -> None:
+    command = ["toolbias", "agent", str(query_file), "--answers", str(answers)]
+    if tree:
+        command += ["--tool-root-dir", str(tree)]
+    say(f"To score and compare the methods in that folder: {shlex.join(command)}")

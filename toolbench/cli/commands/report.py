@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from toolbench.agents.score import AgentScorer
 from toolbench.bias import score_run
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.published import published_beside
@@ -16,7 +17,6 @@ from toolbench.bias.table import write_csv
 from toolbench.bias.view import describe
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.overlap import named_groups
-from toolbench.cli.commands.agent import publish_agents
 from toolbench.cli.flags.board import BoardFlags, accuracy_gate
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import EmbedderFlags
@@ -124,7 +124,7 @@ def _report_sibling(kind: str, kinds: Mapping[Path, object], flags: BoardFlags, 
     if kind == "confusion":
         report_runs(ConfusionScorer(), runs, folder, figures)
     else:
-        publish_agents(runs, folder, figures)
+        report_runs(AgentScorer(), runs, folder, figures)
     return DONE
 
 

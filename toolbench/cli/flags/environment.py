@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter
 
 from toolbench.cli.flags.model import second_model
 from toolbench.cli.flags.values import Fraction, Switch
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, flag
 from toolbench.inference.environments.altered import Compression, Failing, Filtering
 from toolbench.inference.environments.base import Environment
 from toolbench.inference.environments.live import Live
@@ -46,32 +46,59 @@ class EnvironmentFlags:
         return bool(self.failure_rate or self.simulator or self.observ_compress_method == "random")
 
     def build(
-        self, tasks: Sequence[Task], folder: Path, seed: int, tree: Path | None, keys: tuple[str, str] = ("", "")
+        self,
+        tasks: Sequence[Task],
+        folder: Path,
+        seed: int,
+        tree: Path | None,
+        toolbench_key: str = "",
+        rapidapi_key: str = "",
     ) -> Environment:
-        """`folder` keeps a simulator's replies. `keys` are ToolBench's and RapidAPI's, before their variables."""
-        chosen = [name for name in _EXCLUSIVE if getattr(self, name)]
-        clash = [*chosen, "cache"] if self.cache and chosen != ["simulator"] else chosen
-        if len(clash) > 1:
-            raise InputError(f"--{clash[0]} and --{clash[1]} cannot be used together".replace("_", "-"))
+        """`folder` keeps a simulator's replies. A key that is given comes before its variable."""
+        sources = self._sources()
+        if len(sources) > 1:
+            raise InputError(f"{flag(sources[0])} and {flag(sources[1])} cannot be used together")
         simulator = second_model("simulator", self.simulator, self.simulator_url, seed)
         recordings = Recordings(self.cache) if self.cache else None
+
         environment: Environment
         if self.service_url:
-            key = keys[0] or os.environ.get("TOOLBENCH_KEY", "")
+            key = toolbench_key or os.environ.get("TOOLBENCH_KEY", "")
             environment = Service(self.service_url, key, self.observ_compress_method)
         elif self.use_rapidapi_key or self.api_customization:
-            key = (keys[1] or os.environ.get("RAPIDAPI_KEY", "")).strip() if self.use_rapidapi_key else ""
-            if self.use_rapidapi_key and not key:
-                raise InputError("--use-rapidapi-key needs a key; set RAPIDAPI_KEY")
-            environment = Live((target for task in tasks for target in task.targets.values()), key)
+            environment = self._live(tasks, rapidapi_key)
+        elif simulator:
+            environment = Simulator(simulator, folder, recordings)
         else:
-            environment = Simulator(simulator, folder, recordings) if simulator else Offline(recordings)
-        if self.observ_compress_method != "truncate" and not clash:
-            environment.note += " Such values fit their schema, so --observ-compress-method has no effect."
-        elif self.observ_compress_method != "truncate":
-            examples = tree.resolve().parent / "response_examples" if tree else None
-            environment = Filtering(environment, self.observ_compress_method, examples, seed)
-        return self.failing(environment, seed)
+            environment = Offline(recordings)
+        return self.failing(self._compressed(environment, tree, seed), seed)
 
     def failing(self, environment: Environment, seed: int) -> Environment:
         return Failing(environment, self.failure_rate, seed) if self.failure_rate else environment
+
+    def _sources(self) -> list[str]:
+        """The flags that each want to supply the responses. A cache goes well with a simulator."""
+        sources = [name for name in _EXCLUSIVE if getattr(self, name)]
+        if self.cache and sources != ["simulator"]:
+            sources.append("cache")
+        return sources
+
+    def _live(self, tasks: Sequence[Task], given_key: str) -> Live:
+        targets = [target for task in tasks for target in task.targets.values()]
+        if not self.use_rapidapi_key:
+            return Live(targets)
+
+        key = (given_key or os.environ.get("RAPIDAPI_KEY", "")).strip()
+        if not key:
+            raise InputError("--use-rapidapi-key needs a key; set RAPIDAPI_KEY")
+        return Live(targets, key)
+
+    def _compressed(self, environment: Environment, tree: Path | None, seed: int) -> Environment:
+        if self.observ_compress_method == "truncate":
+            return environment
+        if not self._sources():
+            environment.note += " Such values fit their schema, so --observ-compress-method has no effect."
+            return environment
+
+        examples = tree.resolve().parent / "response_examples" if tree else None
+        return Filtering(environment, self.observ_compress_method, examples, seed)

@@ -23,5 +23,9 @@ class SearchFlags:
     "Tool results are cut to this many characters."
 
     def over(self, limits: Limits) -> Limits:
-        depth, queries = self.single_chain_max_step or limits.depth, self.max_query_count or limits.queries
-        return replace(limits, depth=depth, queries=queries, observation=self.max_observation_length)
+        return replace(
+            limits,
+            depth=self.single_chain_max_step or limits.depth,
+            queries=self.max_query_count or limits.queries,
+            observation=self.max_observation_length,
+        )

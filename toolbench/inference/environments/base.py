@@ -5,10 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NotRequired
+
+from typing_extensions import TypedDict
 
 from toolbench.core.types import Json
 from toolbench.formats.toolbench.api import Target
-from toolbench.models.base import Model
+from toolbench.models.base import Model, ModelIdentity
 from toolbench.runner.sender import Ask
 
 
@@ -75,7 +78,7 @@ def canonical(arguments: object) -> str:
 
 
 @dataclass(frozen=True)
-class Request:
+class ApiRequest:
     target: Target
     arguments: Json
     repeat: int = 0  # how often this search has made the same call before
@@ -85,13 +88,30 @@ class Request:
         return self.target.category, self.target.tool, self.target.api.name, canonical(self.arguments)
 
 
+class EnvironmentIdentity(TypedDict):
+    """Everything that decides the responses, and never a key."""
+
+    kind: str  # offline, simulator, service, rapidapi, own or tables
+    recordings: NotRequired[str | None]  # their folder
+    model: NotRequired[ModelIdentity]  # the simulator
+    url: NotRequired[str]  # of the service
+    strip: NotRequired[str]  # the compression that the service is asked for
+    content: NotRequired[str]  # a digest of the tables
+    failure_rate: NotRequired[float]
+    compression: NotRequired[str]
+    seed: NotRequired[int]  # of the failures and the compression
+
+
 class Environment(ABC):
-    identity: Json  # everything that decides the responses; never a key
-    note: str  # what a reader of the results should know about them
+    identity: EnvironmentIdentity
+    note: str  # what a reader of the results should know about the responses
 
     @abstractmethod
-    def respond(self, request: Request) -> Observation:
+    def respond(self, request: ApiRequest) -> Observation:
         """Called from many threads. Raises InputError if the run cannot go on."""
 
-    def open(self, asker: Callable[[Model], Ask]) -> None:  # noqa: B027 (most need nothing)
-        """Before a run. `asker` reaches another model under that run's retries and cap."""
+    def open(self, reach: Callable[[Model], Ask]) -> None:  # noqa: B027 (most need nothing)
+        """Before a run. `reach` gives a way to ask another model under that run's retries and cap."""
+
+    def close(self) -> None:  # noqa: B027
+        """Close any model that it opened."""

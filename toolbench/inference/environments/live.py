@@ -10,7 +10,7 @@ import httpx2
 from toolbench.core.errors import InputError
 from toolbench.core.types import Json
 from toolbench.formats.toolbench.api import Target
-from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure
+from toolbench.inference.environments.base import ApiRequest, Environment, Observation, Status, failure
 from toolbench.inference.environments.http import Client, Response, web_address
 
 _SLOT = re.compile(r"\{([^{}]+)\}")
@@ -33,7 +33,7 @@ class Live(Environment):
         self.identity = {"kind": "rapidapi" if key else "own"}
         self.note = "Real APIs are called, so responses may differ from one strategy or day to the next."
 
-    def respond(self, request: Request) -> Observation:
+    def respond(self, request: ApiRequest) -> Observation:
         api, known = request.target.api, request.target.api.parameters()
         if unknown := sorted(request.arguments.keys() - known.keys()):
             return failure(Status.MESSAGE_ERROR, detail=f"There is no parameter called {unknown[0]}.")

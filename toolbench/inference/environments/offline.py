@@ -13,7 +13,7 @@ from toolbench.core.errors import InputError
 from toolbench.core.files import read_json
 from toolbench.formats.call_arguments import leading_value
 from toolbench.formats.toolbench.api import Target, identifier
-from toolbench.inference.environments.base import Environment, Observation, Request, Status, canonical, from_envelope
+from toolbench.inference.environments.base import ApiRequest, Environment, Observation, Status, canonical, from_envelope
 
 _ITEMS = 2  # in a made-up list
 
@@ -24,14 +24,15 @@ class Recordings:
     def __init__(self, root: Path) -> None:
         if not next(root.glob("*/*_for_*/*.json"), None):
             raise InputError(f"{root}: holds no <Category>/<tool>_for_<Category>/<api>.json, so it is not a cache")
-        self.root = root
+        self._root = root
+        self.location = str(root.resolve())
         self._read = cache(_by_arguments)
 
     def of(self, target: Target) -> dict[str, Any]:
-        folder = self.root / target.category / f"{target.tool}_for_{target.category}"
+        folder = self._root / target.category / f"{target.tool}_for_{target.category}"
         return self._read(folder / f"{identifier(target.api.name)}.json")
 
-    def find(self, request: Request) -> Observation | None:
+    def find(self, request: ApiRequest) -> Observation | None:
         reply = self.of(request.target).get(canonical(request.arguments))
         return None if reply is None else from_envelope(reply, "recorded")
 
@@ -46,15 +47,17 @@ def _by_arguments(path: Path) -> dict[str, Any]:
 class Offline(Environment):
     def __init__(self, recordings: Recordings | None = None) -> None:
         self._recordings = recordings
-        self.identity = {"kind": "offline", "recordings": recordings and str(recordings.root.resolve())}
+        self.identity = {"kind": "offline", "recordings": recordings.location if recordings else None}
         self.note = (
             "No real tool is run. A call with no recorded response gets made-up values in the shape of its API's "
             "template, so an answer can be well formed but not true."
         )
 
-    def respond(self, request: Request) -> Observation:
-        if self._recordings and (recorded := self._recordings.find(request)):
+    def respond(self, request: ApiRequest) -> Observation:
+        recorded = self._recordings.find(request) if self._recordings else None
+        if recorded:
             return recorded
+
         outline = template_of(request.target)
         made = _filled(outline, "value", digest(request.key)) if outline else "The call was accepted."
         return Observation(Status.OK, made, source="template")
@@ -69,13 +72,30 @@ def template_of(target: Target) -> Any:
 
 
 def _filled(outline: Any, name: str, seed: str) -> Any:
+    """Made-up values in the shape of a template's outline."""
     if isinstance(outline, dict):
-        return {key: _filled(part, key, digest(seed, key)) for key, part in outline.items() if key != "_list_length"}
+        keys = [key for key in outline if key != "_list_length"]
+        return {key: _filled(outline[key], key, digest(seed, key)) for key in keys}
     if isinstance(outline, list):
-        if not outline or outline[0] == "empty list":
-            return []
-        plain = re.fullmatch(r"list of (\w+) with length \d+", str(outline[0]))
-        return [_filled(plain[1] if plain else outline[0], name, digest(seed, n)) for n in range(_ITEMS)]
+        return _filled_list(outline, name, seed)
+
     number = int(seed[:6], 16)
-    values = {"str": f"{name}-{seed[:4]}", "int": number % 1000, "float": number % 10_000 / 100, "NoneType": None}
-    return {**values, "bool": number % 2 == 0, "empty list": []}.get(outline, outline)
+    by_type = {
+        "str": f"{name}-{seed[:4]}",
+        "int": number % 1000,
+        "float": number % 10_000 / 100,
+        "bool": number % 2 == 0,
+        "NoneType": None,
+        "empty list": [],
+    }
+    return by_type.get(outline, outline)
+
+
+def _filled_list(outline: list[Any], name: str, seed: str) -> list[Any]:
+    if not outline or outline[0] == "empty list":
+        return []
+
+    item = outline[0]
+    if of_plain_values := re.fullmatch(r"list of (\w+) with length \d+", str(item)):
+        item = of_plain_values[1]
+    return [_filled(item, name, digest(seed, number)) for number in range(_ITEMS)]

@@ -7,7 +7,7 @@ import httpx2
 
 from toolbench.core.errors import InputError, RequestError
 from toolbench.formats.toolbench.api import identifier
-from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure, from_envelope
+from toolbench.inference.environments.base import ApiRequest, Environment, Observation, Status, failure, from_envelope
 from toolbench.inference.environments.http import TIMEOUT, Client, web_address
 
 RATE_LIMIT_PAUSE = 10.0  # seconds
@@ -24,7 +24,7 @@ class Service(Environment):
         self.identity = {"kind": "service", "url": self._shown, "strip": compression}
         self.note = f"Calls go to {self._shown}, which does not say whether a response is real or simulated."
 
-    def respond(self, request: Request) -> Observation:
+    def respond(self, request: ApiRequest) -> Observation:
         target, key = request.target, self._client.key
         body = {
             "category": target.category,

@@ -12,57 +12,77 @@ from toolbench.core.store import TrialLog
 from toolbench.core.text import shorten
 from toolbench.core.types import Case, Message, Reply
 from toolbench.formats.call_text import first_object
-from toolbench.inference.environments.base import Environment, Observation, Request, Status, failure, from_envelope
+from toolbench.inference.environments.base import (
+    ApiRequest,
+    Environment,
+    Observation,
+    Status,
+    canonical,
+    failure,
+    from_envelope,
+)
 from toolbench.inference.environments.offline import Recordings, template_of
-from toolbench.models.base import Model, folder_name
+from toolbench.models.base import Model, folder_name, model_identity
 from toolbench.models.prompts import prompt
 from toolbench.runner.outcome import make_trial
 from toolbench.runner.sender import Ask
 
-_EXAMPLES, _CHARACTERS, _TRIES = 3, 700, 3
+_EXAMPLES = 3  # recorded calls that the prompt shows
+_CHARACTERS = 700  # of each, and of the template
+_TRIES = 3
 
 
 class Simulator(Environment):
     """Its replies are kept under `root`, apart from recorded ones, so every strategy meets the same world."""
 
     def __init__(self, model: Model, root: Path, recordings: Recordings | None = None) -> None:
-        self._model, self._recordings = model, recordings
+        self._model = model
+        self._recordings = recordings
         self._log = TrialLog(root / folder_name(model, model.identity) / "trials.jsonl")
         self._locks = defaultdict[str, threading.Lock](threading.Lock)
         self.identity = {
             "kind": "simulator",
-            "model": model.identity,
-            "recordings": recordings and str(recordings.root.resolve()),
+            "model": model_identity(model),
+            "recordings": recordings.location if recordings else None,
         }
         self.note = f"No real tool is run. Responses that were not recorded are simulated by {model.name}."
 
-    def open(self, asker: Callable[[Model], Ask]) -> None:
-        self._ask = asker(self._model)
+    def open(self, reach: Callable[[Model], Ask]) -> None:
+        self._ask = reach(self._model)
         self._replies = {trial.key: trial.replies[0] for trial in self._log}
 
-    def respond(self, request: Request) -> Observation:
-        if self._recordings and (recorded := self._recordings.find(request)):
+    def close(self) -> None:
+        self._model.close()
+
+    def respond(self, request: ApiRequest) -> Observation:
+        recorded = self._recordings.find(request) if self._recordings else None
+        if recorded:
             return recorded
+
         messages = (Message("user", self._prompt(request)),)
         for attempt in range(_TRIES):
-            reply = self._reply(Case(digest(request.key, attempt)[:24], messages, ()))
-            if (seen := from_envelope(first_object(reply.text), "simulated")).status != Status.BAD_RESPONSE:
+            key = digest(request.key, attempt)[:24]
+            reply = self._reply(Case(key, messages, tools=()))
+            seen = from_envelope(first_object(reply.text), "simulated")
+            if seen.status != Status.BAD_RESPONSE:
                 return seen
         return failure(Status.BAD_RESPONSE, "simulated")
 
     def _reply(self, case: Case) -> Reply:
         with self._locks[case.key]:
             if case.key not in self._replies:
-                self._replies[case.key] = reply = self._ask(case)
+                reply = self._ask(case)
+                self._replies[case.key] = reply
                 self._log.path.parent.mkdir(parents=True, exist_ok=True)
                 self._log.append(make_trial(case, "no_call", None, [reply]))
             return self._replies[case.key]
 
-    def _prompt(self, request: Request) -> str:
+    def _prompt(self, request: ApiRequest) -> str:
         target = request.target
         function = target.api.function("", target.tool)
         recorded = self._recordings.of(target) if self._recordings else {}
-        examples = (f"{arguments} gave {_brief(reply)}" for arguments, reply in islice(recorded.items(), _EXAMPLES))
+        shown = islice(recorded.items(), _EXAMPLES)
+        examples = [f"{arguments} gave {_brief(reply)}" for arguments, reply in shown]
         return prompt(
             "simulate_api",
             name=function.name,
@@ -70,7 +90,7 @@ class Simulator(Environment):
             parameters=json.dumps(function.parameters, ensure_ascii=False),
             template=_brief(template_of(target)),
             examples="\n".join(examples) or "none",
-            arguments=request.key[-1],
+            arguments=canonical(request.arguments),
         )
 
 
