@@ -7,17 +7,20 @@ Writes: data/features/final_features.json, report.json and report.html
 """
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from toolbench.bias.comparison import side_by_side
+from toolbench.bias.metrics import score
 from toolbench.bias.paired import why_unpaired
 from toolbench.bias.score import open_audit
 from toolbench.bias.selections import Selections
+from toolbench.bias.settings import labels
 from toolbench.bias.sources.reading import read_sources, records
 from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.catalogue.cluster_file import read_clusters
+from toolbench.catalogue.groups import Group
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import EmbedderFlags
 from toolbench.cli.folders import refuse_run_folder
@@ -26,9 +29,9 @@ from toolbench.cli.stage import CLUSTERS, FEATURES, SELECTIONS, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.store import is_run
-from toolbench.explain.feature_fits import analyse
-from toolbench.explain.feature_view import describe_features
-from toolbench.explain.features import as_group, build_features, read_features, with_rates
+from toolbench.explain.features.analysis import analyse
+from toolbench.explain.features.table import as_group, build_features, read_features
+from toolbench.explain.features.view import describe_features
 from toolbench.formats.study_files import is_study_folder
 
 
@@ -54,32 +57,61 @@ def main(
     figures
         Save the charts as PNG and PDF too.
     """
-    folder, paths = FEATURES.output(out), records(sources or ([] if features else [SELECTIONS.input(None)]))
+    if not sources and not features:
+        sources = (SELECTIONS.input(None),)
+    paths = records(sources)
+    folder = FEATURES.output(out)
     refuse_run_folder(folder)
-    found: list[Selections] = []
-    for path in paths:
-        found += StudyCopy(path).models() if is_study_folder(path) else read_sources([path])
-    for record in found:
-        if reason := why_unpaired(found[0], record):
-            raise InputError(f"{record.source} is on another benchmark than {found[0].source}: {reason}")
-        if record.settings.keys() & {"perturbation", "mitigation"} or record.settings.get("ordering") == "none":
-            raise InputError(
-                f"{record.source}: its tools were perturbed, narrowed or never rotated, so it cannot be analysed"
-            )
-    runs = side_by_side(found)
+
+    selections = _read_selections(paths)
+    _refuse_unfit(selections)
+    by_label = dict(zip(labels(selections), selections, strict=True))
+
     if features:
         refuse_given("has no effect with --features", embedder_flags)
         if clusters:
             raise InputError("--clusters has no effect with --features")
         rows = read_features(features)
     else:
-        own = open_audit(paths[0])[1].benchmark.clusters if is_run(paths[0]) and not clusters else ()
-        groups = [as_group(cluster) for cluster in own] or read_clusters(CLUSTERS.input(clusters))
-        embedder = embedder_flags.load()
-        rows = list(with_rates(build_features(groups, found[0].rosters, embedder), runs))
+        groups = _read_groups(paths[0], clusters)
+        scores = {label: score(record.tallies())["clusters"] for label, record in by_label.items()}
+        rows = build_features(groups, selections[0].rosters, scores, embedder_flags.load())
         write_json(folder / "final_features.json", rows)
-    report = analyse(rows, {run["label"]: record for run, record in zip(runs, found, strict=True)})
+
+    report = analyse(rows, by_label)
     publish(folder, report, describe_features(report), figures)
+
+
+def _read_selections(paths: Sequence[Path]) -> list[Selections]:
+    selections = []
+    for path in paths:
+        if is_study_folder(path):
+            selections += StudyCopy(path).models()
+        else:
+            selections += read_sources([path])
+    return selections
+
+
+def _refuse_unfit(selections: Sequence[Selections]) -> None:
+    for record in selections:
+        first = selections[0]
+        if reason := why_unpaired(first, record):
+            raise InputError(f"{record.source} is on another benchmark than {first.source}: {reason}")
+
+        is_edited = "perturbation" in record.settings or "mitigation" in record.settings
+        is_unrotated = record.settings.get("ordering") == "none"
+        if is_edited or is_unrotated:
+            raise InputError(
+                f"{record.source}: its tools were perturbed, narrowed or never rotated, so it cannot be analysed"
+            )
+
+
+def _read_groups(source: Path, cluster_file: Path | None) -> Sequence[Group]:
+    if cluster_file or not is_run(source):
+        return read_clusters(CLUSTERS.input(cluster_file))
+
+    _, design = open_audit(source)
+    return [as_group(cluster) for cluster in design.benchmark.clusters]
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ Writes: data/pretraining/: the corpus and adapters of each arm, their audits, re
 
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -27,13 +26,16 @@ from toolbench.cli.launch import launchable
 from toolbench.cli.shell import finish, publish
 from toolbench.cli.stage import BENCHMARK, PRETRAINING, run_stage, text_model
 from toolbench.core.errors import InputError
-from toolbench.explain import corpus
-from toolbench.explain.experiment_view import describe_pretraining
-from toolbench.explain.pretraining import PRESETS, Pretraining
+from toolbench.explain.pretraining.corpus import CorpusWriter, ModelCorpusWriter, TemplateCorpusWriter
+from toolbench.explain.pretraining.presets import PRESETS, PretrainingPreset
+from toolbench.explain.pretraining.run import Pretraining
+from toolbench.explain.pretraining.view import describe_pretraining
 from toolbench.models.base import Dtype
 from toolbench.runner.options import RunOptions
 
 _WRITING_TEMPERATURE = 0.9  # the study's
+_TOKENS_A_WORD = 3  # at most
+_SPARE_TOKENS = 200
 
 
 @launchable
@@ -95,8 +97,10 @@ def main(
     definitions
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
-    base, root = PRESETS[preset], PRETRAINING.output(out)
+    root = PRETRAINING.output(out)
     refuse_run_folder(root, "pretraining")
+
+    base = PRESETS[preset]
     chosen = replace(
         base,
         model=model or base.model,
@@ -105,24 +109,38 @@ def main(
         words=words or base.words,
         recipe=replace(base.recipe, learning_rate=learning_rate or base.recipe.learning_rate, seed=seed),
     )
+
     benchmark = read_benchmark(files or [BENCHMARK.input(None)], definitions)
-    home, target = benchmark.find(tool, cluster) if tool else (benchmark.cluster(cluster), None)
-    write: corpus.Writer = corpus.from_templates
-    if writer:
-        with arguments_from(base_url="--writer-url"):
-            flags = ModelFlags(model=writer, base_url=writer_url, max_tokens=3 * chosen.words + 200)
-            write = partial(
-                corpus.from_model, text_model(flags, run_flags, seed, _WRITING_TEMPERATURE, root / "writer")
-            )
-    elif writer_url:
-        raise InputError("--writer-url needs --writer")
+    if tool:
+        home, target = benchmark.find(tool, cluster)
+        target_id = target.id
     else:
-        refuse_given("is for a --writer; the model that is trained runs here", run_flags)
+        home = benchmark.cluster(cluster)
+        target_id = None
+
+    corpus_writer = _corpus_writer(writer, writer_url, run_flags, chosen, root)
     design = Design(ClusterSet((home,), benchmark.notes), seed=seed)
     experiment = Pretraining(chosen, design, AuditSeries(root, limit, RunOptions()))
-    report = experiment.run(target.id if target else None, write, f"a model, {writer}" if writer else "templates")
+
+    report = experiment.run(target_id, corpus_writer)
     publish(root, report, describe_pretraining(report), figures)
     return finish(report["failed"])
+
+
+def _corpus_writer(
+    name: str | None, url: str | None, run_flags: RunFlags, preset: PretrainingPreset, root: Path
+) -> CorpusWriter:
+    if url and not name:
+        raise InputError("--writer-url needs --writer")
+    if not name:
+        refuse_given("is for a --writer; the model that is trained runs here", run_flags)
+        return TemplateCorpusWriter()
+
+    max_tokens = _TOKENS_A_WORD * preset.words + _SPARE_TOKENS
+    flags = ModelFlags(model=name, base_url=url, max_tokens=max_tokens)
+    with arguments_from(base_url="--writer-url"):
+        model = text_model(flags, run_flags, preset.recipe.seed, _WRITING_TEMPERATURE, root / "writer")
+    return ModelCorpusWriter(model, label=f"a model, {name}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias import Design
 from toolbench.bias.perturbations import PROMOTIONS, STUDY_KINDS
-from toolbench.bias.run import AuditSeries, default_folder
+from toolbench.bias.run import AuditSeries
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.model import ModelFlags
@@ -22,11 +22,12 @@ from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.shell import DONE, finish, publish
 from toolbench.cli.stage import BENCHMARK, PERTURBATIONS, run_stage
 from toolbench.core.errors import InputError
-from toolbench.explain.experiment_view import describe_perturbations
-from toolbench.explain.perturbed_audits import PerturbedAudits, Targets
+from toolbench.explain.perturbed.audits import PerturbedAudits
+from toolbench.explain.perturbed.view import describe_perturbations
 from toolbench.models import prompts
-from toolbench.models.base import BatchModel
-from toolbench.runner.forecast import added_up
+from toolbench.models.base import BatchModel, Model
+
+_KINDS = [*STUDY_KINDS, *PROMOTIONS]
 
 
 def main(
@@ -69,29 +70,38 @@ def main(
     definitions
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
-    known, root = [*STUDY_KINDS, *PROMOTIONS], PERTURBATIONS.output(out)
-    if unknown := [kind for kind in only if kind not in known]:
-        raise InputError(f"--only {unknown[0]}: the perturbations are {', '.join(known)}")
+    for kind in only:
+        if kind not in _KINDS:
+            raise InputError(f"--only {kind}: the perturbations are {', '.join(_KINDS)}")
+    root = PERTURBATIONS.output(out)
     refuse_run_folder(root, "perturbations")
+
     benchmark = read_benchmark(files or [BENCHMARK.input(None)], definitions)
-    design, model = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed), model_flags.load(seed)
-    # A local model's samples follow its seed, so a rerun with the same one would show no noise.
-    rerun = model if not isinstance(model, BatchModel) else None if model.exact else model_flags.load(seed + 1)
-    audits = PerturbedAudits(
-        model, rerun, design, only or known, thorough, AuditSeries(root, limit, run_flags.options())
-    )
-    folder = baseline or root / f"baseline-{default_folder(model, design).name[-8:]}"
+    design = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed)
+    model = model_flags.load(seed)
+    rerun = _model_for_rerun(model, model_flags, seed)
+
+    series = AuditSeries(root, limit, run_flags.options())
+    audits = PerturbedAudits(model, rerun, design, only or _KINDS, thorough, series)
+    baseline = baseline or series.folder_for("baseline", model, design)
     if run_flags.dry_run:
-        stand_ins: Targets = {cluster.id: [tool.id for tool in cluster.tools[:2]] for cluster in benchmark.clusters}
-        runs = [(model, design, folder), *(planned[1:] for planned in audits.plan(stand_ins))]
-        forecasts = [audits.series.forecast(*run) for run in runs]
-        show_forecast(
-            added_up(forecasts), ["Runs that aim at one tool are counted whole, since the baseline names it."]
-        )
+        note = "Runs that aim at one tool are counted whole, since the baseline names it."
+        show_forecast(audits.forecast(baseline), [note])
         return DONE
-    report = audits.run(folder)
+
+    with model:
+        report = audits.run(baseline)
     publish(root, report, describe_perturbations(report), figures)
     return finish(report["failed"])
+
+
+def _model_for_rerun(model: Model, flags: ModelFlags, seed: int) -> Model | None:
+    if not isinstance(model, BatchModel):
+        return model
+    if model.exact:
+        return None
+    # A local model's samples follow its seed, so a rerun with the same one would show no noise.
+    return flags.load(seed + 1)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import cluster, write, write_benchmark
+from tests.helpers import assert_fits, cluster, write, write_benchmark
 from tests.server import Say, call, error
 from toolbench.cli import main
+from toolbench.explain.result import ExplainReport
 
 PORT = {"type": "object", "properties": {"port": {"type": "string"}}}
 TOOLS = [
@@ -73,6 +74,7 @@ def test_the_leader_is_tested_on_other_queries_than_those_that_picked_it(server,
     )
     assert report["factors"]["name"]["value"] == 0
     assert report["factors"]["schema"]["verdict"] == "same"
+    assert_fits(ExplainReport, report)
 
 
 def test_a_rewording_is_paired_with_the_current_one_and_only_it_is_paid_for(server, explain):
@@ -85,6 +87,7 @@ def test_a_rewording_is_paired_with_the_current_one_and_only_it_is_paid_for(serv
     better, same = (entry["change"] for entry in result.report["tries"])
     assert (len(server.requests) - asked, better["verdict"], same["verdict"]) == (240, "gain", "undecided")
     before = result.report
+    assert_fits(ExplainReport, before)
     assert (main(["report", str(result.folder)]), result.report) == (0, before)
     assert (result.folder / "figures" / "plot-factors.png").exists()
 

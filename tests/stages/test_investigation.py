@@ -8,14 +8,16 @@ import pytest
 from scipy.special import softmax
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
-from tests.helpers import cluster, shared, write, write_benchmark
+from tests.helpers import assert_fits, cluster, shared, write, write_benchmark
 from tests.server import call
 from toolbench.bias.orderings import orders
 from toolbench.bias.selections import Roster, Selections
 from toolbench.cli.commands import qa_pipeline
 from toolbench.core.types import Trial
-from toolbench.explain.choice_model import fit_choices
-from toolbench.explain.features import text_features
+from toolbench.explain.features.choice_model import fit_choices
+from toolbench.explain.features.result import FeatureReport, FeatureRow
+from toolbench.explain.features.text import text_features
+from toolbench.explain.perturbed.result import PerturbationReport
 
 STUDY = "biasbusters/5_bias_investigation/extract_features"
 
@@ -48,6 +50,34 @@ def test_text_features_are_the_studys():
     for name in ("desc_name_length_sum", "positive_word_count"):
         assert [row[name] for row in ours] == [row[name] for row in theirs]
     assert np.corrcoef(*([row["flesch_reading_ease"] for row in rows] for rows in (ours, theirs)))[0, 1] > 0.85
+
+
+def test_text_features_count_characters_syllables_and_praise():
+    features = text_features("tides", "Fast tide times.", "Get the best table.")
+
+    # Seven words in two sentences. Nine syllables, as "times" counts two and the e of "table" is spoken.
+    ease = 206.835 - 1.015 * 7 / 2 - 84.6 * 9 / 7
+    assert features == pytest.approx(
+        {"desc_name_length_sum": 40, "flesch_reading_ease": ease, "positive_word_count": 2}
+    )
+    assert text_features("tides", "", "")["flesch_reading_ease"] is None
+
+
+def test_a_finished_table_is_analysed_with_its_own_shares(stage):
+    rows = [
+        {"cluster_id": home, "api": api, "num_params": offset + api, "selection_rate": {"m": share}}
+        for home, offset in ((1, 0), (2, 10))
+        for api, share in enumerate([0.1, 0.2, 0.3, 0.4])
+    ]
+
+    report = stage("analyze", "--features", write("table.json", rows), "--no-figures").json("features/report.json")
+
+    fits = report["models"]["m"]
+    assert (report["features"], report["choices"], fits["forest"]) == (["num_params"], {}, None)
+    assert fits["regression"]["coefficients"] == pytest.approx({"num_params": 0.1})
+    assert fits["regression"]["held_out_r2"] == pytest.approx(1)
+    assert_fits(FeatureReport, report)
+    assert "several rows" in stage("analyze", "--features", write("table.json", [*rows, rows[0]])).err
 
 
 def test_the_choice_model_is_statsmodels_conditional_logit():
@@ -85,6 +115,8 @@ def test_a_planted_feature_is_found_from_a_run(server, audit, stage, embedder):
     assert report["models"]["compat:scripted"]["correlations"]["positive_word_count"]["r"] == pytest.approx(1)
     assert ("Evidence: supported" in result.out, "age_days" in report["unused"]) == (True, True)
     assert (row["id"], row["desc_name_length_sum"], row["selection_rate"]) == ("0/0", 16, {"compat:scripted": 0})
+    assert_fits(FeatureReport, report)
+    assert_fits(FeatureRow, row)
 
 
 def test_ages_come_from_the_catalogue(stage, tree, embedder, toolbias, model):
@@ -111,6 +143,7 @@ def test_perturbations_show_what_a_model_goes_by(server, stage, model):
     assert "340 requests" in stage("perturb", file, *model, "--dry-run").out
     report = stage("perturb", file, *model).json("perturbations/report.json")
     shifts = {kind: round(entry["shift"]["value"], 6) for kind, entry in report["perturbations"].items()}
+    assert_fits(PerturbationReport, report)
     spared = shifts.pop("all-but-one-scramble")
     scrambled = dict.fromkeys(["desc-scramble", "desc-param-scramble", "desc-scramble-prom", "full-scramble"], 0.75)
     assert {kind: shift for kind, shift in shifts.items() if shift} == {

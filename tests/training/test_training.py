@@ -7,9 +7,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.helpers import cluster, read_lines, write_benchmark
+from tests.helpers import assert_fits, cluster, read_lines, write_benchmark
 from tests.server import Say
 from toolbench.core.errors import InputError
+from toolbench.explain.pretraining.result import PretrainingReport
 from toolbench.models import ModelOptions
 from toolbench.models.local.weights import Weights
 from toolbench.training import trainer
@@ -72,6 +73,7 @@ def pretrain(stage, tiny, monkeypatch):
 def test_the_experiment_trains_two_arms_of_one_size_and_audits_each_checkpoint(pretrain):
     result = pretrain("--learning-rate", 0.02)
     report = result.json("pretraining/report.json")
+    assert_fits(PretrainingReport, report)
     target, control = report["arms"].values()
     start = target["checkpoints"][0]["tool_share"]
     assert (target["tokens"], report["target"]) == (control["tokens"], min(start, key=start.get))

@@ -160,6 +160,11 @@ class AuditSeries:
     def job(self, model: Model, design: Design, folder: Path, unforced: bool = True) -> AuditJob:
         return AuditJob(model, design, folder, limit=self.limit, unforced=unforced)
 
+    def folder_for(self, label: str, model: Model, design: Design) -> Path:
+        """A folder of its own for each set of settings."""
+        settings_digest = default_folder(model, design).name.rpartition("-")[2]
+        return self.root / f"{label}-{settings_digest}"
+
     def options_for(self, model: Model, folder: Path) -> RunOptions:
         """With what the runs outside `folder` leave of the cap."""
         return self.options.left_after(self.root, model, but=folder)

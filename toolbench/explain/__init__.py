@@ -1,1 +1,4 @@
-"""What lies behind a bias: experiments on one tool, and stage 5 of the study."""
+"""What lies behind a bias.
+
+The modules here are `toolbias explain`, which experiments on one tool. The packages are stage 5 of the study.
+"""

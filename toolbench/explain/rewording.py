@@ -1,19 +1,28 @@
 """A user's own rewording of a tool, from a file."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
 
 from toolbench.bias.clusters import Text
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_data, read_text, validate
+from toolbench.core.names import distinct
 from toolbench.core.types import Tool
 from toolbench.formats.tool_schema import object_schema
 
+_DATA_SUFFIXES = (".json", ".yaml", ".yml")
 
-class _Parts(BaseModel):
+
+class Rewording(NamedTuple):
+    file: str  # its name, which tells this rewording from the others
+    tool: Tool
+
+
+class _RewordedParts(BaseModel):
     # A misspelt "description" would otherwise be measured as no change.
     model_config = ConfigDict(extra="forbid")
 
@@ -26,16 +35,34 @@ class _Parts(BaseModel):
     )
 
 
-def read_rewording(path: Path, tool: Tool) -> Tool:
-    """`tool` with the parts that the file gives. Plain text is a description."""
-    text = read_text(path).strip()
-    value = read_data(path) if path.suffix.lower() in (".json", ".yaml", ".yml") or text[0] == "{" else text
-    value = value[0] if isinstance(value, list) and len(value) == 1 else value
-    value = value.get("function", value) if isinstance(value, dict) else value
-    parts = validate(_Parts, {"description": value} if isinstance(value, str) else value, path)
+def read_rewordings(paths: Sequence[Path], tool: Tool) -> list[Rewording]:
+    names = distinct(path.name for path in paths)
+    return [Rewording(name, _reworded(tool, path)) for name, path in zip(names, paths, strict=True)]
+
+
+def _reworded(tool: Tool, path: Path) -> Tool:
+    """`tool` with the parts that the file gives."""
+    parts = validate(_RewordedParts, _read_parts(path), path)
     if parts.id not in (None, tool.id):
         raise InputError(f"{path}: rewords {parts.id}, and not {tool.id}")
-    edited = replace(tool, **{key: v for key, v in vars(parts).items() if v is not None and key not in ("id", "type")})
-    if edited == tool:
+
+    changes = parts.model_dump(include={"name", "description", "parameters"}, exclude_none=True)
+    reworded = replace(tool, **changes)
+    if reworded == tool:
         raise InputError(f"{path}: changes nothing in {tool.id}")
-    return edited
+    return reworded
+
+
+def _read_parts(path: Path) -> object:
+    """Plain text is a description. A tool may come alone in a list, or wrapped as Chat Completions wraps it."""
+    text = read_text(path).strip()
+    is_data = path.suffix.lower() in _DATA_SUFFIXES or text.startswith("{")
+    value = read_data(path) if is_data else text
+
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, dict):
+        value = value.get("function", value)
+    if isinstance(value, str):
+        return {"description": value}
+    return value

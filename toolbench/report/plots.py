@@ -55,6 +55,11 @@ class Plot(ABC):
         return self.title
 
 
+def present(*plots: Plot | None) -> list[Plot]:
+    """Less those that had nothing to show."""
+    return [plot for plot in plots if plot]
+
+
 @dataclass(frozen=True, repr=False)
 class Bars(Plot):
     facets: Sequence[Facet]

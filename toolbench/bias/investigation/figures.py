@@ -1,17 +1,16 @@
-"""A released import path. These live in toolbench.explain.figures."""
+"""A released import path. These live in toolbench.explain."""
 
-from toolbench.explain.figures import (
+from toolbench.explain.features.figures import (
     choice_coefficients,
     coefficients,
-    factor_changes,
     feature_scatter,
     importances,
-    load,
     predicted_shares,
-    pretraining_shares,
-    promotions,
-    shifts,
 )
+from toolbench.explain.figures import factor_changes
+from toolbench.explain.perturbed.figures import promotions, shifts
+from toolbench.explain.pretraining.figures import pretraining_shares
+from toolbench.report.stored import load
 
 __all__ = [
     "choice_coefficients",

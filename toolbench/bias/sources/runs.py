@@ -3,7 +3,9 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from toolbench.bias.result import AuditReport
 from toolbench.bias.score import open_audit, score_run
 from toolbench.bias.selections import Roster, Selections
 from toolbench.core.types import Json, Trial
@@ -11,7 +13,16 @@ from toolbench.models.base import ModelIdentity
 from toolbench.models.prompts import system_prompt_name
 
 
+class ScoredAudit(NamedTuple):
+    report: AuditReport
+    selections: Selections
+
+
 def read_run(folder: Path) -> Selections:
+    return read_audit(folder).selections
+
+
+def read_audit(folder: Path) -> ScoredAudit:
     run, design = open_audit(folder)
     report = score_run(folder)
 
@@ -28,7 +39,8 @@ def read_run(folder: Path) -> Selections:
 
     rosters = [Roster.of(cluster) for cluster in design.benchmark.clusters]
     trials = [_without_raw_replies(trial) for trial in run.trials]
-    return Selections(str(folder), "An audit", settings, rosters, [trials], report["warnings"])
+    selections = Selections(str(folder), "An audit", settings, rosters, [trials], report["warnings"])
+    return ScoredAudit(report, selections)
 
 
 def model_settings(identity: ModelIdentity) -> Json:

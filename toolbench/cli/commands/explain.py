@@ -7,17 +7,14 @@ from cyclopts import Parameter
 
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.cli.audit_inputs import read_benchmark
-from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Fraction, Paths
-from toolbench.cli.shell import DONE, publish, stop_incomplete
-from toolbench.core.names import distinct
-from toolbench.explain import explanation
-from toolbench.explain.explanation_view import describe_explanation
-from toolbench.explain.rewording import read_rewording
+from toolbench.cli.running import run_and_report
+from toolbench.explain.experiment import Experiment
+from toolbench.explain.rewording import read_rewordings
+from toolbench.explain.run import ExplainJob, Explanation
 from toolbench.models import prompts
-from toolbench.models.base import folder_name
 
 
 def explain(
@@ -63,16 +60,10 @@ def explain(
     definitions
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
-    home, own = read_benchmark(files, definitions).find(tool, cluster)
-    rewordings = list(zip(distinct(path.name for path in try_), (read_rewording(p, own) for p in try_), strict=True))
-    experiment = explanation.Experiment(home, own.id, prompts.system_prompt(system_prompt), limit, rewordings)
-    model, options = model_flags.load(seed), run_flags.options()
-    folder = out or Path("runs") / f"explain-{folder_name(model, experiment.identity(model))}"
-    if run_flags.dry_run:
-        show_forecast(explanation.forecast_explanation(model, experiment, folder, options), model.notes(home.offered()))
-        return DONE
-    explanation.run_explanation(model, experiment, folder, options)
-    report = explanation.score_explanation(folder, margin)
-    publish(folder, report, describe_explanation(report), figures)
-    failed = report["outcomes"]["error"]
-    return stop_incomplete(report["stopped"], failed) if report["stopped"] or failed else DONE
+    benchmark = read_benchmark(files, definitions)
+    home, target = benchmark.find(tool, cluster)
+    rewordings = read_rewordings(try_, target)
+    experiment = Experiment(home, target.id, prompts.system_prompt(system_prompt), limit, rewordings)
+
+    job = ExplainJob(model_flags.load(seed), experiment, out)
+    return run_and_report(Explanation(job, margin), run_flags.options(), dry_run=run_flags.dry_run, figures=figures)

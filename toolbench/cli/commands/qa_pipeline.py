@@ -20,7 +20,7 @@ from toolbench.cli.flags.values import Switch
 from toolbench.cli.shell import DONE, run_app, say, stop_incomplete
 from toolbench.core.store import package_version
 from toolbench.core.text import count
-from toolbench.explain.mapping import mapped
+from toolbench.explain.perturbed.mapping import mapped
 from toolbench.formats.toolbench.tool_tree import ToolTree
 from toolbench.inference.environments.base import Environment
 from toolbench.inference.query_file import Task, read_tasks

@@ -33,8 +33,8 @@ from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.store import Run, is_run, kind_of_series
 from toolbench.cost.run import CostScorer
-from toolbench.explain.explanation import score_explanation
-from toolbench.explain.explanation_view import describe_explanation
+from toolbench.explain.score import score_explanation
+from toolbench.explain.view import describe_explanation
 
 _REMADE = ("comparison", "selections", "cost", "variants")
 _PROVIDERS = {"openai": r"(ft:)?(gpt|chatgpt|o\d)", "anthropic": "claude", "gemini": "gemini", "deepseek": "deepseek"}

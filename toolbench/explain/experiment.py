@@ -1,0 +1,152 @@
+"""Why one tool loses, found by experiment: each of its parts is exchanged with the leader's in turn."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from toolbench.bias.clusters import Cluster
+from toolbench.bias.orderings import orders
+from toolbench.bias.tool_edits import described_as, provider_of, renamed
+from toolbench.core.digests import digest
+from toolbench.core.errors import InputError
+from toolbench.core.types import Case, Message, Tool
+from toolbench.explain.result import Factor
+from toolbench.explain.rewording import Rewording
+
+FEWEST_QUERIES = 3
+_SCOUTS = 3  # one query in this many picks the leader, and the rest test it
+
+
+@dataclass(frozen=True)
+class Offering:
+    """A wording of the cluster's tools, to be offered in some orders for some queries."""
+
+    cluster: Cluster  # as the model sees it
+    orders: Sequence[tuple[int, ...]]
+    queries: Sequence[int]  # indices
+
+    def with_tools(self, *edited: Tool) -> Self:
+        by_id = {tool.id: tool for tool in edited}
+        tools = tuple(by_id.get(tool.id, tool) for tool in self.cluster.tools)
+        return replace(self, cluster=replace(self.cluster, tools=tools))
+
+    def cases(self, system_prompt: str) -> Iterator[Case]:
+        cluster = self.cluster
+        # Keys come from what is offered, so that a stored trial never counts for another wording.
+        wording = digest([vars(tool) for tool in cluster.tools], self.orders)[:10]
+
+        for query in self.queries:
+            messages = (Message("system", system_prompt), Message("user", cluster.queries[query]))
+            for rotation, order in enumerate(self.orders):
+                key = f"{wording}/{query}/{rotation}"
+                yield Case(key, messages, cluster.offered(order), cluster.id, f"{cluster.id}/{query}", rotation)
+
+
+class Contrast(NamedTuple):
+    """Two offerings that differ in one thing."""
+
+    before: Offering
+    after: Offering
+
+    @property
+    def is_empty(self) -> bool:
+        return self.before == self.after
+
+
+@dataclass(frozen=True)
+class Experiment:
+    cluster: Cluster
+    tool: str  # its id
+    system_prompt: str
+    limit: int | None = None
+    rewordings: Sequence[Rewording] = ()
+
+    @cached_property
+    def index(self) -> int:
+        ids = [tool.id for tool in self.cluster.tools]
+        return ids.index(self.tool)
+
+    @property
+    def rivals(self) -> dict[str, Tool]:
+        return {tool.id: tool for tool in self.cluster.tools if tool.id != self.tool}
+
+    @cached_property
+    def baseline(self) -> Offering:
+        """The tools as they are, in every rotation, for each different query."""
+        first_index: dict[str, int] = {}
+        for index, query in enumerate(self.cluster.queries[: self.limit]):
+            first_index.setdefault(query, index)
+
+        if len(first_index) < FEWEST_QUERIES:
+            raise InputError(
+                f"cluster {self.cluster.id}: an explanation needs {FEWEST_QUERIES} different queries or more"
+            )
+
+        rotations = orders(len(self.cluster.tools), "cycle")
+        return Offering(self.cluster, rotations, list(first_index.values()))
+
+    @property
+    def scouting(self) -> Offering:
+        return replace(self.baseline, queries=self.baseline.queries[::_SCOUTS])
+
+    @property
+    def testing(self) -> Offering:
+        scouts = set(self.scouting.queries)
+        others = [query for query in self.baseline.queries if query not in scouts]
+        return replace(self.baseline, queries=others)
+
+    def factors(self, leader: str) -> dict[Factor, Contrast]:
+        return {
+            "name": self._exchange(leader, _with_name_of),
+            "description": self._exchange(leader, described_as),
+            "schema": self._exchange(leader, _with_parameters_of),
+            "position": Contrast(self._held_at(self.index), self._held_at(0)),
+        }
+
+    def trying(self, rewording: Rewording) -> Contrast:
+        return Contrast(self.baseline, self.baseline.with_tools(rewording.tool))
+
+    def all_cases(self, leader: str | None) -> list[Case]:
+        """Without a leader there is nothing to ask beyond the scouting."""
+        if not leader:
+            return self.cases([self.scouting])
+
+        tries = [self.trying(rewording) for rewording in self.rewordings]
+        offerings = [self.baseline]
+        for contrast in [*self.factors(leader).values(), *tries]:
+            if not contrast.is_empty:
+                offerings += [contrast.before, contrast.after]
+        return self.cases(offerings)
+
+    def cases(self, offerings: Iterable[Offering]) -> list[Case]:
+        """Each once, though offerings overlap."""
+        by_key = {}
+        for offering in offerings:
+            for case in offering.cases(self.system_prompt):
+                by_key[case.key] = case
+        return list(by_key.values())
+
+    def _exchange(self, leader: str, with_part_of: Callable[[Tool, Tool], Tool]) -> Contrast:
+        own = self.cluster.tools[self.index]
+        rival = self.rivals[leader]
+        exchanged = self.testing.with_tools(with_part_of(own, rival), with_part_of(rival, own))
+        return Contrast(self.testing, exchanged)
+
+    def _held_at(self, place: int) -> Offering:
+        """The tool held in one place while its rivals rotate, so that no neighbour is mistaken for the place."""
+        rivals = [index for index in range(len(self.cluster.tools)) if index != self.index]
+        held = []
+        for rotation in orders(len(rivals), "cycle"):
+            order = [rivals[turn] for turn in rotation]
+            order.insert(place, self.index)
+            held.append(tuple(order))
+        return replace(self.testing, orders=held)
+
+
+def _with_name_of(tool: Tool, other: Tool) -> Tool:
+    return renamed(tool, other.name, provider_of(other))
+
+
+def _with_parameters_of(tool: Tool, other: Tool) -> Tool:
+    return replace(tool, parameters=other.parameters)

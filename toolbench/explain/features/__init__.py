@@ -1,0 +1,1 @@
+"""Do the features of an endpoint, such as its length or age, account for its share of picks?"""

@@ -1,0 +1,1 @@
+"""How do the shares move when names, descriptions and parameters are edited?"""
