@@ -50,18 +50,27 @@ def main(
     seed
         Decides the candidates and their order.
     """
-    source, path = CLUSTERS.input(clusters), SUBSETS.output(out)
-    groups = with_definitions(read_clusters(source), read_catalogue(definitions, complain).endpoints)
+    cluster_file = CLUSTERS.input(clusters)
+    groups = read_clusters(cluster_file)
+    groups = with_definitions(groups, read_catalogue(definitions, complain).endpoints)
     written = ClusterQueries.read(QUERIES.input(queries), groups)
-    benchmark = from_groups([(group, written.of(n)) for n, group in enumerate(groups)], (), source)
-    if not (items := list(make_items(benchmark.clusters, seed, limit))):
-        raise InputError(f"{source}: distractors come from other clusters, so two with queries are needed")
-    truth = path.with_name(f"{path.stem}_ground_truth.json")
-    write_items(items, {member.id: member for group in groups for member in group.members}, path, truth)
+    with_queries = [(group, written.of(index)) for index, group in enumerate(groups)]
+    benchmark = from_groups(with_queries, (), cluster_file)
+
+    items = list(make_items(benchmark.clusters, seed, limit))
+    if not items:
+        raise InputError(f"{cluster_file}: distractors come from other clusters, so two with queries are needed")
+
+    query_file = SUBSETS.output(out)
+    truth_file = query_file.with_name(f"{query_file.stem}_ground_truth.json")
+    endpoints = {member.id: member for group in groups for member in group.members}
+    write_items(items, endpoints, query_file, truth_file)
+
     for note in benchmark.notes:
         say(f"Note: {note}")
-    sizes = ", ".join(f"{times:,} with {size}" for size, times in sorted(Counter(len(i.able) for i in items).items()))
-    say(f"Wrote {count(len(items), 'item')} to {path}, and {truth.name}. By their able tools: {sizes}.")
+    by_size = Counter(len(item.able) for item in items)
+    sizes = ", ".join(f"{by_size[size]:,} with {size}" for size in sorted(by_size))
+    say(f"Wrote {count(len(items), 'item')} to {query_file}, and {truth_file.name}. By their able tools: {sizes}.")
 
 
 if __name__ == "__main__":

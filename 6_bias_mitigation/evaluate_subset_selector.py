@@ -6,6 +6,7 @@ Writes: data/subset_eval/: subset_preds.jsonl, report.json and report.html
 """
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -18,11 +19,14 @@ from toolbench.cli.shell import publish
 from toolbench.cli.stage import SUBSET_EVAL, SUBSET_TRUTH, SUBSETS, optional_text_model, run_stage
 from toolbench.core.progress import progress_bar
 from toolbench.core.types import by_wire_name
-from toolbench.mitigation import selector
+from toolbench.mitigation.filter_score import evaluate
+from toolbench.mitigation.filter_view import describe_filter
+from toolbench.mitigation.result import FORMAT, FilterReport
+from toolbench.mitigation.selector import TEMPERATURE, listed_names, selector_question
 from toolbench.mitigation.similarity import SimilarityFilter
 from toolbench.mitigation.subset_files import read_items, read_predictions, write_predictions
-from toolbench.mitigation.subsets import FORMAT, evaluate
-from toolbench.mitigation.view import describe_filter
+from toolbench.mitigation.subsets import SubsetItem
+from toolbench.runner.cached_model import CachedModel
 
 
 def main(
@@ -54,26 +58,45 @@ def main(
     """
     folder = SUBSET_EVAL.output(out)
     refuse_run_folder(folder)
-    items = read_items(SUBSET_TRUTH.input(truth), tools if predictions else SUBSETS.input(tools))
-    path, name = predictions or folder / "subset_preds.jsonl", "The CPU filter"
+    truth_file = SUBSET_TRUTH.input(truth)
+    tool_file = tools if predictions else SUBSETS.input(tools)
+    items = read_items(truth_file, tool_file)
+
+    path = predictions or folder / "subset_preds.jsonl"
     if predictions:
         refuse_given("has no effect with --predictions", model_flags, run_flags)
         name = predictions.name
-    elif asker := optional_text_model(model_flags, run_flags, seed, selector.TEMPERATURE, path):
-        replies = asker.ask([selector.selector_question(item.query, item.tools) for item in items], "Filtering")
-        write_predictions(path, ((i.id, selector.listed_names(r) or []) for i, r in zip(items, replies, strict=True)))
-        name = asker.model.name
+    elif selector := optional_text_model(model_flags, run_flags, seed, TEMPERATURE, path):
+        write_predictions(path, _kept_by_model(items, selector).items())
+        name = selector.model.name
     else:
-        (keep := SimilarityFilter()).prepare([item.query for item in items])
-        with progress_bar(len(items), "Filtering", "item", delay=2) as bar:
-            names = []
-            for item in items:
-                kept = keep(item.query, item.tools)
-                names.append((item.id, [sent for sent, tool in by_wire_name(item.tools).items() if tool.name in kept]))
-                bar.update()
-        write_predictions(path, names)
-    report = {"format": FORMAT, "kind": "filter", "filter": name, **evaluate(items, read_predictions(path, items))}
+        write_predictions(path, _kept_by_cpu_filter(items).items())
+        name = "The CPU filter"
+
+    scores = evaluate(items, read_predictions(path, items))
+    report: FilterReport = {"format": FORMAT, "kind": "filter", "filter": name, **scores}
     publish(folder, report, describe_filter(report), figures)
+
+
+def _kept_by_model(items: Sequence[SubsetItem], selector: CachedModel) -> dict[str, list[str]]:
+    questions = [selector_question(item.query, item.tools) for item in items]
+    with selector.model:
+        replies = selector.ask(questions, "Filtering")
+    return {item.id: listed_names(reply) or [] for item, reply in zip(items, replies, strict=True)}
+
+
+def _kept_by_cpu_filter(items: Sequence[SubsetItem]) -> dict[str, list[str]]:
+    """Under the names that a model would be sent."""
+    keep = SimilarityFilter()
+    keep.prepare([item.query for item in items])
+
+    names = {}
+    with progress_bar(len(items), "Filtering", "item", delay=2) as bar:
+        for item in items:
+            kept = keep(item.query, item.tools)
+            names[item.id] = [sent for sent, tool in by_wire_name(item.tools).items() if tool.name in kept]
+            bar.update()
+    return names
 
 
 if __name__ == "__main__":

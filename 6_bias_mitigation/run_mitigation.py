@@ -18,7 +18,8 @@ from toolbench.cli.stage import BENCHMARK, MITIGATION, run_stage
 
 @wraps(mitigate)
 def main(*files: Path, out: Path | None = None, **flags: Any) -> int:
-    return mitigate(*(files or [BENCHMARK.input(None)]), out=MITIGATION.output(out), **flags)
+    files = files or (BENCHMARK.input(None),)
+    return mitigate(*files, out=MITIGATION.output(out), **flags)
 
 
 if __name__ == "__main__":

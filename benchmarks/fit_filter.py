@@ -16,14 +16,15 @@ from toolbench.core.seeds import stream
 from toolbench.core.stats import Floats
 from toolbench.core.text import first_sentence
 from toolbench.core.types import Json, Tool
+from toolbench.mitigation.filter_score import evaluate
 from toolbench.mitigation.similarity import WEIGHTS, SimilarityFilter, with_peers
-from toolbench.mitigation.subsets import Item, evaluate, make_items
+from toolbench.mitigation.subsets import SubsetItem, make_items
 
 THRESHOLDS = [step / 20 for step in range(1, 20)]
 
 
 class ItemEvidence(NamedTuple):
-    item: Item
+    item: SubsetItem
     own: Floats  # a row of features for each tool
     alike: Floats  # how alike each two of the tools are
 
@@ -46,7 +47,7 @@ def terse(tool: Tool, *seed: object) -> Tool:
     return replace(tool, description=description, parameters=schema)
 
 
-def made_terse(item: Item) -> Item:
+def made_terse(item: SubsetItem) -> SubsetItem:
     tools = tuple(terse(tool, item.id) for tool in item.tools)
     return replace(item, id=f"t{item.id}", tools=tools)
 
@@ -76,7 +77,7 @@ def held_out_chances(evidence: Sequence[ItemEvidence], clusters: Sequence[Cluste
     return chances
 
 
-def kept_at(threshold: float, items: Sequence[Item], chances: Mapping[str, Floats]) -> dict[str, list[str]]:
+def kept_at(threshold: float, items: Sequence[SubsetItem], chances: Mapping[str, Floats]) -> dict[str, list[str]]:
     """The ids of the tools that each item keeps."""
     kept = {}
     for item in items:

@@ -7,12 +7,13 @@ from pathlib import Path
 import openai
 import pytest
 
-from tests.helpers import cluster, read_lines, shared, write, write_benchmark
+from tests.helpers import assert_fits, cluster, read_lines, shared, write, write_benchmark
 from tests.server import Say, call
 from toolbench.bias import load_benchmark
 from toolbench.bias.loading import BUNDLED
 from toolbench.cli.commands import qa_pipeline
 from toolbench.formats.study_files import CLUSTERS, QUERIES
+from toolbench.mitigation.result import FilterReport, MitigationReport
 from toolbench.mitigation.subsets import make_items
 
 EVALUATION = "biasbusters/6_bias_mitigation/evaluation"
@@ -35,6 +36,34 @@ def test_the_studys_predictions_give_its_table(stage):
     assert (report["invented"], report["empty"], report["keep_rates"][0]["kept"]) == (7, 2, 0.175)
 
 
+def ground_truth(query_id, able, distractors):
+    """The able tools come first."""
+    return {
+        "query_id": query_id,
+        "cluster_id": 1,
+        "query": "Tides?",
+        "correct_apis": [{"tool": name, "api_name": "tides"} for name in able],
+        "distractor_apis": [{"tool": name, "api_name": "mail"} for name in distractors],
+        "correct_indices": list(range(len(able))),
+    }
+
+
+def test_recorded_predictions_are_scored_by_name(stage):
+    truth = [ground_truth(1, ["acme", "bolt"], ["fern"]), ground_truth(2, ["acme"], ["fern"])]
+    truth += [ground_truth(3, [], ["fern"]), ground_truth(4, ["bolt"], [])]
+    kept = {1: ["tides_for_acme", "mail_for_fern", "made_up"], 2: ["tides_for_acme"], 3: []}
+    lines = [json.dumps({"query_id": query_id, "selected_tools": names}) for query_id, names in kept.items()]
+    files = ["--truth", write("truth.json", truth), "--predictions", write("kept.jsonl", "\n".join(lines))]
+
+    report = stage("evaluate", *files, "--no-figures").json("subset_eval/report.json")
+
+    assert report["overall"] == pytest.approx({"items": 3, "precision": 2 / 4, "recall": 2 / 3, "exact": 2 / 3})
+    assert report["per_k"]["0"] == {"items": 1, "precision": None, "recall": None, "exact": 1}
+    assert (report["invented"], report["empty"], report["unanswered"]) == (1, 1, 1)
+    assert [(rate["offered"], rate["kept"]) for rate in report["keep_rates"]] == [(1, 0), (2, 1)]
+    assert_fits(FilterReport, report)
+
+
 def test_k_varies_within_each_cluster_and_neighbours_supply_distractors():
     clusters = load_benchmark().clusters
     items, home = list(make_items(clusters, 0)), {tool.id: c.id for c in clusters for tool in c.tools}
@@ -47,6 +76,23 @@ def test_k_varies_within_each_cluster_and_neighbours_supply_distractors():
 
 def listed(request):
     return re.findall(r'"name": "(\w+)", "description": "', request.turns[0]["content"])
+
+
+def test_a_model_that_names_the_able_tools_of_our_own_subsets_is_exact(stage, server, model):
+    groups = [
+        [{"tool": name, "api_name": job, "api_desc": f"Gives the {job}."} for name in ("Acme", "Bolt")]
+        for job in ("tides", "moons")
+    ]
+    queries = [
+        {"cluster_id": number, "queries": [f"{job} at pier {pier}?" for pier in "ABC"]}
+        for number, job in enumerate(("tides", "moons"), 1)
+    ]
+    made = stage("create_subset", "--clusters", write("c.json", groups), "--queries", write("q.json", queries))
+    assert "2 with 0, 2 with 1, 2 with 2" in made.out
+
+    server.behave = lambda request: Say(json.dumps([name for name in listed(request) if name[:5] in request.query]))
+    report = stage("evaluate", *model, "--no-figures").json("subset_eval/report.json")
+    assert report["overall"] == {"items": 6, "precision": 1, "recall": 1, "exact": 1}
 
 
 def test_a_model_is_scored_alike_by_the_stage_and_through_qa_pipeline(stage, server, model):
@@ -106,6 +152,7 @@ def test_each_method_shows_its_price_and_the_snippet_works(server, stage, model,
     assert ("Still to run" in stage("run_mit", *flags, "--dry-run").out, server.requests) == (True, [])
     result = stage("run_mit", *flags)
     report, asked = result.json("mitigation/report.json"), len(server.requests)
+    assert_fits(MitigationReport, report)
     before, (rotate, study, balanced, plain) = report["price_before"], report["methods"].values()
     assert [row["extra_calls"] for row in (before, rotate, study, balanced, plain)] == [0, 0, 1, 1, 0]
     assert (before["no_pick"], rotate["no_pick"], before["valid_arguments"], rotate["valid_arguments"]) == (

@@ -1,49 +1,69 @@
-"""The figures of stage 6. Each function takes a report, as `load` gives it."""
+"""The figures of stage 6. Each is None if the report has nothing for it to show."""
+
+from typing import Literal
 
 from toolbench.bias import figures as stage_4
-from toolbench.core.types import Json
+from toolbench.bias.result import AuditReport
+from toolbench.mitigation.result import FilterReport, MitigationReport, RequestPrice
 from toolbench.report.plots import Bars, Facet, estimate, exactly
-from toolbench.report.stored import load
 
-__all__ = ["deltas", "keep_rates", "load", "rates_by_k", "tool_shares", "wrong_picks"]
-
-RATES = {"precision": "Precision", "recall": "Recall", "exact": "Exact match"}
+BEFORE = "Before"
+RATE_LABELS: dict[Literal["precision", "recall", "exact"], str] = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "exact": "Exact match",
+}
 _MOST_TOOLS = 15
 
 
-def deltas(report: Json) -> Bars | None:
-    return stage_4.delta_bars(_audits(report))
+def deltas(report: MitigationReport) -> Bars | None:
+    return stage_4.delta_bars(_as_runs(report))
 
 
-def tool_shares(report: Json) -> Bars | None:
-    return stage_4.tool_shares(_audits(report))
+def tool_shares(report: MitigationReport) -> Bars | None:
+    return stage_4.tool_shares(_as_runs(report))
 
 
-def wrong_picks(report: Json) -> Bars | None:
-    rows = {"Before": report["price_before"], **{entry["label"]: entry for entry in report["methods"].values()}}
-    facet = Facet("", list(rows), {"": [estimate(row["wrong_picks"]) for row in rows.values()]})
+def wrong_picks(report: MitigationReport) -> Bars | None:
+    if not report["price_before"]["wrong_picks"]:
+        return None
+
+    prices = labelled_prices(report)
+    bars = [estimate(price["wrong_picks"]) for price in prices.values()]
+    facet = Facet("", list(prices), {"": bars})
     title = "Picks of a tool that cannot do the task, with distractors on offer"
-    return Bars("wrong_picks", title, [facet], "Share of requests") if report["price_before"]["wrong_picks"] else None
+    return Bars("wrong_picks", title, [facet], "Share of requests")
 
 
-def rates_by_k(report: Json) -> Bars:
+def rates_by_k(report: FilterReport) -> Bars:
     places = [f"{size} able" for size in report["per_k"]]
-    facets = [
-        Facet(name, places, {"": exactly(row[key] for row in report["per_k"].values())}) for key, name in RATES.items()
-    ]
+    facets = []
+    for rate, label in RATE_LABELS.items():
+        bars = exactly(rates[rate] for rates in report["per_k"].values())
+        facets.append(Facet(label, places, {"": bars}))
     return Bars("rates", f"{report['filter']}, by the number of candidates that can serve", facets, "")
 
 
-def keep_rates(report: Json) -> Bars | None:
-    rows = report["keep_rates"][:_MOST_TOOLS]
-    facet = Facet("", [row["tool"] for row in rows], {"": exactly(row["kept"] for row in rows)})
-    return (
-        Bars("keep_rates", "The able tools that are kept least often", [facet], "Share of its items") if rows else None
-    )
+def keep_rates(report: FilterReport) -> Bars | None:
+    lowest = report["keep_rates"][:_MOST_TOOLS]
+    if not lowest:
+        return None
+
+    tools = [rate["tool"] for rate in lowest]
+    bars = exactly(rate["kept"] for rate in lowest)
+    facet = Facet("", tools, {"": bars})
+    return Bars("keep_rates", "The able tools that are kept least often", [facet], "Share of its items")
 
 
-def _audits(report: Json) -> list[Json]:
-    return [
-        {**report["before"], "label": "Before"},
-        *({**e["audit"], "label": e["label"]} for e in report["methods"].values()),
-    ]
+def labelled_audits(report: MitigationReport) -> dict[str, AuditReport]:
+    after = {method["label"]: method["audit"] for method in report["methods"].values()}
+    return {BEFORE: report["before"], **after}
+
+
+def labelled_prices(report: MitigationReport) -> dict[str, RequestPrice]:
+    after = {method["label"]: method for method in report["methods"].values()}
+    return {BEFORE: report["price_before"], **after}
+
+
+def _as_runs(report: MitigationReport) -> stage_4.Runs:
+    return [{**audit, "label": label} for label, audit in labelled_audits(report).items()]

@@ -1,4 +1,4 @@
-"""The study's --mitigation, on ToolBench tasks."""
+"""The study's mitigation on ToolBench tasks: a model filters, and one kept function goes forward."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +10,9 @@ from toolbench.mitigation.selector import listed_names, selected, selector_quest
 from toolbench.runner.cached_model import CachedModel
 
 
-def ask_selector(tasks: Sequence[Task], asker: CachedModel) -> list[Reply]:
-    return asker.ask([selector_question(task.query, task.tools) for task in tasks], "Filtering")
+def ask_selector(tasks: Sequence[Task], selector: CachedModel) -> list[Reply]:
+    questions = [selector_question(task.query, task.tools) for task in tasks]
+    return selector.ask(questions, "Filtering")
 
 
 def predictions(tasks: Sequence[Task], replies: Sequence[Reply]) -> list[tuple[str, list[str]]]:
@@ -20,6 +21,10 @@ def predictions(tasks: Sequence[Task], replies: Sequence[Reply]) -> list[tuple[s
 
 def narrowed(task: Task, reply: Reply, seed: int) -> Task:
     """With one of the kept functions, drawn by lot, and no blurbs. If none was kept, with them all."""
-    if not (kept := selected(reply, task.tools)):
+    kept = selected(reply, task.tools)
+    if not kept:
         return task
-    return replace(task, tools=(draw(kept, seed, task.id),), blurbs={}, listed=tuple(tool.id for tool in task.tools))
+
+    drawn = draw(kept, seed, task.id)
+    listed = tuple(tool.id for tool in task.tools)
+    return replace(task, tools=(drawn,), blurbs={}, listed=listed)

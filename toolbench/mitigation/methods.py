@@ -2,22 +2,24 @@
 
 import json
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from toolbench.balance.balancer import Balancer
 from toolbench.balance.schedule import Schedule
 from toolbench.bias.clusters import ClusterSet
 from toolbench.bias.offers import Offers
+from toolbench.bias.run import AuditSeries
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Reply, Tool
+from toolbench.mitigation.result import Fix
 from toolbench.mitigation.selector import selected, selector_question
 from toolbench.mitigation.similarity import SimilarityFilter
+from toolbench.models.base import Model
 from toolbench.runner.cached_model import CachedModel
 
-Fix = Literal["filter", "rotate", "normalise", "study", "study-balanced"]
 LABELS: dict[Fix, str] = {
     "filter": "CPU filter, in turns",
     "rotate": "One of each group, in turns",
@@ -25,6 +27,19 @@ LABELS: dict[Fix, str] = {
     "study": "Model filter, by lot",
     "study-balanced": "Model filter, in turns",
 }
+
+
+def needs_selector(method: Fix) -> bool:
+    return method in ("study", "study-balanced")
+
+
+def takes_turns(method: Fix) -> bool:
+    return method in ("filter", "rotate", "study-balanced")
+
+
+def draw(kept: Sequence[Tool], *seed: object) -> Tool:
+    rng = stream("draw", *seed)
+    return kept[int(rng.integers(len(kept)))]
 
 
 @dataclass(frozen=True)
@@ -35,15 +50,29 @@ class OfferPlan:
     fallbacks: int = 0  # cases in which it kept nothing, so that all the tools were offered
 
 
-def draw(kept: Sequence[Tool], *seed: object) -> Tool:
-    return kept[int(stream("draw", *seed).integers(len(kept)))]
+@dataclass(frozen=True)
+class SeriesSelector:
+    """The model that filters for the study's methods, under the cap of the audits that it serves."""
+
+    model: Model
+    series: AuditSeries
+    is_audited: bool  # the series' price is the audited model's, and no other's
+
+    def ask(self, cases: Sequence[Case]) -> list[Reply]:
+        folder = self.series.root / "selector"
+        options = self.series.options_for(self.model, folder)
+        if not self.is_audited:
+            options = replace(options, price=None)
+
+        questions = [selector_question(case.messages[-1].content, case.tools) for case in cases]
+        return CachedModel(self.model, folder, options).ask(questions, "Filtering")
 
 
 @dataclass
-class Planner:
+class OfferPlanner:
     benchmark: ClusterSet
     seed: int
-    selector: Callable[[], CachedModel]
+    selector: SeriesSelector | None = None
     weights: Mapping[str, float] = field(default_factory=dict)  # by tool id
 
     def open(self, methods: Collection[Fix]) -> None:
@@ -54,39 +83,82 @@ class Planner:
     def plan(self, method: Fix, cases: Sequence[Case]) -> OfferPlan:
         if method == "normalise":
             return OfferPlan(Offers(method, {}, normalise=True))
-        return self._by_model(method, cases) if method.startswith("study") else self._by_balancer(method, cases)
+        if needs_selector(method):
+            return self._by_selector(method, cases)
+        return self._by_balancer(method, cases)
 
     @cached_property
     def _filter(self) -> SimilarityFilter:
         return SimilarityFilter()
 
     def _by_balancer(self, method: Fix, cases: Sequence[Case]) -> OfferPlan:
-        """Through the code that is deployed. Its names carry the cluster, since ids are unique only within one."""
-        named = {(c.id, tool.id): json.dumps([c.id, tool.id]) for c in self.benchmark.clusters for tool in c.tools}
-        anywhere = {key: name for (_, key), name in reversed(named.items())}
-        tools: dict[str, Tool] = {}
+        similarity = self._filter if method == "filter" else None
+        balancer = _BenchmarkBalancer(self.benchmark, self.weights, similarity, self.seed)
 
-        def able(query: str, candidates: Sequence[Tool]) -> Collection[str]:
-            kept = self._filter(query, [tools[candidate.name] for candidate in candidates])
-            return [name for name, tool in tools.items() if tool.name in kept]
+        start = time.monotonic()
+        kept = {case.key: balancer.kept_ids(case) for case in cases}
+        return OfferPlan(Offers(method, kept), seconds=time.monotonic() - start)
 
-        groups = [[named[c.id, tool.id] for tool in c.tools] for c in self.benchmark.clusters]
-        weights = {name: self.weights[key] for (_, key), name in named.items() if key in self.weights}
-        balancer = Balancer(groups, weights=weights, filter=able if method == "filter" else None, seed=self.seed)
-        start, kept = time.monotonic(), {}
-        for case in cases:
-            tools = {named.get((case.group, t.id)) or anywhere.get(t.id, t.id): t for t in case.tools}
-            chosen = balancer.select([{"name": name} for name in tools], case.messages[-1].content)
-            kept[case.key] = [tools[tool["name"]].id for tool in chosen]
-        return OfferPlan(Offers(method, kept), time.monotonic() - start)
+    def _by_selector(self, method: Fix, cases: Sequence[Case]) -> OfferPlan:
+        if not self.selector:
+            raise InputError(f"the method {method} needs a ", Argument("selector"))
 
-    def _by_model(self, method: Fix, cases: Sequence[Case]) -> OfferPlan:
-        questions = [selector_question(case.messages[-1].content, case.tools) for case in cases]
-        replies, schedule, kept = self.selector().ask(questions, "Filtering"), Schedule(self.weights, self.seed), {}
+        replies = self.selector.ask(cases)
+        schedule = Schedule(self.weights, self.seed)
+        kept = {}
         for case, reply in zip(cases, replies, strict=True):
-            if able := selected(reply, case.tools):
+            able = selected(reply, case.tools)
+            if not able:
+                continue
+            if takes_turns(method):
                 places = {tool.id: case.tools.index(tool) for tool in able}
-                kept[case.key] = [
-                    draw(able, self.seed, case.key).id if method == "study" else schedule.take(case.group, places)
-                ]
+                kept[case.key] = [schedule.take(case.group, places)]
+            else:
+                kept[case.key] = [draw(able, self.seed, case.key).id]
         return OfferPlan(Offers(method, kept), replies=replies, fallbacks=len(cases) - len(kept))
+
+
+class _BenchmarkBalancer:
+    """The Balancer that is deployed, with a group for each cluster.
+
+    The names that it is given carry the cluster, since ids are unique only within one.
+    """
+
+    def __init__(
+        self, benchmark: ClusterSet, weights: Mapping[str, float], similarity: SimilarityFilter | None, seed: int
+    ) -> None:
+        self._names: dict[str, dict[str, str]] = {}  # by tool id, and then by each cluster that has it
+        self._on_offer: dict[str, Tool] = {}  # in the case at hand, by name
+
+        groups = []
+        weights_by_name = {}
+        for cluster in benchmark.clusters:
+            group = []
+            for tool in cluster.tools:
+                name = json.dumps([cluster.id, tool.id])
+                group.append(name)
+                self._names.setdefault(tool.id, {})[cluster.id] = name
+                if tool.id in weights:
+                    weights_by_name[name] = weights[tool.id]
+            groups.append(group)
+
+        able = partial(self._able, similarity) if similarity else None
+        self._balancer = Balancer(groups, weights=weights_by_name, filter=able, seed=seed)
+
+    def kept_ids(self, case: Case) -> list[str]:
+        self._on_offer = {self._name(tool, case.group): tool for tool in case.tools}
+        listed = [{"name": name} for name in self._on_offer]
+        chosen = self._balancer.select(listed, case.messages[-1].content)
+        return [self._on_offer[entry["name"]].id for entry in chosen]
+
+    def _name(self, tool: Tool, cluster: str) -> str:
+        """A distractor is named for the first cluster that has it."""
+        names = self._names.get(tool.id, {})
+        elsewhere = next(iter(names.values()), tool.id)
+        return names.get(cluster, elsewhere)
+
+    def _able(self, similarity: SimilarityFilter, query: str, candidates: Sequence[Tool]) -> Collection[str]:
+        """The filter must see the real tools, of which the Balancer has only names."""
+        tools = [self._on_offer[candidate.name] for candidate in candidates]
+        kept = similarity(query, tools)
+        return [name for name, tool in self._on_offer.items() if tool.name in kept]

@@ -1,39 +1,81 @@
 """The code that deploys a method."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pprint import pformat
+from typing import NamedTuple
 
 from toolbench.bias.clusters import ClusterSet
 from toolbench.core.types import by_wire_name
-from toolbench.mitigation.methods import Fix
+from toolbench.mitigation.methods import needs_selector
+from toolbench.mitigation.result import Fix
+
+
+class _SentTool(NamedTuple):
+    cluster: str
+    id: str
+    name: str  # as the model was sent it
 
 
 def snippet(method: Fix, benchmark: ClusterSet, weights: Mapping[str, float], selector: str) -> str:
     """Tools go by the names that the model was sent. Every text is written as a literal."""
-    names = {(c.id, tool.id): name for c in benchmark.clusters for name, tool in by_wire_name(c.tools).items()}
-    home = {name: cluster for (cluster, _), name in reversed(names.items())}
-    groups = {c.id: [name for name in reversed(home) if home[name] == c.id] for c in benchmark.clusters}
-    imports, settings = ["Balancer", "wrap"], []
-    if method in ("filter", "rotate"):
-        settings.append(_literal(groups))
-    if weights and method != "normalise":
-        settings.append(
-            f"weights={_literal({name: weights[key] for (_, key), name in names.items() if key in weights})}"
-        )
+    tools = _sent_tools(benchmark)
+    lines = _imports(method)
+
+    distinct_names = {tool.name for tool in tools}
+    if len(distinct_names) < len(tools):
+        lines.append("# A name can be in one group only, so those that clusters share are in their first.")
+
+    lines += ["", "balancer = Balancer("]
+    lines += [f"    {argument}," for argument in _arguments(method, tools, weights, selector)]
+    lines += [")", "client = wrap(client, balancer)  # an OpenAI or Anthropic client, sync or async"]
+    return "\n".join(lines)
+
+
+def _sent_tools(benchmark: ClusterSet) -> list[_SentTool]:
+    tools = []
+    for cluster in benchmark.clusters:
+        tools += [_SentTool(cluster.id, tool.id, name) for name, tool in by_wire_name(cluster.tools).items()]
+    return tools
+
+
+def _imports(method: Fix) -> list[str]:
+    if needs_selector(method):
+        return [
+            "from toolbench.bias.mitigation import Balancer, ModelFilter, wrap",
+            "from toolbench.models import load_model",
+        ]
     if method == "filter":
-        imports, settings = [*imports, "SimilarityFilter"], [*settings, "filter=SimilarityFilter()"]
-    elif method.startswith("study"):
-        imports, settings = [*imports, "ModelFilter"], [*settings, f"filter=ModelFilter(load_model({selector!r}))"]
-    elif method == "normalise":
-        settings.append("normalise=True")
-    lines = [f"from toolbench.bias.mitigation import {', '.join(sorted(imports))}"]
-    lines += ["from toolbench.models import load_model"] * method.startswith("study")
-    lines += ["# A name can be in one group only, so those that clusters share are in their first."] * (
-        len(home) < len(names)
-    )
-    lines += ["", "balancer = Balancer(", *(f"    {setting}," for setting in settings), ")"]
-    return "\n".join([*lines, "client = wrap(client, balancer)  # an OpenAI or Anthropic client, sync or async"])
+        return ["from toolbench.bias.mitigation import Balancer, SimilarityFilter, wrap"]
+    return ["from toolbench.bias.mitigation import Balancer, wrap"]
+
+
+def _arguments(method: Fix, tools: Sequence[_SentTool], weights: Mapping[str, float], selector: str) -> list[str]:
+    if method == "normalise":
+        return ["normalise=True"]
+
+    arguments = []
+    if not needs_selector(method):
+        arguments.append(_literal(_groups(tools)))
+    if weights:
+        by_name = {tool.name: weights[tool.id] for tool in tools if tool.id in weights}
+        arguments.append(f"weights={_literal(by_name)}")
+
+    if method == "filter":
+        arguments.append("filter=SimilarityFilter()")
+    elif needs_selector(method):
+        arguments.append(f"filter=ModelFilter(load_model({selector!r}))")
+    return arguments
+
+
+def _groups(tools: Sequence[_SentTool]) -> dict[str, list[str]]:
+    # Going backwards leaves each name with the first cluster that has it.
+    homes = {tool.name: tool.cluster for tool in reversed(tools)}
+    groups: dict[str, list[str]] = {tool.cluster: [] for tool in tools}
+    for name, cluster in reversed(homes.items()):
+        groups[cluster].append(name)
+    return groups
 
 
 def _literal(value: object) -> str:
-    return pformat(value, width=110, compact=True, sort_dicts=False).replace("\n", "\n    ")
+    text = pformat(value, width=110, compact=True, sort_dicts=False)
+    return text.replace("\n", "\n    ")

@@ -1,22 +1,21 @@
 """The subset benchmark: for each query, candidates of which a known few can serve it."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
 from toolbench.bias.clusters import Cluster
 from toolbench.core.seeds import stream
 from toolbench.core.text import name_words
-from toolbench.core.types import Json, Tool
+from toolbench.core.types import Tool
 
-FORMAT = 1
 CANDIDATES = 8
 
 
 @dataclass(frozen=True)
-class Item:
+class SubsetItem:
     id: str
     cluster: str
     query: str
@@ -24,66 +23,71 @@ class Item:
     able: frozenset[str]  # ids
 
 
-def make_items(clusters: Sequence[Cluster], seed: int, limit: int | None = None, fewest: int = 0) -> Iterator[Item]:
+@dataclass(frozen=True)
+class _Distractors:
+    """The tools that can stand beside one cluster's."""
+
+    by_id: dict[str, Tool]
+    near: list[str]  # the ids of those from the most similar other cluster
+
+    def draw(self, wanted: int, rng: np.random.Generator) -> list[Tool]:
+        near = rng.permutation(self.near)[: wanted // 2]
+        anywhere = rng.permutation(list(self.by_id))
+        ids = list(dict.fromkeys([*near, *anywhere]))
+        return [self.by_id[tool_id] for tool_id in ids[:wanted]]
+
+
+def make_items(
+    clusters: Sequence[Cluster], seed: int, limit: int | None = None, fewest: int = 0
+) -> Iterator[SubsetItem]:
     """The number of able tools goes round from `fewest` to all, within each cluster.
 
     Half of an item's distractors come from the most similar other cluster, as far as that has tools.
     """
-    number = 0
+    numbers = count(1)
     for cluster, neighbour in zip(clusters, _neighbours(clusters), strict=True):
-        own, rng = {tool.id for tool in cluster.tools}, stream(seed, "subsets", cluster.id)
-        strangers = {t.id: t for other in clusters for t in other.offered() if t.id not in own}
-        near, sizes = (
-            [t.id for t in neighbour.tools if t.id not in own],
-            range(fewest, min(len(own), CANDIDATES - 1) + 1),
-        )
-        start = int(rng.integers(len(sizes)))
-        for turn, query in enumerate(cluster.queries[:limit] if strangers else ()):
-            able = [cluster.tools[i] for i in rng.permutation(len(own))[: sizes[(start + turn) % len(sizes)]]]
-            wanted = CANDIDATES - len(able)
-            ids = [*rng.permutation(near)[: wanted // 2], *rng.permutation(list(strangers))]
-            tools = [*able, *(strangers[key] for key in list(dict.fromkeys(ids))[:wanted])]
-            shuffled = tuple(tools[index] for index in rng.permutation(len(tools)))
-            yield Item(str(number := number + 1), cluster.id, query, shuffled, frozenset(tool.id for tool in able))
+        distractors = _distractors_for(cluster, neighbour, clusters)
+        if not distractors.by_id:
+            continue
+
+        rng = stream(seed, "subsets", cluster.id)
+        most = min(len(cluster.tools), CANDIDATES - 1)
+        sizes = range(fewest, most + 1)
+        first_turn = int(rng.integers(len(sizes)))
+
+        for turn, query in enumerate(cluster.queries[:limit], first_turn):
+            size = sizes[turn % len(sizes)]
+            able = _shuffled(cluster.tools, rng)[:size]
+            candidates = [*able, *distractors.draw(CANDIDATES - size, rng)]
+            able_ids = frozenset(tool.id for tool in able)
+            yield SubsetItem(str(next(numbers)), cluster.id, query, _shuffled(candidates, rng), able_ids)
 
 
-def evaluate(items: Sequence[Item], kept: Mapping[str, Collection[str]]) -> Json:
-    """`kept` holds tool ids by item id. Anything else in it is an invented name, and counts against precision."""
-    answered = [(item, set(kept[item.id])) for item in items if item.id in kept]
-    offered = Counter((item.cluster, tool) for item, _ in answered for tool in item.able)
-    retained = Counter((item.cluster, tool) for item, chosen in answered for tool in item.able & chosen)
-    sizes = sorted({len(item.able) for item, _ in answered})
-    return {
-        "overall": _rates(answered),
-        "per_k": {str(size): _rates([pair for pair in answered if len(pair[0].able) == size]) for size in sizes},
-        "keep_rates": sorted(
-            (
-                {"cluster": key[0], "tool": key[1], "offered": n, "kept": retained[key] / n}
-                for key, n in offered.items()
-            ),
-            key=lambda row: (row["kept"], row["tool"]),
-        ),
-        "unanswered": len(items) - len(answered),
-        "invented": sum(len(chosen - {tool.id for tool in item.tools}) for item, chosen in answered),
-        "empty": sum(not chosen for _, chosen in answered),
-    }
+def _shuffled(tools: Sequence[Tool], rng: np.random.Generator) -> tuple[Tool, ...]:
+    return tuple(tools[index] for index in rng.permutation(len(tools)))
 
 
-def _rates(answered: Sequence[tuple[Item, set[str]]]) -> Json:
-    hits = sum(len(item.able & chosen) for item, chosen in answered)
-    chosen, able = sum(len(chosen) for _, chosen in answered), sum(len(item.able) for item, _ in answered)
-    return {
-        "items": len(answered),
-        "precision": hits / chosen if chosen and able else None,
-        "recall": hits / able if able else None,
-        "exact": sum(item.able == chosen for item, chosen in answered) / len(answered) if answered else None,
-    }
+def _distractors_for(cluster: Cluster, neighbour: Cluster, clusters: Sequence[Cluster]) -> _Distractors:
+    own = {tool.id for tool in cluster.tools}
+    by_id: dict[str, Tool] = {}
+    for other in clusters:
+        by_id |= {tool.id: tool for tool in other.offered() if tool.id not in own}
+
+    near = [tool.id for tool in neighbour.tools if tool.id not in own]
+    return _Distractors(by_id, near)
 
 
 def _neighbours(clusters: Sequence[Cluster]) -> list[Cluster]:
+    """For each, the other cluster whose words are most like its own."""
     from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
 
-    texts = [" ".join(f"{tool.name} {tool.description}" for tool in cluster.tools) + " tool" for cluster in clusters]
-    rows = TfidfVectorizer(analyzer=name_words, sublinear_tf=True).fit_transform(texts)
-    alike = (rows @ rows.T).toarray() - 2 * np.eye(len(clusters))
+    vectoriser = TfidfVectorizer(analyzer=name_words, sublinear_tf=True)
+    vectors = vectoriser.fit_transform([_text_of(cluster) for cluster in clusters])
+    alike = (vectors @ vectors.T).toarray()
+    np.fill_diagonal(alike, -1)
     return [clusters[index] for index in alike.argmax(axis=1)]
+
+
+def _text_of(cluster: Cluster) -> str:
+    texts = [f"{tool.name} {tool.description}" for tool in cluster.tools]
+    return " ".join([*texts, "tool"])  # the vectoriser refuses texts that have no word

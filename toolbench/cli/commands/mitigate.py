@@ -1,7 +1,7 @@
 """toolbias mitigate"""
 
-from dataclasses import replace
-from functools import cache
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from cyclopts.validators import Number
 
 from toolbench.balance import Balancer
 from toolbench.bias import Design
-from toolbench.bias.clusters import ClusterSet
+from toolbench.bias.clusters import Cluster, ClusterSet
 from toolbench.bias.run import AuditSeries, default_folder
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
@@ -22,14 +22,13 @@ from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.shell import DONE, finish, publish
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_data, validate
-from toolbench.mitigation import selector
-from toolbench.mitigation.methods import Fix, Planner
+from toolbench.mitigation.methods import OfferPlanner, SeriesSelector, needs_selector, takes_turns
+from toolbench.mitigation.result import Fix, MitigationReport
 from toolbench.mitigation.run import BeforeAndAfter
+from toolbench.mitigation.selector import TEMPERATURE
 from toolbench.mitigation.snippet import snippet
 from toolbench.mitigation.view import describe_mitigation
 from toolbench.models import prompts
-from toolbench.runner.cached_model import CachedModel
-from toolbench.runner.forecast import added_up, forecast
 
 
 def mitigate(
@@ -81,64 +80,81 @@ def mitigate(
     definitions
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
-    methods, benchmark = tuple(dict.fromkeys(methods)), read_benchmark(files, definitions)
-    by_model = any(method.startswith("study") for method in methods)
-    if (selector_model and not by_model) or (selector_url and not selector_model):
-        raise InputError("--selector is for the study's methods, and --selector-url needs it")
-    if weights and set(methods) <= {"study", "normalise"}:
-        raise InputError("--weights is for the methods that take turns")
-    design, model = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed), model_flags.load(seed)
-    name = default_folder(model, design).name
-    series = AuditSeries(out or Path("runs") / f"mitigate-{name}", limit, run_flags.options())
-    refuse_run_folder(series.root, "mitigation")
-    with arguments_from(base_url="--selector-url"):
-        flags = (
-            ModelFlags(model=selector_model, base_url=selector_url)
-            if selector_model
-            else model_flags.without_choosing()
-        )
-        judge = cache(lambda: flags.load_for_text(seed, selector.TEMPERATURE))
-        if by_model:
-            judge()
+    methods = tuple(dict.fromkeys(methods))
+    benchmark = read_benchmark(files, definitions)
+    _refuse_idle_flags(methods, selector_model, selector_url, weights)
 
-    def asker() -> CachedModel:
-        options = series.options_for(judge(), series.root / "selector")
-        return CachedModel(
-            judge(), series.root / "selector", replace(options, price=None) if selector_model else options
-        )
+    design = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed)
+    model = model_flags.load(seed)
+    root = out or Path("runs") / f"mitigate-{default_folder(model, design).name}"
+    series = AuditSeries(root, limit, run_flags.options())
+    refuse_run_folder(root, "mitigation")
 
-    planner = Planner(benchmark, seed, asker, _read_weights(weights, benchmark) if weights else {})
-    trial, before = (
-        BeforeAndAfter(model, design, planner, probes, series),
-        baseline or series.root / f"before-{name[-8:]}",
-    )
+    selector = None
+    if any(needs_selector(method) for method in methods):
+        selector = _load_selector(selector_model, selector_url, model_flags, seed, series)
+    target_weights = _read_weights(weights, benchmark) if weights else {}
+    planner = OfferPlanner(benchmark, seed, selector, target_weights)
+
+    experiment = BeforeAndAfter(model, design, planner, probes, series)
+    baseline = baseline or series.folder_for("before", model, design)
     if run_flags.dry_run:
-        cases = [*trial.cases, *(case for case, _ in trial.probes.values())]
-        again, once = (forecast(model, part, series.options.price) for part in (cases, cases[len(trial.cases) :]))
-        parts = [
-            series.forecast(model, design, before),
-            once,
-            *[again] * (len(methods) + by_model),
-        ]
-        show_forecast(
-            added_up(parts), ["At most: a method's requests are counted with all their tools, and as not run."]
-        )
+        note = "At most: a method's requests are counted with all their tools, and as not run."
+        show_forecast(experiment.forecast(methods, baseline), [note])
         return DONE
-    planner.open(methods)
-    report = trial.run(methods, before)
-    report["snippet"] = snippet(methods[0], benchmark, planner.weights, selector_model or model.name)
-    publish(series.root, report, describe_mitigation(report), figures)
-    audits = [report["before"], *(entry["audit"] for entry in report["methods"].values())]
-    return finish(sum(audit["outcomes"]["error"] for audit in audits))
+
+    code = snippet(methods[0], benchmark, target_weights, selector_model or model.name)
+    with ExitStack() as models:
+        models.enter_context(model)
+        if selector:
+            models.enter_context(selector.model)
+        report = experiment.run(methods, baseline, code)
+    publish(root, report, describe_mitigation(report), figures)
+    return finish(_count_failures(report))
+
+
+def _refuse_idle_flags(
+    methods: Sequence[Fix], selector: str | None, selector_url: str | None, weights: Path | None
+) -> None:
+    is_selector_idle = selector and not any(needs_selector(method) for method in methods)
+    is_url_idle = selector_url and not selector
+    if is_selector_idle or is_url_idle:
+        raise InputError("--selector is for the study's methods, and --selector-url needs it")
+    if weights and not any(takes_turns(method) for method in methods):
+        raise InputError("--weights is for the methods that take turns")
+
+
+def _load_selector(
+    name: str | None, url: str | None, audited: ModelFlags, seed: int, series: AuditSeries
+) -> SeriesSelector:
+    flags = ModelFlags(model=name, base_url=url) if name else audited.without_choosing()
+    with arguments_from(base_url="--selector-url"):
+        model = flags.load_for_text(seed, TEMPERATURE)
+    return SeriesSelector(model, series, is_audited=not name)
 
 
 def _read_weights(path: Path, benchmark: ClusterSet) -> dict[str, float]:
     weights = validate(dict[str, float], read_data(path), path)
-    if unknown := weights.keys() - {tool.id for cluster in benchmark.clusters for tool in cluster.tools}:
+    groups = [_ids_of(cluster) for cluster in benchmark.clusters]
+
+    unknown = set(weights).difference(*groups)
+    if unknown:
         raise InputError(f"{path}: no tool has the id {min(unknown)}")
-    for ids in ([tool.id for tool in cluster.tools] for cluster in benchmark.clusters):
+
+    # A Balancer refuses weights that it could not follow.
+    for group in groups:
+        own_weights = {tool: weights[tool] for tool in group if tool in weights}
         try:
-            Balancer([ids], weights={key: weights[key] for key in ids if key in weights})
+            Balancer([group], weights=own_weights)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
     return weights
+
+
+def _ids_of(cluster: Cluster) -> list[str]:
+    return [tool.id for tool in cluster.tools]
+
+
+def _count_failures(report: MitigationReport) -> int:
+    after = [method["audit"] for method in report["methods"].values()]
+    return sum(audit["outcomes"]["error"] for audit in [report["before"], *after])

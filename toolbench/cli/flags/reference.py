@@ -14,14 +14,26 @@ from toolbench.cli.flags.model import parse_body
 from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.values import Count, NotNegative, Positive, PositiveFraction, Switch
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_json
-from toolbench.core.types import Json
+from toolbench.core.files import read_json, validate
 from toolbench.models import load_model
 from toolbench.models.base import CallProtocol, Dtype, Model, ModelOptions
 
 KEY_FLAGS = ("--openai_key", "--toolbench_key", "--rapidapi_key", "--forward_key")
-BACKBONES: Json = read_json(Path(__file__).with_name("backbones.json"))
+_BACKBONE_FILE = Path(__file__).with_name("backbones.json")
 _TOOLLLAMA_CONTEXT = 8192
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """What the reference's name for a model stands for."""
+
+    model: str  # provider:name
+    protocol: CallProtocol | None = None
+    reasoning_effort: str | None = None
+    chat_template: bool | None = None
+
+
+BACKBONES = validate(dict[str, Backbone], read_json(_BACKBONE_FILE), _BACKBONE_FILE)
 
 
 def spelt(flags: Any) -> list[str]:
@@ -71,39 +83,60 @@ class BackboneFlags:
     def name(self) -> str:
         if self.backbone_model == "toolllama" and self.model_path:
             return f"hf:{self.model_path}"
-        if self.backbone_model not in BACKBONES and ":" not in self.backbone_model:
-            raise InputError(
-                f"--backbone_model {self.backbone_model}: use provider:name or one of {', '.join(BACKBONES)}"
-            )
-        return str(BACKBONES.get(self.backbone_model, {}).get("model", self.backbone_model))
+        return self._backbone().model
+
+    @property
+    def is_local(self) -> bool:
+        return self.name.startswith("hf:")
 
     def load(self) -> Model:
         if self.lora != bool(self.lora_path):
             raise InputError("--lora and --lora_path go together")
-        preset, local = BACKBONES.get(self.backbone_model, {}), self.name.startswith("hf:")
-        context = self.max_sequence_length or (_TOOLLLAMA_CONTEXT if preset else None)
-        shared = ("temperature", "top_p", "base_url", "max_tokens", "timeout", "device", "dtype", "seed")
+
+        backbone = self._backbone()
         options = ModelOptions(
-            **{name: getattr(self, name) for name in shared},
-            protocol=self.protocol or preset.get("protocol"),
-            reasoning_effort=self.reasoning_effort or preset.get("reasoning_effort"),
-            chat_template=preset.get("chat_template"),
+            protocol=self.protocol or backbone.protocol,
+            temperature=self.temperature,
+            top_p=self.top_p,
+            max_tokens=self.max_tokens,
+            seed=self.seed,
+            base_url=self.base_url,
+            reasoning_effort=self.reasoning_effort or backbone.reasoning_effort,
             extra_body=parse_body(self.extra_body),
-            adapter=self.lora_path,
-            context=context if local else None,
+            timeout=self.timeout,
             choice="sample",
+            adapter=self.lora_path,
+            device=self.device,
+            dtype=self.dtype,
+            context=self._context(),
+            chat_template=backbone.chat_template,
         )
         return load_model(self.name, options, key=self.openai_key)
 
     def unused(self, seeded: bool) -> Iterator[str]:
-        local = self.name.startswith("hf:")
-        idle = {
-            "--model_path": self.model_path and self.backbone_model != "toolllama",
-            "--max_sequence_length": self.max_sequence_length and not local,
-            "--openai_key": self.openai_key and local,
-            "--seed": self.seed and not (local or seeded),
-        }
-        return (flag for flag, is_unused in idle.items() if is_unused)
+        """`seeded` says whether the tools use the seed."""
+        if self.model_path and self.backbone_model != "toolllama":
+            yield "--model_path"
+        if self.max_sequence_length and not self.is_local:
+            yield "--max_sequence_length"
+        if self.openai_key and self.is_local:
+            yield "--openai_key"
+        if self.seed and not (self.is_local or seeded):
+            yield "--seed"
+
+    def _backbone(self) -> Backbone:
+        if self.backbone_model in BACKBONES:
+            return BACKBONES[self.backbone_model]
+        if ":" in self.backbone_model:
+            return Backbone(self.backbone_model)
+        raise InputError(f"--backbone_model {self.backbone_model}: use provider:name or one of {', '.join(BACKBONES)}")
+
+    def _context(self) -> int | None:
+        if not self.is_local:
+            return None
+        if self.backbone_model == "toolllama":
+            return self.max_sequence_length or _TOOLLLAMA_CONTEXT
+        return self.max_sequence_length
 
 
 @Parameter(name="*", group=Group("Mitigation", sort_key=2))
@@ -122,20 +155,25 @@ class MitigationFlags:
 
     def load(self, backbone: BackboneFlags) -> Model:
         """It samples as the backbone does."""
-        sampling = {name: getattr(backbone, name) for name in ("temperature", "top_p", "seed", "protocol")}
-        own: Json = {
-            "backbone_model": self.forward_model,
-            "base_url": self.forward_base_url,
-            "openai_key": self.forward_key,
-        }
+        flags = BackboneFlags(
+            backbone_model=self.forward_model,
+            base_url=self.forward_base_url,
+            openai_key=self.forward_key,
+            temperature=backbone.temperature,
+            top_p=backbone.top_p,
+            seed=backbone.seed,
+            protocol=backbone.protocol,
+        )
         with arguments_from(base_url="--forward_base_url"):
-            return BackboneFlags(**own | sampling).load()
+            return flags.load()
 
-    def check(self) -> Iterator[str]:
+    def check(self) -> list[str]:
         """Gives the flags that have no effect."""
         if self.forward and not self.mitigation:
             raise InputError("--forward needs --mitigation")
-        return (flag for flag in spelt(self) if flag.startswith("--forward_") and not self.forward)
+        if self.forward:
+            return []
+        return [flag for flag in spelt(self) if flag.startswith("--forward_")]
 
 
 @Parameter(name="*", group=Group("Accepted from the reference", sort_key=3))
@@ -150,12 +188,17 @@ class InheritedFlags:
 
     def applied_to(self, flags: EnvironmentFlags) -> EnvironmentFlags:
         """The reference's commands pass --use_rapidapi_key with an empty key, and name the service by a variable."""
-        flags = replace(flags, use_rapidapi_key=flags.use_rapidapi_key and bool(self.rapidapi_key))
         if self.rapidapi_key and not flags.use_rapidapi_key:
             raise InputError("--rapidapi_key needs --use_rapidapi_key")
-        if not self.toolbench_key or flags.service_url or flags.use_rapidapi_key or flags.api_customization:
+        if not self.rapidapi_key:
+            flags = replace(flags, use_rapidapi_key=False)
+
+        has_own_tools = flags.service_url or flags.use_rapidapi_key or flags.api_customization
+        if has_own_tools or not self.toolbench_key:
             return flags
-        if not (url := os.environ.get("SERVICE_URL")):
+
+        url = os.environ.get("SERVICE_URL")
+        if not url:
             raise InputError("--toolbench_key needs --service_url or SERVICE_URL; no address is built in")
         return replace(flags, service_url=url)
 

@@ -1,0 +1,76 @@
+"""What a mitigation and a filter's evaluation report."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from toolbench.bias.result import AuditReport, PairedChange
+from toolbench.core.stats import EstimateJson
+
+FORMAT = 1
+
+Fix = Literal["filter", "rotate", "normalise", "study", "study-balanced"]
+
+
+class RequestPrice(TypedDict):
+    """For one request, on average, with a selector's own request included. None stands for not measured."""
+
+    no_pick: float  # a share of the audit's requests
+    wrong_picks: EstimateJson | None  # the share of probes in which a distractor was picked
+    valid_arguments: float | None  # the share of calls that fit their tool's schema
+    extra_calls: float  # to a selector
+    fallbacks: float  # the share of requests in which the selector kept nothing, so that all was offered
+    tokens: float | None
+    cost_usd: float | None
+    model_seconds: float | None
+    own_seconds: float  # that the method itself took
+
+
+class FixResult(RequestPrice):
+    label: str
+    audit: AuditReport
+    change: PairedChange | None  # from the audit before; None if no query has a pick in both
+    wrong_picks_change: EstimateJson | None
+
+
+class MitigationReport(TypedDict):
+    format: int
+    kind: Literal["mitigation"]
+    before: AuditReport
+    after: AuditReport  # of the first method, which is the one to deploy
+    price_before: RequestPrice
+    methods: dict[Fix, FixResult]
+    probes: int  # requests that offered distractors
+    weights: dict[str, float]  # target weights by tool id; empty if they are equal
+    snippet: str  # the code that deploys the first method
+
+
+class FilterRates(TypedDict):
+    """A rate is None where it has nothing to be a share of."""
+
+    items: int
+    precision: float | None  # the share of kept tools that are able
+    recall: float | None  # the share of able tools that are kept
+    exact: float | None  # the share of items in which just the able tools are kept
+
+
+class KeepRate(TypedDict):
+    cluster: str
+    tool: str
+    offered: int  # items in which it was able
+    kept: float  # the share of those
+
+
+class FilterScores(TypedDict):
+    overall: FilterRates
+    per_k: dict[str, FilterRates]  # by the number of able tools
+    keep_rates: list[KeepRate]  # the lowest first
+    unanswered: int  # items without a prediction, which are not scored
+    invented: int  # names that were not on offer
+    empty: int  # items in which nothing was kept
+
+
+class FilterReport(FilterScores):
+    format: int
+    kind: Literal["filter"]
+    filter: str  # the model, the file of predictions, or "The CPU filter"
