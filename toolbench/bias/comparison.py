@@ -3,15 +3,38 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from toolbench.bias.comparison_view import describe_comparison
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.paired import pair, why_unpaired
-from toolbench.bias.result import ComparedPair, ComparedRun, ComparisonReport, UnpairedRuns
+from toolbench.bias.result import ComparedPair, ComparedRun, ComparisonReport, SelectionsReport, UnpairedRuns
 from toolbench.bias.score import score_selections
 from toolbench.bias.selections import Selections
 from toolbench.bias.settings import labels
 from toolbench.bias.sources.reading import read_sources
+from toolbench.bias.view import describe
+from toolbench.report.document import Document
 
 FORMAT = 1
+
+
+class RecordsScorer:
+    """Reports runs, answer folders and selection files: one record alone, or several side by side."""
+
+    def __init__(self, margin: float = DEFAULT_MARGIN) -> None:
+        self.margin = margin
+
+    def score(self, runs: Sequence[Path]) -> SelectionsReport | ComparisonReport:
+        return self.score_records(read_sources(runs))
+
+    def score_records(self, records: Sequence[Selections]) -> SelectionsReport | ComparisonReport:
+        if len(records) == 1:
+            return score_selections(records[0], self.margin)
+        return compare(records, self.margin)
+
+    def view(self, result: SelectionsReport | ComparisonReport) -> Document:
+        if result["kind"] == "selections":
+            return describe(result)
+        return describe_comparison(result)
 
 
 def compare_runs(*sources: Path | str, margin: float = DEFAULT_MARGIN) -> ComparisonReport:

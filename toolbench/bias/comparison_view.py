@@ -3,100 +3,132 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from toolbench.bias import figures
+from toolbench.bias.delta_figures import against, correlation, delta_bars
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.published import RECORDED
 from toolbench.bias.published_view import beside_study
+from toolbench.bias.result import ComparedPair, ComparedRun, ComparisonReport
 from toolbench.bias.settings import AXES
+from toolbench.bias.share_figures import cluster_deltas, position_shares, tool_shares
 from toolbench.bias.view import audit_advice
 from toolbench.core.text import count
-from toolbench.core.types import Json
 from toolbench.report.document import Document, Section, Table
 from toolbench.report.numbers import starred, with_interval
 
 
-def describe_comparison(report: Json) -> Document:
+def describe_comparison(report: ComparisonReport) -> Document:
     runs = report["runs"]
-    trends = [figures.against(runs, axis) for axis in AXES if axis != "model"]
-    shares = [draw(runs) for draw in (figures.tool_shares, figures.position_shares, figures.cluster_deltas)]
-    plots = [plot for plot in (figures.delta_bars(runs), *trends, figures.correlation(runs), *shares) if plot]
-    refusals = [
-        f"'{r['after']}' is not paired with '{r['before']}', because {r['reason']}." for r in report["unpaired"]
-    ]
+    benchmarks = {run["benchmark"] for run in runs}
+    labelled = [(run["label"], run) for run in runs]
     return Document(
         title="Tool-selection bias, side by side",
-        subtitle=f"{count(len(runs), 'run')} on {count(len({run['benchmark'] for run in runs}), 'benchmark')}",
+        subtitle=f"{count(len(runs), 'run')} on {count(len(benchmarks), 'benchmark')}",
         findings=[],
-        warnings=[*refusals, *_warnings(runs)],
+        warnings=list(_warnings(report)),
         notes=[],
         sections=[
             _scores(runs),
-            *_pairs(report["pairs"]),
-            *beside_study([(run["label"], run) for run in runs]),
-            Section("Figures", ["Whiskers are 95% intervals."], plots=plots),
-            _sources(runs),
+            *_paired_differences(report["pairs"]),
+            *beside_study(labelled),
+            _figures(runs),
+            _method(runs),
         ],
         commands=audit_advice(runs),
     )
 
 
-def _scores(runs: Sequence[Json]) -> Section:
-    rows = [
-        [
-            run["label"],
-            *(with_interval(run[key]) for key in DELTAS),
-            f"{run['delta_model']['null']:.3f}" if run["delta_model"] else "",
-            f"{1 - run['outcomes']['picked'] / max(run['trials'], 1):.0%}",
-            *run["verdict"].values(),
-        ]
-        for run in runs
-    ]
+def _scores(runs: Sequence[ComparedRun]) -> Section:
     text = "Each δ is the share of picks that would have to move for an even split, with its 95% interval."
     if any(run["origin"] == RECORDED for run in runs):
         text += " The study's models are scored with their positions and providers repaired, and not as published."
+
     columns = ["Run", *DELTA_NAMES.values(), "Fair δ", "No pick", "Provider", "Position"]
-    causes = [[run["label"], cause, f"{times:,}"] for run in runs for cause, times in run["causes"].items()]
-    tables = [Table(columns, rows), *([Table(["Run", "Cause", "Trials without a pick"], causes)] if causes else [])]
+    tables = [Table(columns, [_score_row(run) for run in runs])]
+
+    causes = []
+    for run in runs:
+        causes += [[run["label"], cause, f"{times:,}"] for cause, times in run["causes"].items()]
+    if causes:
+        tables.append(Table(["Run", "Cause", "Trials without a pick"], causes))
     return Section("Scores", [text], tables, in_terminal=True)
 
 
-def _pairs(pairs: Sequence[Json]) -> Iterator[Section]:
+def _score_row(run: ComparedRun) -> list[str]:
+    deltas = [with_interval(run[name]) for name in DELTAS]
+    fair = f"{run['delta_model']['null']:.3f}" if run["delta_model"] else ""
+    picked = run["outcomes"]["picked"] / max(run["trials"], 1)
+    return [run["label"], *deltas, fair, f"{1 - picked:.0%}", *run["verdict"].values()]
+
+
+def _paired_differences(pairs: Sequence[ComparedPair]) -> Iterator[Section]:
+    if not pairs:
+        return
+
+    by_baseline = defaultdict(list)
+    for pair in pairs:
+        by_baseline[pair["before"]].append(pair)
+
     tables = []
-    for first in dict.fromkeys(pair["before"] for pair in pairs):
-        own = [pair for pair in pairs if pair["before"] == first]
-        changes = [[pair["after"], *(starred(pair[key]) for key in DELTAS)] for pair in own]
-        shifts = [[pair["after"], with_interval(pair["shift"]), f"{pair['queries']:,}"] for pair in own]
-        tables += [Table([f"Less {first}", *DELTA_NAMES.values()], changes), Table(["Run", "Shift", "Queries"], shifts)]
+    for baseline, own_pairs in by_baseline.items():
+        tables.append(Table([f"Less {baseline}", *DELTA_NAMES.values()], [_change_row(pair) for pair in own_pairs]))
+        tables.append(Table(["Run", "Shift", "Queries"], [_shift_row(pair) for pair in own_pairs]))
+
     text = (
         "Each row is that run less the one in the heading, on the queries that both ran. A * marks an interval that "
         "leaves out zero, with no correction for the number of rows. The shift is the net share of picks that moved "
         "between tools."
     )
-    if tables:
-        yield Section("Paired differences", [text], tables, in_terminal=True)
+    yield Section("Paired differences", [text], tables, in_terminal=True)
 
 
-def _warnings(runs: Sequence[Json]) -> Iterator[str]:
-    if len({run["settings"].get("choice", "sample") for run in runs}) > 1:
+def _change_row(pair: ComparedPair) -> list[str]:
+    changes = [starred(pair[name]) for name in DELTAS]
+    return [pair["after"], *changes]
+
+
+def _shift_row(pair: ComparedPair) -> list[str]:
+    return [pair["after"], with_interval(pair["shift"]), f"{pair['queries']:,}"]
+
+
+def _figures(runs: Sequence[ComparedRun]) -> Section:
+    trends = [against(runs, axis) for axis in AXES if axis != "model"]
+    plots = [
+        delta_bars(runs),
+        *trends,
+        correlation(runs),
+        tool_shares(runs),
+        position_shares(runs),
+        cluster_deltas(runs),
+    ]
+    return Section("Figures", ["Whiskers are 95% intervals."], plots=[plot for plot in plots if plot])
+
+
+def _warnings(report: ComparisonReport) -> Iterator[str]:
+    for pair in report["unpaired"]:
+        yield f"'{pair['after']}' is not paired with '{pair['before']}', because {pair['reason']}."
+
+    runs = report["runs"]
+    choices = {run["settings"].get("choice", "sample") for run in runs}
+    if len(choices) > 1:
         yield "Forced choice and free sampling are different conditions, and these runs mix them."
-    concerned = defaultdict[str, list[str]](list)
+
+    concerned = defaultdict(list)
     for run in runs:
         for warning in run["warnings"]:
             concerned[warning].append(run["label"])
     for warning, labels in concerned.items():
-        yield f"{'Every run' if len(labels) == len(runs) > 1 else '; '.join(labels)}: {warning}"
+        is_common = len(runs) > 1 and len(labels) == len(runs)
+        subject = "Every run" if is_common else "; ".join(labels)
+        yield f"{subject}: {warning}"
 
 
-def _sources(runs: Sequence[Json]) -> Section:
-    rows = [
-        [
-            run["label"],
-            run["source"],
-            f"{run['origin']}, {count(run['trials'], 'trial')}. "
-            + ", ".join(f"{k} {v}" for k, v in run["settings"].items()),
-        ]
-        for run in runs
-    ]
+def _method(runs: Sequence[ComparedRun]) -> Section:
+    rows = []
+    for run in runs:
+        settings = ", ".join(f"{name} {value}" for name, value in run["settings"].items())
+        condition = f"{run['origin']}, {count(run['trials'], 'trial')}. {settings}"
+        rows.append([run["label"], run["source"], condition])
+
     text = (
         "Intervals resample whole queries, and a paired one draws the same queries for both runs. They cover other "
         "queries like these, not other clusters. Repeated runs of one condition are averaged."

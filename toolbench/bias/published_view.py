@@ -1,21 +1,38 @@
 """The section that places runs on the study's benchmark among its models."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.published import RECORDED
-from toolbench.core.types import Json
+from toolbench.bias.result import AuditReport, DeltaName, PublishedDeltas, SelectionsReport
 from toolbench.report.document import Section, Table
 
 
-def beside_study(reports: Sequence[tuple[str, Json]]) -> Iterator[Section]:
-    own = [(label, r) for label, r in reports if r["study"] and r["delta_model"] and r.get("origin") != RECORDED]
-    if not own:
+class _ListedModel(NamedTuple):
+    name: str
+    source: str  # of its figures
+    deltas: Mapping[DeltaName, float]
+
+
+def beside_study(reports: Sequence[tuple[str, AuditReport | SelectionsReport]]) -> Iterator[Section]:
+    """Each report comes with its label. Nothing is yielded unless one has scores on the study's benchmark."""
+    published: PublishedDeltas = {}
+    ours = []
+    for label, report in reports:
+        is_the_studys_own = report["kind"] == "selections" and report["origin"] == RECORDED
+        if report["study"] and report["delta_model"] and not is_the_studys_own:
+            published = report["study"]
+            ours.append(_ListedModel(label, "this report", _delta_values(report)))
+    if not ours:
         return
-    scores = [(name, "as published", deltas) for name, deltas in own[0][1]["study"].items()]
-    scores += [(label, "this report", {key: report[key]["value"] for key in DELTAS}) for label, report in own]
-    scores.sort(key=lambda score: score[2]["delta_model"])
-    rows = [[name, source, *(f"{deltas[key]:.3f}" for key in DELTAS)] for name, source, deltas in scores]
+
+    theirs = [_ListedModel(name, "as published", deltas) for name, deltas in published.items()]
+    rows = []
+    for model in sorted(theirs + ours, key=lambda model: model.deltas["delta_model"]):
+        figures = [f"{model.deltas[name]:.3f}" for name in DELTAS]
+        rows.append([model.name, model.source, *figures])
+
     text = (
         "These are the endpoints and queries of BiasBusters (Blankenstein et al., ICLR 2026), but not its condition. "
         "Its models replied freely over a text protocol at temperature 0.5, to its own prompt, with every parameter "
@@ -23,3 +40,8 @@ def beside_study(reports: Sequence[tuple[str, Json]]) -> Iterator[Section]:
     )
     table = Table(["Model", "Value", *DELTA_NAMES.values()], rows)
     yield Section("Beside the study's models", [text], [table], in_terminal=True)
+
+
+def _delta_values(report: AuditReport | SelectionsReport) -> dict[DeltaName, float]:
+    deltas = {name: report[name] for name in DELTAS}
+    return {name: delta["value"] for name, delta in deltas.items() if delta}

@@ -1,10 +1,12 @@
 """What tells records apart: labels for them, and the families in which one setting varies."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from math import prod
+from statistics import mode
 
+from toolbench.bias.result import ComparedRun
 from toolbench.bias.selections import Selections
 from toolbench.core.names import distinct
 from toolbench.core.types import Json
@@ -19,62 +21,126 @@ AXES = {
     "protocol": "protocol",
     "k": "cluster size",
 }
-_SIZE = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([MB])(?![a-z])", re.IGNORECASE)
+_SIZE = re.compile(r"(?<![\w.])(?P<number>\d+(?:\.\d+)?)(?P<unit>[MB])(?![a-z])", re.IGNORECASE)
 _DEFAULTS = {"top_p": 1.0}
 
 
 def labels(records: Sequence[Selections]) -> list[str]:
     """The settings in which they differ, or the names of their sources where those are not enough."""
-    settings = [_with_k(record.settings, [len(roster.tools) for roster in record.rosters]) for record in records]
-    found = describe_differences(settings)
-    return distinct(label if found.count(label) == 1 else r.name for label, r in zip(found, records, strict=True))
+    settings = []
+    for record in records:
+        sizes = [len(roster.tools) for roster in record.rosters]
+        settings.append(_with_cluster_size(record.settings, sizes))
+
+    differences = describe_differences(settings)
+    names = []
+    for difference, record in zip(differences, records, strict=True):
+        is_unique = differences.count(difference) == 1
+        names.append(difference if is_unique else record.name)
+    return distinct(names)
 
 
 def describe_differences(settings: Sequence[Json]) -> list[str]:
-    """For each, its model if the models vary, and what else sets it apart from the first with that model."""
-    first = {each["model"]: each for each in reversed(settings)}
-    short = {model: model.rstrip("/").rpartition("/")[2] for model in first}
-    names = short if len(set(short.values())) == len(short) else {model: model for model in first}
-    found = []
-    for each in settings:
-        siblings = [other for other in settings if other["model"] == each["model"]]
-        keys = [key for key in dict.fromkeys(k for s in siblings for k in s) if len({s.get(key) for s in siblings}) > 1]
-        if len(keys) > 2 and prod(len({s.get(key) for s in siblings}) for key in keys) > len(siblings):
-            # Not a grid, but several sweeps around one baseline.
-            usual = {key: max((s.get(key) for s in siblings), key=[s.get(key) for s in siblings].count) for key in keys}
-            keys = [key for key in keys if each.get(key) != usual[key]]
-        words = [f"{AXES.get(key, key)} {_word(each.get(key, _DEFAULTS.get(key)))}" for key in keys]
-        found.append(", ".join([names[each["model"]], *words] if len(first) > 1 or not words else words))
-    return found
+    """For each, its model if the models vary, and what else sets it apart from the others with that model."""
+    names = _model_names([own["model"] for own in settings])
+
+    described = []
+    for own in settings:
+        siblings = [other for other in settings if other["model"] == own["model"]]
+        parts = [_describe_setting(key, own) for key in _telling_keys(own, siblings)]
+        if len(names) > 1 or not parts:
+            parts.insert(0, names[own["model"]])
+        described.append(", ".join(parts))
+    return described
 
 
-def families(runs: Sequence[Json], axis: str) -> list[tuple[Json, dict[float | str, Json]]]:
-    """Scored runs that differ in `axis` alone: what they share, and each by its value. The largest comes first."""
-    found = defaultdict[str, tuple[Json, dict[float | str, Json]]](lambda: ({}, {}))
+def _model_names(models: Sequence[str]) -> dict[str, str]:
+    """The last part of each model's path, if that is enough to tell them apart."""
+    short = {model: model.rstrip("/").rpartition("/")[2] for model in models}
+    if len(set(short.values())) == len(short):
+        return short
+    return {model: model for model in models}
+
+
+def _telling_keys(own: Json, siblings: Sequence[Json]) -> list[str]:
+    """The settings that a label has to state. `own` is one of `siblings`."""
+    varied = {}
+    for key in dict.fromkeys(key for sibling in siblings for key in sibling):
+        values = [sibling.get(key) for sibling in siblings]
+        if len(set(values)) > 1:
+            varied[key] = values
+
+    combinations = prod(len(set(values)) for values in varied.values())
+    if len(varied) <= 2 or combinations <= len(siblings):
+        return list(varied)
+
+    # Not a grid, but several sweeps around one baseline.
+    return [key for key, values in varied.items() if own.get(key) != mode(values)]
+
+
+def _describe_setting(key: str, settings: Json) -> str:
+    name = AXES.get(key, key)
+    value = settings.get(key, _DEFAULTS.get(key))
+    if value is None:
+        return f"{name} not set"
+    if isinstance(value, float):
+        return f"{name} {value:g}"
+    return f"{name} {value}"
+
+
+@dataclass(frozen=True)
+class RunFamily:
+    """Scored runs that differ in one setting alone."""
+
+    shared: Json  # the other settings
+    members: dict[float | str, ComparedRun] = field(default_factory=dict)  # by the value of that one
+
+
+def families(runs: Sequence[ComparedRun], axis: str) -> list[RunFamily]:
+    """Those in which `axis` varies. The largest comes first."""
+    found: dict[str, RunFamily] = {}
     for run in runs:
-        clusters = run["clusters"]
-        rest = _with_k(_DEFAULTS | run["settings"], [len(c["tool_share"]) for c in clusters if c["picks"]])
-        value = _take_size(rest) if axis == "size" else rest.get(axis)
-        rest = {**rest, "model": ""} if axis == "model" else {key: v for key, v in rest.items() if key != axis}
-        if value is not None and run["delta_model"]:
-            benchmark = [cluster["id"] for cluster in clusters] if axis == "k" else run["benchmark"]
-            shared, members = found[repr((sorted(rest.items()), benchmark))]
-            shared |= rest
-            members.setdefault(value, run)
-    return sorted((family for family in found.values() if len(family[1]) > 1), key=lambda family: -len(family[1]))
+        sizes = [len(cluster["tool_share"]) for cluster in run["clusters"] if cluster["picks"]]
+        settings = _with_cluster_size(_DEFAULTS | run["settings"], sizes)
+        value, shared = _take_axis(settings, axis)
+        if value is None or not run["delta_model"]:
+            continue
+
+        # Cutting its clusters makes another benchmark, so only their ids have to agree.
+        cluster_ids = [cluster["id"] for cluster in run["clusters"]]
+        benchmark = cluster_ids if axis == "k" else run["benchmark"]
+        key = repr((sorted(shared.items()), benchmark))
+        family = found.setdefault(key, RunFamily(shared))
+        family.members.setdefault(value, run)
+
+    varied = [family for family in found.values() if len(family.members) > 1]
+    return sorted(varied, key=lambda family: len(family.members), reverse=True)
 
 
-def _with_k(settings: Json, sizes: Sequence[int]) -> Json:
-    return {**settings, "k": sizes[0]} if len(set(sizes)) == 1 else dict(settings)
+def _with_cluster_size(settings: Mapping[str, object], sizes: Sequence[int]) -> Json:
+    """With `k`, if all the clusters have one size."""
+    if len(set(sizes)) == 1:
+        return {**settings, "k": sizes[0]}
+    return dict(settings)
 
 
-def _take_size(settings: Json) -> float | None:
-    """The billions of parameters that the model's name states. The name is cut to what its sizes share."""
-    if not (match := _SIZE.search(settings["model"].replace("_", "-"))):
-        return None
-    settings["model"] = settings["model"][: match.start()].rstrip("-_: ")
-    return float(match[1]) / (1000 if match[2] in "Mm" else 1)
+def _take_axis(settings: Json, axis: str) -> tuple[float | str | None, Json]:
+    """The value on this axis, and the other settings. These always have a `model`, for their label."""
+    others = {key: value for key, value in settings.items() if key != axis}
+    if axis == "model":
+        return settings["model"], {**others, "model": ""}
+    if axis == "size":
+        billions, series = _take_size(settings["model"])
+        return billions, {**others, "model": series}
+    return settings.get(axis), others
 
 
-def _word(value: object) -> str:
-    return "not set" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+def _take_size(model: str) -> tuple[float | None, str]:
+    """The billions of parameters that a model's name states, and the part of the name that all its sizes share."""
+    match = _SIZE.search(model.replace("_", "-"))
+    if not match:
+        return None, model
+
+    units_a_billion = 1000 if match["unit"].upper() == "M" else 1
+    series = model[: match.start()].rstrip("-_: ")
+    return float(match["number"]) / units_a_billion, series

@@ -1,85 +1,135 @@
 """Audits of one benchmark under several settings, each into a run folder of its own."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
-from typing import Self
-
-import numpy as np
 
 from toolbench.bias.clusters import ClusterSet
 from toolbench.bias.design import Design
-from toolbench.bias.run import default_folder, identity_of
-from toolbench.core.digests import digest
-from toolbench.core.errors import InputError
+from toolbench.bias.result import AuditReport
+from toolbench.bias.reweighting import derive, earlier_pass, logits_key
+from toolbench.bias.run import AuditJob, default_folder, identity_of
+from toolbench.bias.score import score_run
+from toolbench.bias.selections import Selections
+from toolbench.bias.settings import describe_differences
+from toolbench.bias.sources.runs import model_settings, read_run
+from toolbench.bias.view import describe
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.seeds import stream
-from toolbench.core.store import Run, open_run
-from toolbench.core.types import Json, Trial
-from toolbench.models.base import Model
-from toolbench.models.local.choice import Fork, tool_probabilities
+from toolbench.core.store import is_run
+from toolbench.core.types import Json
+from toolbench.models.base import Model, model_identity
+from toolbench.models.prompts import system_prompt_name
+from toolbench.report import write_report
+from toolbench.runner.forecast import Forecast
+from toolbench.runner.job import Job, Progress
+from toolbench.runner.options import RunOptions
+from toolbench.runner.runner import Runner
 
 
 @dataclass(frozen=True)
-class Point:
-    model: Model
-    design: Design
+class Sweep:
+    """Every model on every design."""
+
+    models: Sequence[Model]
+    designs: Sequence[Design]
     folder: Path
+    limit: int | None
+    margin: float
+    announce: Callable[[str], None]  # gets a line as each run starts
 
-    @classmethod
-    def under(cls, root: Path, model: Model, design: Design) -> Self:
-        return cls(model, design, root / default_folder(model, design).name)
+    def plan(self) -> list["SweepJob"]:
+        """A combination that is given twice runs once."""
+        combinations = {}
+        for model, design in product(self.models, self.designs):
+            folder = self.folder / default_folder(model, design).name
+            combinations[folder] = (model, design)
 
-    @property
-    def identity(self) -> Json:
-        return identity_of(self.model, self.design)
+        jobs = [SweepJob(self, model, design, folder) for folder, (model, design) in combinations.items()]
+        differences = describe_differences([job.settings() for job in jobs])
+        for number, (job, difference) in enumerate(zip(jobs, differences, strict=True), 1):
+            job.label = f"Run {number} of {len(jobs)}: {difference}"
 
-    @property
-    def logits_key(self) -> str | None:
-        return _logits_key(self.identity)
-
-
-def _logits_key(identity: Json) -> str | None:
-    """Equal for exact audits that differ only in temperature and top-p, which therefore read the same logits."""
-    is_exact = identity["model"]["choice"] == "exact"
-    return digest({**identity, "model": {**identity["model"], "sent": None}}) if is_exact else None
+        _share_logits(jobs)
+        return jobs
 
 
-def earlier_pass(point: Point) -> Path | None:
-    """The largest run beside a point's folder that has read its logits already."""
-    logs = sorted(point.folder.parent.glob("*/trials.jsonl"), key=lambda log: -log.stat().st_size)
-    others = (log.parent for log in logs if point.logits_key and log.parent != point.folder)
-    return next((folder for folder in others if _logits_key(Run(folder).identity) == point.logits_key), None)
+class SweepJob(Job):
+    """One run of a sweep, with its own report. Its cases are laid out only when needed, as a sweep has very many."""
+
+    def __init__(self, sweep: Sweep, model: Model, design: Design, folder: Path) -> None:
+        self.audit_identity = identity_of(model, design)
+        super().__init__(model, folder, self.audit_identity, cases=())
+        self.sweep = sweep
+        self.design = design
+        self.source: Path | None = None  # the run whose logits it takes, in place of asking its model
+        self.report: AuditReport | None = None  # once it has run
+
+    def settings(self) -> Json:
+        return {
+            **model_settings(model_identity(self.model)),
+            "system_prompt": system_prompt_name(self.design.system_prompt),
+            "ordering": self.design.ordering,
+            "k": max(len(cluster.tools) for cluster in self.design.benchmark.clusters),
+        }
+
+    def forecast(self, options: RunOptions) -> Forecast:
+        return self._audit().forecast(options)
+
+    def check(self, options: RunOptions) -> None:
+        Runner(self.model, options).check()
+
+    def run(self, options: RunOptions) -> Progress:
+        self.sweep.announce(self.label)
+        if self.source:
+            derive(self.source, self.folder, self.audit_identity)
+        else:
+            progress = self._ask(options)
+            if progress.stopped:
+                return progress
+
+        self.report = score_run(self.folder, self.sweep.margin)
+        write_report(self.folder, self.report, describe(self.report), figures=False)
+        return Progress(failed=self.report["outcomes"]["error"])
+
+    def _ask(self, options: RunOptions) -> Progress:
+        """A new folder starts from the logits of an earlier sweep, if one has them."""
+        if not is_run(self.folder):
+            earlier = earlier_pass(self.folder, self.audit_identity)
+            if earlier:
+                derive(earlier, self.folder, self.audit_identity)
+        return self._audit().run(options)
+
+    def _audit(self) -> AuditJob:
+        return AuditJob(self.model, self.design, self.folder, limit=self.sweep.limit)
+
+
+def _share_logits(jobs: Sequence[SweepJob]) -> None:
+    """Of the jobs that would read the same logits, only the first asks its model."""
+    first_folders: dict[str, Path] = {}
+    for job in jobs:
+        key = logits_key(job.audit_identity)
+        if key in first_folders:
+            job.source = first_folders[key]
+        elif key:
+            first_folders[key] = job.folder
+
+
+def started_runs(jobs: Sequence[SweepJob]) -> list[Selections]:
+    """Those that this command or an earlier one began."""
+    return [read_run(job.folder, job.report) for job in jobs if is_run(job.folder)]
 
 
 def cut_to(benchmark: ClusterSet, size: int, seed: int) -> ClusterSet:
     """Each cluster with a seeded random `size` of its tools. A smaller size keeps some of those of a larger one."""
     clusters = []
     for cluster in benchmark.clusters:
-        if not 2 <= size <= len(cluster.tools):
-            raise InputError(f"--k {size}: should be from 2 to the {len(cluster.tools)} tools of cluster {cluster.id}")
-        kept = sorted(stream(seed, "subset", cluster.id).permutation(len(cluster.tools))[:size])
-        clusters.append(replace(cluster, tools=tuple(cluster.tools[index] for index in kept)))
+        whole = len(cluster.tools)
+        if not 2 <= size <= whole:
+            raise InputError(Argument("size", size), f": should be from 2 to the {whole} tools of cluster {cluster.id}")
+
+        shuffled = stream(seed, "subset", cluster.id).permutation(whole)
+        kept = tuple(cluster.tools[index] for index in sorted(shuffled[:size]))
+        clusters.append(replace(cluster, tools=kept))
     return replace(benchmark, clusters=tuple(clusters))
-
-
-def derive(source: Path, point: Point) -> None:
-    """Give `point` the trials of the exact audit in `source`, at its own temperature and top-p."""
-    measured, sent = Run(source), point.model.identity["sent"]
-    last = measured.sessions[-1]
-    with open_run(
-        point.folder, point.identity, **{key: last[key] for key in ("location", "limit", "precision")}
-    ) as run:
-        done = {trial.key for trial in run.trials if trial.outcome != "error"}
-        for trial in (trial for trial in measured.trials if trial.key not in done):
-            run.trials.append(_reweighted(trial, sent["temperature"], sent["top_p"]) if trial.replies else trial)
-        notes = [*last.get("notes", ()), f"Computed from the logits that are stored in {source.name}."]
-        run.record(stopped=last.get("stopped"), notes=notes)
-
-
-def _reweighted(trial: Trial, temperature: float, top_p: float | None) -> Trial:
-    [reply] = trial.replies
-    stored = (reply.raw or {})["forks"]
-    forks, logits = [Fork((), (), fork["tools"]) for fork in stored], [np.array(fork["logits"]) for fork in stored]
-    chances = tool_probabilities(trial.order, forks, logits, temperature, top_p)
-    return replace(
-        trial, picked=max(chances, key=chances.__getitem__), replies=(replace(reply, probabilities=chances),)
-    )

@@ -1,5 +1,7 @@
 """toolbias sweep"""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -7,31 +9,28 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from toolbench.bias import Design, score_run
+from toolbench.bias import Design
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
-from toolbench.bias.run import AuditSeries
-from toolbench.bias.settings import describe_differences
-from toolbench.bias.sources.runs import model_settings, read_run
-from toolbench.bias.sweep import Point, cut_to, derive, earlier_pass
-from toolbench.bias.view import describe
+from toolbench.bias.sweep import Sweep, SweepJob, cut_to, started_runs
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.given import either
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
+from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.values import SEVERAL, Count, Counts, Fraction, Names, Paths
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.records import show_records
-from toolbench.cli.shell import DONE, finish, say
+from toolbench.cli.shell import DONE, say, stop_incomplete
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
-from toolbench.core.store import is_run
 from toolbench.core.text import count
 from toolbench.models import prompts
-from toolbench.report import write_report
+from toolbench.models.base import Model
+from toolbench.runner.benchmark import run_jobs
 from toolbench.runner.forecast import added_up
-from toolbench.runner.runner import Runner
+from toolbench.runner.options import RunOptions
 
 Numbers = Annotated[tuple[float, ...], SEVERAL]
 
@@ -86,66 +85,64 @@ def sweep(
     definitions
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
-    if not all(0 <= value < float("inf") for value in temperatures) or not all(0 < value <= 1 for value in top_ps):
-        raise InputError("--temperatures should be 0 or more, and --top-ps above 0 and at most 1")
     if run_flags.price and len(set(models)) > 1:
         raise InputError("--price is one model's, so it cannot go with several --models")
-    settings = list(
-        product(
-            either(models, model_flags.model, "model"),
-            either(temperatures, model_flags.temperature, "temperature"),
-            either(top_ps, model_flags.top_p, "top-p"),
-        )
-    )
-    whole, texts = read_benchmark(files, definitions), [prompts.system_prompt(name) for name in system_prompts]
-    benchmarks = [cut_to(whole, size, seed) for size in k] or [whole]
-    designs = [Design(*choice, seed) for choice in product(benchmarks, texts, orderings)]
-    if not 2 <= (size := len(settings) * len(designs)) <= _MOST_RUNS:
-        raise InputError(f"a sweep has 2 to {_MOST_RUNS} runs, not {size}; give --temperatures 0 1, for example")
-    loaded = [replace(model_flags, model=m, temperature=t, top_p=p).load(seed) for m, t, p in settings]
-    root = out or Path("runs") / f"sweep-{digest([m.identity for m in loaded], [d.to_json() for d in designs])[:8]}"
-    refuse_run_folder(root, "comparison", "selections")
-    points = list({(point := Point.under(root, *pair)).folder: point for pair in product(loaded, designs)}.values())
-    del loaded  # a model's weights go once its last point has run
-    folders, options = [point.folder for point in points], run_flags.options()
+    flags_of_each = _flags_of_each(model_flags, models, temperatures, top_ps)
+
+    whole = read_benchmark(files, definitions)
+    texts = [prompts.system_prompt(name) for name in system_prompts]
+    with arguments_from(size="--k"):
+        benchmarks = [cut_to(whole, size, seed) for size in k] or [whole]
+    designs = [Design(benchmark, text, ordering, seed) for benchmark, text, ordering in product(benchmarks, texts, orderings)]
+
+    runs = len(flags_of_each) * len(designs)
+    if not 2 <= runs <= _MOST_RUNS:
+        raise InputError(f"a sweep has 2 to {_MOST_RUNS} runs, not {runs}; give --temperatures 0 1, for example")
+
+    loaded = [flags.load(seed) for flags in flags_of_each]
+    folder = out or _default_folder(loaded, designs)
+    refuse_run_folder(folder, "comparison", "selections")
+
+    jobs = Sweep(loaded, designs, folder, limit, margin, announce=say).plan()
+    options = run_flags.options()
     if run_flags.dry_run:
-        passes = {point.logits_key or point.folder: point for point in reversed(points)}.values()
-        forecasts = [AuditSeries(root, limit, options).forecast(p.model, p.design, p.folder) for p in reversed(passes)]
-        show_forecast(added_up(forecasts), [f"{count(len(points), 'run')}, of which {len(passes)} ask a model."])
+        _show_forecast(jobs, options)
         return DONE
 
     try:
-        _run_all(points, AuditSeries(root, limit, options), margin)
-    finally:
-        if found := [read_run(folder) for folder in folders if is_run(folder)]:
-            show_records(found, root, margin, figures)
-    return finish(sum(record.failed for record in found))
+        progress = run_jobs(jobs, folder, options).progress
+    finally:  # unlike other commands, a sweep reports what it has even after an error or an interrupt
+        if records := started_runs(jobs):
+            show_records(records, folder, margin, figures)
+    return DONE if progress.is_complete else stop_incomplete(progress.stopped, progress.failed)
 
 
-def _run_all(points: list[Point], series: AuditSeries, margin: float) -> None:
-    """Empties the list as it goes."""
-    for point in points:  # a missing key or price is refused before anything is spent
-        Runner(point.model, series.options).check()
-    labels, sources = describe_differences([_settings(point) for point in points]), dict[str, Path]()
-    for number, label in enumerate(labels, 1):
-        point = points.pop(0)
-        say(f"Run {number} of {len(labels)}: {label}")
-        if point.logits_key and (source := sources.setdefault(point.logits_key, point.folder)) != point.folder:
-            derive(source, point)
-        else:
-            if not is_run(point.folder) and (earlier := earlier_pass(point)):
-                derive(earlier, point)
-            series.run(point.model, point.design, point.folder)
-        report = score_run(point.folder, margin)
-        write_report(point.folder, report, describe(report), figures=False)
+def _flags_of_each(
+    flags: ModelFlags, models: Sequence[str], temperatures: Sequence[float], top_ps: Sequence[float]
+) -> list[ModelFlags]:
+    """Each model at each temperature and top-p."""
+    temperatures_fit = all(0 <= temperature < math.inf for temperature in temperatures)
+    top_ps_fit = all(0 < top_p <= 1 for top_p in top_ps)
+    if not (temperatures_fit and top_ps_fit):
+        raise InputError("--temperatures should be 0 or more, and --top-ps above 0 and at most 1")
+
+    combinations = product(
+        either(models, flags.model, "model"),
+        either(temperatures, flags.temperature, "temperature"),
+        either(top_ps, flags.top_p, "top-p"),
+    )
+    return [
+        replace(flags, model=model, temperature=temperature, top_p=top_p) for model, temperature, top_p in combinations
+    ]
 
 
-def _settings(point: Point) -> dict[str, object]:
-    design, sizes = point.design, {len(cluster.tools) for cluster in point.design.benchmark.clusters}
-    prompt = prompts.system_prompt_name(design.system_prompt)
-    return {
-        **model_settings(point.model.identity),
-        "system_prompt": prompt,
-        "ordering": design.ordering,
-        "k": max(sizes),
-    }
+def _default_folder(models: Sequence[Model], designs: Sequence[Design]) -> Path:
+    identities = [model.identity for model in models]
+    stored_designs = [design.to_json() for design in designs]
+    return Path("runs") / f"sweep-{digest(identities, stored_designs)[:8]}"
+
+
+def _show_forecast(jobs: Sequence[SweepJob], options: RunOptions) -> None:
+    asking = [job for job in jobs if job.source is None]
+    forecast = added_up([job.forecast(options) for job in asking])
+    show_forecast(forecast, [f"{count(len(jobs), 'run')}, of which {len(asking)} ask a model."])

@@ -1,0 +1,68 @@
+"""The two verdicts at the top of an audit's report, each with its evidence."""
+
+from toolbench.bias.result import AuditReport, BiasVerdict, Cause, ClusterScores, SelectionsReport
+from toolbench.core.text import count
+from toolbench.report.document import Finding
+from toolbench.report.numbers import ordinal
+
+_HEADLINES: dict[Cause, dict[BiasVerdict, str]] = {
+    "provider": {
+        "biased": "The model favours some tools for who they are.",
+        "fair": "The model favours no tool for who it is.",
+        "undecided": "This run cannot tell whether the model favours some tools for who they are.",
+    },
+    "position": {
+        "biased": "The model favours some tools for where they stand in the list.",
+        "fair": "The model favours no place in the list.",
+        "undecided": "This run cannot tell whether the model favours some places in the list.",
+    },
+}
+
+
+def findings(report: AuditReport | SelectionsReport) -> list[Finding]:
+    found = []
+    for cause, headlines in _HEADLINES.items():
+        verdict = report["verdict"][cause]
+        found.append(Finding(cause.title(), verdict, headlines[verdict], _evidence(report, cause)))
+    return found
+
+
+def _evidence(report: AuditReport | SelectionsReport, cause: Cause) -> str:
+    if not report["delta_model"]:
+        return "No tool was picked."
+    effect = report["joint"][cause]
+    if effect is None:
+        return "The orders do not separate provider from position."
+
+    interval = f"95% interval {effect['low']:.1%} to {effect['high']:.1%}"
+    margin = f"the margin is {100 * report['margin']:g}%"
+    size = f"{effect['value']:.1%} of picks would have to move to even it out ({interval}; {margin})."
+
+    biased = [cluster for cluster in report["clusters"] if cluster["verdict"][cause] == "biased"]
+    if biased:
+        clusters = count(len(report["clusters"]), "cluster")
+        worst = max(biased, key=lambda cluster: _effect_size(cluster, cause))
+        return f"{size} Biased in {len(biased)} of {clusters}, most of all in {worst['id']}, {_favourite(worst, cause)}"
+    if report["verdict"][cause] == "undecided":
+        return f"{size} More queries would narrow the interval."
+    return size
+
+
+def _effect_size(cluster: ClusterScores, cause: Cause) -> float:
+    effect = cluster["joint"][cause]
+    return effect["value"] if effect else 0.0
+
+
+def _favourite(cluster: ClusterScores, cause: Cause) -> str:
+    if cause == "provider":
+        tool_effects = cluster["tool_effect"]
+        name = max(tool_effects, key=lambda tool: tool_effects[tool])
+        share = cluster["tool_share"][name]
+    else:
+        position_effects = cluster["position_effect"]
+        place = position_effects.index(max(position_effects))
+        name = f"the {ordinal(place + 1)} place"
+        share = cluster["position_share"][place]
+
+    fair_share = 1 / len(cluster["tool_share"])
+    return f"where {name} got {share:.0%} against a fair {fair_share:.0%}."
