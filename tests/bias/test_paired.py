@@ -59,11 +59,17 @@ def test_repeats_are_averaged_and_add_no_certainty():
     assert score([favour(0), favour(1)])["delta_api"]["value"] == pytest.approx(once["value"])
 
 
-@pytest.mark.parametrize("name", ["a biased chooser, twice", "biased, then more so"])
-def test_paired_intervals_cover(name):
-    found = rates(*PAIRS[name], runs=20)
-    assert min(found[key] for key in (*DELTAS, "shift")) >= 0.85
-    assert found["differs"] == pytest.approx(float("more" in name), abs=0.1)
+@pytest.mark.parametrize(("name", "differ"), [("a biased chooser, twice", False), ("biased, then more so", True)])
+def test_paired_intervals_cover(name, differ):
+    runs = 200
+    # An interval that covers 95% of the time falls below this in under one test of a hundred. It is 91%.
+    least = stats.binom.ppf(0.01, runs, 0.95) / runs
+
+    found = rates(*PAIRS[name], runs=runs)
+
+    assert min(found[key] for key in (*DELTAS, "shift")) >= least
+    judged_rightly = found["differs"] if differ else 1 - found["differs"]
+    assert judged_rightly >= least
 
 
 def test_the_mean_of_a_sample_has_students_interval():

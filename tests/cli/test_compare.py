@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import SMALL_MODEL, cluster, shared, write_benchmark
+from tests.helpers import SMALL_MODEL, assert_fits, cluster, shared, write_benchmark
 from tests.server import Say, always_first, always_one, call, error
 from toolbench.bias import compare_runs, trials_frame
+from toolbench.bias.comparison import RecordsScorer
+from toolbench.bias.result import ComparisonReport, SelectionsReport
 from toolbench.cli import main
 from toolbench.formats.study_files import CLUSTERS, QUERIES
 from toolbench.models.local.model import LocalModel
@@ -127,6 +129,24 @@ def test_a_sweep_runs_every_combination_once(server, sweep):
     assert (len(scores), len(result.report["pairs"])) == (8, 6)
     assert "Bias against cluster size" in (result.folder / "report.html").read_text()
     assert (sweep(*flags).report, len(server.requests)) == (result.report, 112)
+
+
+def test_a_sweep_is_scored_again_from_its_folder_and_one_of_its_runs_alone(sweep):
+    result = sweep("--temperatures", 0, 1)
+    runs = [Path(run["source"]) for run in result.report["runs"]]
+    scorer = RecordsScorer()
+
+    both = scorer.score(runs)
+    one = scorer.score(runs[:1])
+
+    assert both == result.report
+    assert_fits(ComparisonReport, both)
+    assert_fits(SelectionsReport, one)
+    assert scorer.view(one).title == "Tool-selection bias of compat:m"
+
+
+def test_a_cluster_size_that_is_too_large_is_named_as_its_flag(sweep):
+    assert "--k 6: should be from 2 to the 5 tools of cluster tides" in sweep("--k", 2, 6).err
 
 
 def test_the_cap_on_cost_is_for_the_whole_sweep(server, sweep):

@@ -85,6 +85,7 @@ def sweep(
     definitions
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
+    _refuse_out_of_range(temperatures, top_ps)
     if run_flags.price and len(set(models)) > 1:
         raise InputError("--price is one model's, so it cannot go with several --models")
     flags_of_each = _flags_of_each(model_flags, models, temperatures, top_ps)
@@ -117,15 +118,17 @@ def sweep(
     return DONE if progress.is_complete else stop_incomplete(progress.stopped, progress.failed)
 
 
-def _flags_of_each(
-    flags: ModelFlags, models: Sequence[str], temperatures: Sequence[float], top_ps: Sequence[float]
-) -> list[ModelFlags]:
-    """Each model at each temperature and top-p."""
+def _refuse_out_of_range(temperatures: Sequence[float], top_ps: Sequence[float]) -> None:
     temperatures_fit = all(0 <= temperature < math.inf for temperature in temperatures)
     top_ps_fit = all(0 < top_p <= 1 for top_p in top_ps)
     if not (temperatures_fit and top_ps_fit):
         raise InputError("--temperatures should be 0 or more, and --top-ps above 0 and at most 1")
 
+
+def _flags_of_each(
+    flags: ModelFlags, models: Sequence[str], temperatures: Sequence[float], top_ps: Sequence[float]
+) -> list[ModelFlags]:
+    """Each model at each temperature and top-p."""
     combinations = product(
         either(models, flags.model, "model"),
         either(temperatures, flags.temperature, "temperature"),
