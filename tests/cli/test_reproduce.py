@@ -14,7 +14,7 @@ from toolbench.bias import published
 from toolbench.bias.metrics import DELTAS
 from toolbench.bias.sources.reading import read_sources
 from toolbench.bias.sources.study_copy import StudyCopy
-from toolbench.bias.sources.study_facts import facts
+from toolbench.bias.study_facts import facts
 from toolbench.formats.study_files import CLUSTERS, QUERIES, rows_file
 from toolbench.study import download
 from toolbench.study.result import ReproductionReport

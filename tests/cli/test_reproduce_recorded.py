@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import shared
-from toolbench.bias.published import facts
 from toolbench.bias.sources.study_copy import StudyCopy
+from toolbench.bias.study_facts import facts
 from toolbench.cli import main
 from toolbench.study import download as files
 

@@ -7,13 +7,11 @@ from pathlib import Path
 
 from toolbench.bias.clusters import ClusterSet
 from toolbench.bias.design import Design
-from toolbench.bias.result import AuditReport
 from toolbench.bias.reweighting import derive, earlier_pass, logits_key
 from toolbench.bias.run import AuditJob, default_folder, identity_of
-from toolbench.bias.score import score_run
 from toolbench.bias.selections import Selections
 from toolbench.bias.settings import describe_differences
-from toolbench.bias.sources.runs import model_settings, read_run
+from toolbench.bias.sources.runs import model_settings, read_audit, read_run
 from toolbench.bias.view import describe
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.seeds import stream
@@ -64,7 +62,7 @@ class SweepJob(Job):
         self.sweep = sweep
         self.design = design
         self.source: Path | None = None  # the run whose logits it takes, in place of asking its model
-        self.report: AuditReport | None = None  # once it has run
+        self.selections: Selections | None = None  # once it has run
 
     def settings(self) -> Json:
         return {
@@ -89,9 +87,10 @@ class SweepJob(Job):
             if progress.stopped:
                 return progress
 
-        self.report = score_run(self.folder, self.sweep.margin)
-        write_report(self.folder, self.report, describe(self.report), figures=False)
-        return Progress(failed=self.report["outcomes"]["error"])
+        audit = read_audit(self.folder, self.sweep.margin)
+        write_report(self.folder, audit.report, describe(audit.report), figures=False)
+        self.selections = audit.selections
+        return Progress(failed=audit.selections.failed)
 
     def _ask(self, options: RunOptions) -> Progress:
         """A new folder starts from the logits of an earlier sweep, if one has them."""
@@ -118,7 +117,7 @@ def _share_logits(jobs: Sequence[SweepJob]) -> None:
 
 def started_runs(jobs: Sequence[SweepJob]) -> list[Selections]:
     """Those that this command or an earlier one began."""
-    return [read_run(job.folder, job.report) for job in jobs if is_run(job.folder)]
+    return [job.selections or read_run(job.folder) for job in jobs if is_run(job.folder)]
 
 
 def cut_to(benchmark: ClusterSet, size: int, seed: int) -> ClusterSet:

@@ -8,7 +8,7 @@ from toolbench.bias.paired import paired_splits, shift
 from toolbench.bias.result import BiasMeasures, BiasScores, Delta, DeltaName
 from toolbench.bias.sources.rows import Reading, as_recorded
 from toolbench.bias.sources.study_copy import CHANGED_CLUSTER, StudyCopy, has_earlier_cluster
-from toolbench.bias.sources.study_facts import AblationPoint, PublishedRow
+from toolbench.bias.study_facts import AblationPoint, PublishedRow
 from toolbench.bias.tally import Tally
 from toolbench.core.stats import EstimateJson, mean_of_sample
 from toolbench.formats.study_files import SmallKCondition

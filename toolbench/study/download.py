@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toolbench.bias.sources.study_facts import facts
+from toolbench.bias.study_facts import facts
 from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.files import read_text, replacing
 from toolbench.core.progress import progress_bar

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from toolbench.bias.sources.study_copy import StudyCopy
-from toolbench.bias.sources.study_facts import PublishedRow, facts
+from toolbench.bias.study_facts import PublishedRow, facts
 from toolbench.core.progress import progress_bar
 from toolbench.core.text import count
 from toolbench.formats.study_files import read_small_k

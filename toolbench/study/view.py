@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolbench.bias import figures
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
-from toolbench.bias.sources.study_facts import facts
+from toolbench.bias.study_facts import facts
 from toolbench.report.document import Document, Section, Table
 from toolbench.report.numbers import span, with_interval
 from toolbench.study.result import (

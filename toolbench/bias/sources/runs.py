@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.result import AuditReport
 from toolbench.bias.score import open_audit, score_run
 from toolbench.bias.selections import Roster, Selections
@@ -22,9 +23,9 @@ def read_run(folder: Path) -> Selections:
     return read_audit(folder).selections
 
 
-def read_audit(folder: Path) -> ScoredAudit:
+def read_audit(folder: Path, margin: float = DEFAULT_MARGIN) -> ScoredAudit:
     run, design = open_audit(folder)
-    report = score_run(folder)
+    report = score_run(folder, margin)
 
     settings = {
         **model_settings(report["model"]),

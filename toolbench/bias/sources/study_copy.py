@@ -7,8 +7,8 @@ from pathlib import Path
 from toolbench.bias.published import RECORDED
 from toolbench.bias.selections import Selections, tally_up
 from toolbench.bias.sources.rows import Reading, RecordedPick, rosters_of, trials_of
-from toolbench.bias.sources.study_facts import Ablation, facts
 from toolbench.bias.sources.study_repair import RowRepair
+from toolbench.bias.study_facts import Ablation, facts
 from toolbench.bias.tally import Tally
 from toolbench.catalogue.cluster_file import read_clusters
 from toolbench.core.errors import InputError

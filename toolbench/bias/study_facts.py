@@ -1,12 +1,12 @@
 """The shape of published.json, which says what each of the study's runs was. A tag is the study's name for a run."""
 
 from functools import cache
+from pathlib import Path
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from toolbench.bias import published
-from toolbench.core.files import checked
+from toolbench.core.files import checked, read_json
 
 Setting = str | float
 
@@ -32,6 +32,7 @@ class Ablation(TypedDict):
 
 class StudyFacts(TypedDict):
     commit: str  # of the study's repository
+    benchmark: str  # the fingerprint of its endpoints and queries
     settings: dict[str, Setting]  # of the main table
     models: dict[str, PublishedRow]  # by the tag of the model's first run
     mitigation: dict[str, PublishedRow]
@@ -42,4 +43,5 @@ class StudyFacts(TypedDict):
 
 @cache
 def facts() -> StudyFacts:
-    return checked(StudyFacts, published.facts(), "published.json")
+    path = Path(__file__).with_name("published.json")
+    return checked(StudyFacts, read_json(path), path)
