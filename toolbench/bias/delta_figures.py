@@ -3,19 +3,29 @@
 from collections.abc import Sequence
 
 import numpy as np
+from typing_extensions import ReadOnly, TypedDict
 
 from toolbench.bias.metrics import DELTA_NAMES
 from toolbench.bias.result import ComparedRun, DeltaName
 from toolbench.bias.settings import AXES, RunFamily, describe_differences, families
 from toolbench.bias.share_figures import MOST_RUNS
-from toolbench.core.stats import Estimate
+from toolbench.core.stats import Estimate, EstimateJson
 from toolbench.report.plots import Bars, Facet, Grid, Lines, estimate
 
 _FEWEST_TOOLS = 3  # any two points lie on a line
 _DIGITS = 12  # beyond which a gap is rounding noise
 
 
-def delta_bars(runs: Sequence[ComparedRun]) -> Bars | None:
+class LabelledDeltas(TypedDict):
+    """Any part of a result that has these keys."""
+
+    label: ReadOnly[str]
+    delta_api: ReadOnly[EstimateJson | None]
+    delta_pos: ReadOnly[EstimateJson | None]
+    delta_model: ReadOnly[EstimateJson | None]
+
+
+def delta_bars(runs: Sequence[LabelledDeltas]) -> Bars | None:
     if not runs:
         return None
     labels = [run["label"] for run in runs]
@@ -60,7 +70,7 @@ def _gaps_from_even(run: ComparedRun) -> dict[tuple[str, str], float]:
 def _correlations(table: Sequence[Sequence[float]]) -> list[list[float | None]]:
     """Of each row with each. An even split correlates with nothing."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        matrix = np.corrcoef(table)
+        matrix = np.atleast_2d(np.corrcoef(table))
 
     rows = []
     for row in matrix.tolist():

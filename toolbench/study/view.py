@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolbench.bias import figures
+from toolbench.bias.delta_figures import LabelledDeltas, delta_bars
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.study_facts import facts
 from toolbench.report.document import Document, Section, Table
@@ -37,8 +37,17 @@ def _published(rows: Sequence[RecomputedRow]) -> Section:
         "three runs on the same prompts. The published values are from third-party transcriptions of the paper."
     )
     table = Table(_each_delta_beside("Published"), [_published_cells(row) for row in rows])
-    plot = figures.delta_bars([{**row, "label": row["name"]} for row in rows])
+    plot = delta_bars([_labelled(row) for row in rows])
     return Section("Published results", [text], [table], plots=[plot] if plot else [], in_terminal=True)
+
+
+def _labelled(row: RecomputedRow) -> LabelledDeltas:
+    return {
+        "label": row["name"],
+        "delta_api": row["delta_api"],
+        "delta_pos": row["delta_pos"],
+        "delta_model": row["delta_model"],
+    }
 
 
 def _published_cells(row: RecomputedRow) -> list[str]:
