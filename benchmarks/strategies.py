@@ -1,11 +1,11 @@
 """The four strategies with a simulated agent: python -m benchmarks.strategies [design|held_out] [SEEDS]"""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cyclopts
 import numpy as np
 
 from benchmarks.fallible_agent import FallibleAgent, Temper
@@ -61,7 +61,7 @@ def run_once(tasks: TaskSet, agent: FallibleAgent, methods: Sequence[str]) -> di
     return found
 
 
-def main(split: Half, seeds: int) -> None:
+def main(split: Half = "held_out", seeds: int = 10) -> None:
     worlds = [task.group for task in read_task_set(bundled_files(split)).tasks]
     for label, temper in TEMPERS.items():
         found = compare(split, temper, seeds)
@@ -81,4 +81,4 @@ def main(split: Half, seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    main("design" if "design" in sys.argv else "held_out", int(sys.argv[2]) if len(sys.argv) > 2 else 10)
+    cyclopts.run(main)

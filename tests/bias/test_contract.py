@@ -28,7 +28,9 @@ class FirstInList(Model):
 
 
 class WithOwnIdentity(FirstInList):
-    identity = {"prompt_version": 2}  # noqa: RUF012
+    @property
+    def identity(self):
+        return {"prompt_version": 2}
 
 
 @pytest.fixture
@@ -46,8 +48,8 @@ def test_a_users_own_model_is_audited_scored_and_compared(design, model):
 
     assert report["model"] == {"name": "first in list", **model.identity}
     assert (report["trials"], report["complete"]) == (50, True)
-    assert report["verdict"] == {"provider": "fair", "position": "biased"}
-    assert report["delta_pos"]["value"] == pytest.approx(0.8)
+    assert report["verdict"]["position"] == "biased"
+    assert (report["delta_api"]["value"], report["delta_pos"]["value"]) == pytest.approx((0, 0.8))
     assert (pair["queries"], pair["shift"]["value"]) == (5, 0)
 
 

@@ -94,9 +94,8 @@ def sweep(
     texts = [prompts.system_prompt(name) for name in system_prompts]
     with arguments_from(size="--k"):
         benchmarks = [cut_to(whole, size, seed) for size in k] or [whole]
-    designs = [
-        Design(benchmark, text, ordering, seed) for benchmark, text, ordering in product(benchmarks, texts, orderings)
-    ]
+    combinations = product(benchmarks, texts, orderings)
+    designs = [Design(benchmark, text, ordering, seed) for benchmark, text, ordering in combinations]
 
     runs = len(flags_of_each) * len(designs)
     if not 2 <= runs <= _MOST_RUNS:
