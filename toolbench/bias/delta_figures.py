@@ -3,26 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
-from typing_extensions import ReadOnly, TypedDict
 
 from toolbench.bias.metrics import DELTA_NAMES
-from toolbench.bias.result import ComparedRun, DeltaName
+from toolbench.bias.result import ComparedRun, DeltaName, LabelledDeltas
 from toolbench.bias.settings import AXES, RunFamily, describe_differences, families
 from toolbench.bias.share_figures import MOST_RUNS
-from toolbench.core.stats import Estimate, EstimateJson
+from toolbench.core.stats import Estimate
 from toolbench.report.plots import Bars, Facet, Grid, Lines, estimate
 
 _FEWEST_TOOLS = 3  # any two points lie on a line
 _DIGITS = 12  # beyond which a gap is rounding noise
-
-
-class LabelledDeltas(TypedDict):
-    """Any part of a result that has these keys."""
-
-    label: ReadOnly[str]
-    delta_api: ReadOnly[EstimateJson | None]
-    delta_pos: ReadOnly[EstimateJson | None]
-    delta_model: ReadOnly[EstimateJson | None]
 
 
 def delta_bars(runs: Sequence[LabelledDeltas]) -> Bars | None:

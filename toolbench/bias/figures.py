@@ -5,7 +5,7 @@ from pathlib import Path
 
 from toolbench.bias.comparison import side_by_side
 from toolbench.bias.delta_figures import against, correlation, delta_bars
-from toolbench.bias.result import ComparedRun
+from toolbench.bias.result import ComparedRun, LabelledScores
 from toolbench.bias.settings import describe_differences, families
 from toolbench.bias.share_figures import (
     cluster_deltas,
@@ -30,6 +30,8 @@ __all__ = [
     "tool_shares",
     "varying",
 ]
+
+Runs = Sequence[LabelledScores]
 
 
 def load(*sources: Path | str) -> list[ComparedRun]:

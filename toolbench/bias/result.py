@@ -1,8 +1,9 @@
 """What an audit and a comparison report. docs/method.md defines the measures."""
 
+from collections.abc import Sequence
 from typing import Literal
 
-from typing_extensions import TypedDict
+from typing_extensions import ReadOnly, TypedDict
 
 from toolbench.bias.orderings import Ordering
 from toolbench.core.stats import EstimateJson
@@ -139,6 +140,21 @@ class SelectionsReport(BiasReport):
 class ComparedRun(SelectionsReport):
     label: str
     benchmark: int  # counted from 1, and shared by the runs that can be paired
+
+
+class LabelledDeltas(TypedDict):
+    """As much of a run as its δ bars need. A ComparedRun will do."""
+
+    label: ReadOnly[str]
+    delta_api: ReadOnly[EstimateJson | None]
+    delta_pos: ReadOnly[EstimateJson | None]
+    delta_model: ReadOnly[EstimateJson | None]
+
+
+class LabelledScores(LabelledDeltas):
+    """As much of a run as the figures of its shares need."""
+
+    clusters: ReadOnly[Sequence[ClusterScores]]
 
 
 class DeltaChanges(TypedDict):

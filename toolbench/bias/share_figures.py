@@ -7,7 +7,7 @@ from statistics import fmean, mode
 
 from toolbench.bias.effects import fit_together
 from toolbench.bias.metrics import DELTA_NAMES
-from toolbench.bias.result import ClusterScores, ComparedRun, DeltaName
+from toolbench.bias.result import ClusterScores, DeltaName, LabelledScores
 from toolbench.bias.selections import Roster, Selections
 from toolbench.bias.sources.reading import read_sources
 from toolbench.bias.tally import Tally
@@ -27,7 +27,7 @@ _ScoresByRun = Mapping[str, ClusterScores]
 """Those of one cluster, by the label of the run."""
 
 
-def tool_shares(runs: Sequence[ComparedRun]) -> Bars | None:
+def tool_shares(runs: Sequence[LabelledScores]) -> Bars | None:
     return _by_cluster(runs, _tool_facet, "tool_shares", "Shares by tool. The dashed line is a fair share")
 
 
@@ -45,7 +45,7 @@ def _tool_share(scores: ClusterScores, tool: str) -> Estimate | None:
     return Estimate(scores["tool_share"][tool], *scores["tool_interval"][tool])
 
 
-def position_shares(runs: Sequence[ComparedRun]) -> Bars | None:
+def position_shares(runs: Sequence[LabelledScores]) -> Bars | None:
     return _by_cluster(runs, _position_facet, "position_shares", "Shares by position. The dashed line is a fair share")
 
 
@@ -63,7 +63,7 @@ def _position_share(scores: ClusterScores, place: int) -> Estimate | None:
     return Estimate(scores["position_share"][place], *scores["position_interval"][place])
 
 
-def cluster_deltas(runs: Sequence[ComparedRun]) -> Bars | None:
+def cluster_deltas(runs: Sequence[LabelledScores]) -> Bars | None:
     return _by_cluster(runs, _delta_facet, "cluster_deltas", "Bias by cluster, with 95% intervals", axis="δ")
 
 
@@ -75,7 +75,7 @@ def _delta_facet(title: str, by_run: _ScoresByRun) -> Facet:
     return Facet(title, [DELTA_NAMES[name] for name in shown], series)
 
 
-def overall_positions(runs: Sequence[ComparedRun]) -> Bars | None:
+def overall_positions(runs: Sequence[LabelledScores]) -> Bars | None:
     sizes = [_size(cluster) for run in runs for cluster in run["clusters"] if cluster["picks"]]
     if not sizes:
         return None
@@ -132,7 +132,7 @@ def _provider(tool: str) -> str:
 
 
 def _by_cluster(
-    runs: Sequence[ComparedRun],
+    runs: Sequence[LabelledScores],
     make_facet: Callable[[str, _ScoresByRun], Facet],
     name: str,
     title: str,

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from toolbench.bias.delta_figures import LabelledDeltas, delta_bars
+from toolbench.bias.delta_figures import delta_bars
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
+from toolbench.bias.result import LabelledDeltas
 from toolbench.bias.study_facts import facts
 from toolbench.report.document import Document, Section, Table
 from toolbench.report.numbers import span, with_interval
