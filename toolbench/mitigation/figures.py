@@ -66,4 +66,13 @@ def labelled_prices(report: MitigationReport) -> dict[str, RequestPrice]:
 
 
 def _as_runs(report: MitigationReport) -> stage_4.Runs:
-    return [{**audit, "label": label} for label, audit in labelled_audits(report).items()]
+    return [
+        {
+            "label": label,
+            "delta_api": audit["delta_api"],
+            "delta_pos": audit["delta_pos"],
+            "delta_model": audit["delta_model"],
+            "clusters": audit["clusters"],
+        }
+        for label, audit in labelled_audits(report).items()
+    ]
