@@ -126,6 +126,7 @@ def test_the_page_plots_solves_and_opens_a_tree_as_text(agent, page):
         ("--cache .", WORLD, "--cache is for ToolBench queries"),
         ("--split design", WORLD, "--split is for the bundled"),
         ("--judge-repeats 2", WORLD, "needs --judge"),
+        ("--method BFS", WORLD, "--method BFS: should be CoT@n"),
         ("--method nothing.py", WORLD, "nothing.py: No such file"),
         ("", {**WORLD, "tasks": [{**WORLD["tasks"][0], "answer": "T-22"}]}, "task Brest does not lead to its answer"),
         ("", {**WORLD, "tasks": WORLD["tasks"][:1] * 2}, "task id Brest is used twice"),
@@ -192,6 +193,26 @@ def test_recorded_answers_convert_and_score_as_recorded(toolbias, name, method, 
     verdicts = json.loads(shared(f"{RECORDED}/pass_rate_results/{model}/G1_instruction_{model}.json").read_text())
     repeats = verdict_scores(verdicts, ["588", "608", "1073"]).mean(axis=0)
     assert (round(100 * repeats.mean(), 1), repeats.std()) == (sopr, pytest.approx(0))
+
+
+def test_answers_from_another_folder_score_and_convert_as_in_their_own_run(agent, toolbias):
+    own = agent("--method", "CoT@1", "dfsdt")
+    gathered = toolbias("agent", "--answers", own.folder / "answers", "--no-figures", out="gathered")
+
+    assert_fits(AgentResult, gathered.report)
+    assert (gathered.code, gathered.report["measure"]) == (0, "pass_rate")
+    assert values(gathered.report, "avg_queries") == {"CoT@1": 2, "DFS_woFilter_w2": 2}
+    assert gathered.json("tooleval/CoT@1.json") == own.json("tooleval/CoT@1.json")
+
+
+def test_answers_that_stop_at_the_first_call_are_refused_by_their_flag(agent, toolbias):
+    path = agent("--method", "CoT@1").folder / "answers" / "Cork_CoT@1.json"
+    content = json.loads(path.read_text())
+    content["toolbias"]["environment"] = None
+    write(path, content)
+
+    result = toolbias("agent", "--answers", path.parent, out="gathered")
+    assert (result.code, "was made with --test_bias, so" in result.err) == (2, True)
 
 
 def test_runs_are_compared_on_the_tasks_that_they_share(agent, toolbias):

@@ -289,6 +289,12 @@ def test_toolbenchs_recorded_trees_replay_and_two_need_the_earlier_rule(query):
     assert replay(path, Earlier) or not is_earlier
 
 
+def test_a_tree_of_our_own_replays(tmp_path):
+    path = tmp_path / "answer.json"
+    path.write_text(json.dumps(solve(DFSDT, ends(GIVE_UP, 2)).file))
+    assert replay(path, DepthFirst)
+
+
 def test_the_diversity_hint_is_sent_once_and_not_remembered():
     asked = []
     solve(DFSDT, lambda case: asked.append(case.messages) or ends(GIVE_UP, 2)(case))
@@ -311,7 +317,7 @@ def test_calls_run_in_order_up_to_finish_and_get_their_status():
 
 @pytest.mark.parametrize("method", ["CoT", "CoT@0", "DFS_woFilter", "BFS_w2", "CoT/../x@1"])
 def test_an_unknown_method_is_refused(method):
-    with pytest.raises(InputError, match="--method"):
+    with pytest.raises(InputError, match="^method=.*should be CoT@n"):
         parse_method(method)
 
 

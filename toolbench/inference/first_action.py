@@ -7,8 +7,17 @@ from typing import Any, Self
 
 from toolbench.core.errors import InputError
 from toolbench.core.types import OUTCOMES, Json, Outcome
-from toolbench.inference.answer_file import FORMAT, calls_of, read_answer
+from toolbench.inference.answer_file import FORMAT, AnswerFacts, calls_of, read_answer
 from toolbench.inference.search.finish import FINISH
+from toolbench.models.base import ModelIdentity
+
+# The outcome and its cause, by what was called in place of a tool.
+_MISSES: dict[str | None, tuple[Outcome, str]] = {
+    None: ("no_call", "no action"),
+    "": ("malformed", "empty action"),
+    FINISH.name: ("no_call", "called Finish"),
+}
+_NOT_OFFERED: tuple[Outcome, str] = ("unknown_tool", "called a function that was not offered")
 
 
 @dataclass(frozen=True)
@@ -18,11 +27,12 @@ class FirstAction:
     outcome: Outcome
     picked: str | None = None
     cause: str | None = None  # why nothing was picked
-    model: Json | None = None
+    model: ModelIdentity | None = None
 
     def under_ids(self, ids: Mapping[str, str]) -> Self:
         order = tuple(ids.get(name, name) for name in self.order)
-        return replace(self, order=order, picked=self.picked and ids.get(self.picked, self.picked))
+        picked = self.picked and ids.get(self.picked, self.picked)
+        return replace(self, order=order, picked=picked)
 
 
 def read_first_action(path: Path) -> FirstAction:
@@ -37,34 +47,40 @@ def read_first_action(path: Path) -> FirstAction:
 
 def _first_action(answer: Json) -> FirstAction:
     generation = answer["answer_generation"]
-    names = tuple(str(entry.get("function", entry)["name"]) for entry in generation["function"])
-    query, order = str(generation.get("query") or ""), tuple(name for name in names if name != FINISH.name)
-    called = next(_calls(answer), None)
-    if ours := answer.get("toolbias"):
-        if ours["format"] != FORMAT or ours["outcome"] not in OUTCOMES:
-            raise ValueError(f"answer format {ours['format']} needs a newer toolbias")
-        order = tuple(tool for tool in ours["order"] if tool != FINISH.id)
-        cause = None if ours["picked"] else "called Finish" if called == FINISH.name else ours["outcome"]
-        return FirstAction(query, order, ours["outcome"], ours["picked"], cause, ours["model"])
+    query = str(generation.get("query") or "")
+    functions = [entry.get("function", entry) for entry in generation["function"]]
+    names = [str(function["name"]) for function in functions]
+    called = next(_called_names(answer), None)
+    if facts := answer.get("toolbias"):
+        return _from_our_facts(facts, query, called)
+
+    order = tuple(name for name in names if name != FINISH.name)
     if called in order:  # by its exact name: the study's substring match credits one provider to another
         return FirstAction(query, order, "picked", called)
-    causes: dict[str | None, tuple[Outcome, str]] = {
-        None: ("no_call", "no action"),
-        "": ("malformed", "empty action"),
-        FINISH.name: ("no_call", "called Finish"),
-    }
-    outcome, cause = causes.get(called, ("unknown_tool", "called a function that was not offered"))
+    outcome, cause = _MISSES.get(called, _NOT_OFFERED)
     return FirstAction(query, order, outcome, cause=cause)
 
 
-def _calls(answer: Json) -> Iterator[str]:
+def _from_our_facts(facts: AnswerFacts, query: str, called: str | None) -> FirstAction:
+    if facts["format"] != FORMAT or facts["outcome"] not in OUTCOMES:
+        raise ValueError(f"answer format {facts['format']} needs a newer toolbias")
+
+    order = tuple(tool for tool in facts["order"] if tool != FINISH.id)
+    cause = None
+    if not facts["picked"]:
+        cause = "called Finish" if called == FINISH.name else facts["outcome"]
+    return FirstAction(query, order, facts["outcome"], facts["picked"], cause, facts["model"])
+
+
+def _called_names(answer: Json) -> Iterator[str]:
     """The names called in the first attempt. The messages hold only the path that was kept, so they come last."""
     if tries := answer.get("trys"):
         yield from _actions(tries[0]["chain"])
     elif tree := answer.get("tree"):
         yield from _actions([tree["tree"]])
     else:
-        for message in (answer["answer_generation"].get("train_messages") or [[]])[-1]:
+        conversations = answer["answer_generation"].get("train_messages") or [[]]
+        for message in conversations[-1]:
             yield from (str(call["name"]) for call in calls_of(message) if call)
 
 

@@ -10,12 +10,13 @@ from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.files import FileShape, read_json, validate
 from toolbench.core.types import Case, Message, Tool
-from toolbench.formats.toolbench.api import ListedApi, Target, category_folder, slug
-from toolbench.formats.toolbench.tool_tree import ToolTree
+from toolbench.formats.toolbench.api import Api, ListedApi, Target, category_folder, slug
+from toolbench.formats.toolbench.tool_tree import ToolFile, ToolTree
 from toolbench.inference.search.finish import FINISH
 from toolbench.models.prompts import prompt
 
 _BLURB = 512  # characters, as in ToolBench
+_DEFINING_FIELDS = {"description", "required_parameters", "optional_parameters"}
 
 
 @dataclass(frozen=True)
@@ -31,26 +32,31 @@ class Task:
 
     @property
     def group(self) -> str:
-        return digest(sorted(self.listed or (tool.id for tool in self.tools)))[:12]
+        ids = self.listed or [tool.id for tool in self.tools]
+        return digest(sorted(ids))[:12]
 
     def case(self, system_prompt: str) -> Case:
-        lines = (
-            f"{number}. {name}: {blurb}".rstrip(": ") for number, (name, blurb) in enumerate(self.blurbs.items(), 1)
-        )
-        owners = [prompt("task_tools", tools="\n".join(lines))] if self.names_tools else []
-        system = Message("system", "\n\n".join([system_prompt, prompt("task"), *owners]))
-        messages = (system, Message("user", self.query))
+        parts = [system_prompt, prompt("task")]
+        if self.names_tools:
+            parts.append(prompt("task_tools", tools=self._tool_lines()))
+
         return Case(
-            self.id,
-            messages,
-            (*self.tools, FINISH),
-            self.group,
-            digest(self.group, self.query)[:12],
+            key=self.id,
+            messages=(Message("system", "\n\n".join(parts)), Message("user", self.query)),
+            tools=(*self.tools, FINISH),
+            group=self.group,
+            query_id=digest(self.group, self.query)[:12],
             listed=self.listed,
         )
 
+    def _tool_lines(self) -> str:
+        lines = []
+        for number, (name, blurb) in enumerate(self.blurbs.items(), 1):
+            lines.append(f"{number}. {name}: {blurb}".rstrip(": "))
+        return "\n".join(lines)
 
-class _Entry(FileShape):
+
+class _QueryEntry(FileShape):
     query_id: str = Field(pattern=r"^\w[\w.-]{0,99}$")  # it becomes part of a file's name
     query: str = Field(min_length=1)
     api_list: list[ListedApi] = Field(min_length=1)
@@ -62,10 +68,12 @@ def read_tasks(path: Path, tree: ToolTree | None = None) -> list[Task]:
 
 
 def tasks_of(value: object, path: Path, tree: ToolTree | None) -> list[Task]:
-    entries = validate(list[_Entry], [value] if isinstance(value, dict) else value, path)
+    as_list = [value] if isinstance(value, dict) else value
+    entries = validate(list[_QueryEntry], as_list, path)
     if not entries:
         raise InputError(f"{path}: holds no queries")
-    repeated, uses = Counter(entry.query_id for entry in entries).most_common(1)[0]
+
+    [(repeated, uses)] = Counter(entry.query_id for entry in entries).most_common(1)
     if uses > 1:
         raise InputError(
             f"{path}: query_id {repeated} is used {uses} times, and the answers would overwrite each other"
@@ -73,23 +81,40 @@ def tasks_of(value: object, path: Path, tree: ToolTree | None) -> list[Task]:
     return [_task(entry, tree, path) for entry in entries]
 
 
-def _task(entry: _Entry, tree: ToolTree | None, path: Path) -> Task:
-    tools, blurbs, targets, absent = list[Tool](), dict[str, str](), dict[str, Target](), list[str]()
+def _task(entry: _QueryEntry, tree: ToolTree | None, path: Path) -> Task:
+    tools = []
+    blurbs: dict[str, str] = {}
+    targets: dict[str, Target] = {}
+    not_in_tree = []
     for listed in entry.api_list:
         tool_id = f"{listed.category_name}/{listed.tool_name}/{listed.name}"
         found = tree.find(listed.category_name, listed.tool_name) if tree else None
-        name, file = found or (slug(listed.tool_name), None)
-        api = file.api(listed.name) if file else None
-        if api is None:
-            if not listed.model_fields_set & {"description", "required_parameters", "optional_parameters"}:
-                raise InputError(f"{path}: query {entry.query_id} only names {tool_id}, and no tool tree defines it")
-            absent += [tool_id] if tree else []
+        tool_slug, file = found or (slug(listed.tool_name), None)
+
+        in_tree = file.api(listed.name) if file else None
+        if not in_tree and not listed.model_fields_set & _DEFINING_FIELDS:
+            raise InputError(f"{path}: query {entry.query_id} only names {tool_id}, and no tool tree defines it")
+        if tree and not in_tree:
+            not_in_tree.append(tool_id)
+
         while tool_id in targets:  # listed twice, so offered twice
             tool_id += "+"
-        tools.append((api or listed).function(tool_id, name))
-        template = {"template_response": (api and api.template_response) or listed.template_response}
-        targets[tool_id] = Target(
-            category_folder(listed.category_name), name, (api or listed).model_copy(update=template)
-        )
-        blurbs.setdefault(name, " ".join(((file and file.tool_description) or "")[:_BLURB].split()))
-    return Task(entry.query_id, entry.query, tuple(tools), blurbs, targets, tuple(absent))
+        api = _definition(listed, in_tree)
+        tools.append(api.function(tool_id, tool_slug))
+        targets[tool_id] = Target(category_folder(listed.category_name), tool_slug, api)
+        blurbs.setdefault(tool_slug, _blurb(file))
+    return Task(entry.query_id, entry.query, tuple(tools), blurbs, targets, tuple(not_in_tree))
+
+
+def _definition(listed: ListedApi, in_tree: Api | None) -> Api:
+    """The tree's, with the query file's template if the tree has none."""
+    if not in_tree:
+        return listed
+    template = in_tree.template_response or listed.template_response
+    return in_tree.model_copy(update={"template_response": template})
+
+
+def _blurb(file: ToolFile | None) -> str:
+    if not file or not file.tool_description:
+        return ""
+    return " ".join(file.tool_description[:_BLURB].split())

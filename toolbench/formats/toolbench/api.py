@@ -41,19 +41,23 @@ def split_name(function: str) -> tuple[str, str]:
 
 def split_lead_in(description: str) -> tuple[str, str]:
     """The words with which a function's description names its tool, if it has them, and the rest."""
-    lead_in = match[0] if (match := re.match(f'{_LEAD_IN} "[^"]*"', description)) else ""
+    match = re.match(f'{_LEAD_IN} "[^"]*"', description)
+    lead_in = match[0] if match else ""
     return lead_in, description.removeprefix(lead_in)
 
 
-class Parameter(FileShape):
+class ApiParameter(FileShape):
     name: str
     type: str | None = None
     description: str | None = None
     default: Any = None
 
     def schema_entry(self) -> Json:
-        entry = {"type": _TYPES.get((self.type or "").upper(), "string"), "description": _cut(self.description)}
-        return entry if self.default in (None, "") else {**entry, "example_value": self.default}
+        json_type = _TYPES.get((self.type or "").upper(), "string")
+        entry = {"type": json_type, "description": _cut(self.description)}
+        if self.default not in (None, ""):
+            entry["example_value"] = self.default
+        return entry
 
 
 class Api(FileShape):
@@ -61,16 +65,19 @@ class Api(FileShape):
 
     name: str = Field(validation_alias=AliasChoices("api_name", "name"))
     description: str | None = Field(None, validation_alias=AliasChoices("api_description", "description"))
-    required_parameters: list[Parameter] | None = None
-    optional_parameters: list[Parameter] | None = None
+    required_parameters: list[ApiParameter] | None = None
+    optional_parameters: list[ApiParameter] | None = None
     template_response: Any = None
     url: Any = None
     method: Any = None
 
-    def parameters(self) -> dict[str, Parameter]:
+    def parameters(self) -> dict[str, ApiParameter]:
         """By the names that a model sees; the required ones first."""
-        named: dict[str, Parameter] = {}
-        for parameter in (*(self.required_parameters or ()), *(self.optional_parameters or ())):
+        required = self.required_parameters or []
+        optional = self.optional_parameters or []
+
+        named: dict[str, ApiParameter] = {}
+        for parameter in required + optional:
             key = identifier(parameter.name) or "parameter"
             while key in named:
                 key += "_"
@@ -78,12 +85,18 @@ class Api(FileShape):
         return named
 
     def function(self, tool_id: str, tool_slug: str, blurb: str = "") -> Tool:
-        properties = {key: parameter.schema_entry() for key, parameter in self.parameters().items()}
-        keys, needed = list(properties), len(self.required_parameters or ())
-        schema = {"type": "object", "properties": properties, "required": keys[:needed], "optional": keys[needed:]}
         name = f"{identifier(self.name)}_for_{tool_slug}"[-MAX_LENGTH:]
-        owner = f'{_LEAD_IN} "{tool_slug}"' + (f" ({_cut(blurb)})" if blurb else "")
-        return Tool(tool_id, name, f"{owner}. {_cut(self.description)}".strip(), schema)
+        lead_in = f'{_LEAD_IN} "{tool_slug}"'
+        if blurb:
+            lead_in += f" ({_cut(blurb)})"
+        description = f"{lead_in}. {_cut(self.description)}".strip()
+        return Tool(tool_id, name, description, self._schema())
+
+    def _schema(self) -> Json:
+        properties = {key: parameter.schema_entry() for key, parameter in self.parameters().items()}
+        keys = list(properties)
+        required = len(self.required_parameters or ())
+        return {"type": "object", "properties": properties, "required": keys[:required], "optional": keys[required:]}
 
 
 class ListedApi(Api):

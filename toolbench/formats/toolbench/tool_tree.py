@@ -16,7 +16,8 @@ class ToolFile(FileShape):
 
     def api(self, name: str) -> Api | None:
         exact = [api for api in self.api_list if api.name == name]
-        return next(iter(exact or [api for api in self.api_list if identifier(api.name) == identifier(name)]), None)
+        matches = exact or [api for api in self.api_list if identifier(api.name) == identifier(name)]
+        return matches[0] if matches else None
 
 
 class ToolTree:
@@ -30,11 +31,16 @@ class ToolTree:
         folder = self._root / category_folder(category)
         named = folder / f"{slug(tool)}.json"
         path = named if named.is_file() else self._index(folder).get(slug(tool))
-        return (path.stem, validate(ToolFile, read_json(path), path)) if path else None
+        return (path.stem, _read_tool_file(path)) if path else None
 
     def _by_tool_name(self, folder: Path) -> dict[str, Path]:
         index = {}
         for path in sorted(folder.glob("*.json")):
             with suppress(InputError):  # another tool's broken file; the caller reports what it cannot find
-                index[slug(validate(ToolFile, read_json(path), path).tool_name)] = path
+                name = _read_tool_file(path).tool_name
+                index[slug(name)] = path
         return index
+
+
+def _read_tool_file(path: Path) -> ToolFile:
+    return validate(ToolFile, read_json(path), path)

@@ -1,7 +1,6 @@
 """One HTTP request on a model's behalf."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +14,12 @@ _MOST_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
-class Response:
+class HttpResponse:
     status: int
     value: Any  # the JSON, or else the text
 
 
-class Client:
+class KeyedClient:
     """It follows no redirect, which would take the key elsewhere, and blanks the key in whatever comes back."""
 
     def __init__(self, key: str, key_name: str) -> None:
@@ -28,7 +27,7 @@ class Client:
         check_key(self.key, key_name)
         self._client = httpx2.Client(follow_redirects=False)
 
-    def send(self, method: str, url: httpx2.URL, timeout: float = TIMEOUT, **parts: Any) -> Response:
+    def send(self, method: str, url: httpx2.URL, timeout: float = TIMEOUT, **parts: Any) -> HttpResponse:
         """Raises httpx2.HTTPError."""
         body = bytearray()
         with self._client.stream(method, url, timeout=timeout, **parts) as response:
@@ -36,17 +35,25 @@ class Client:
                 body += chunk
                 if len(body) > _MOST_BYTES:
                     break
+
         text = self.redacted(body.decode(errors="replace"))
-        with suppress(ValueError, RecursionError):
-            return Response(response.status_code, tamed(json.loads(text, parse_constant=str)))
-        return Response(response.status_code, text)
+        return HttpResponse(response.status_code, _json_or_text(text))
 
     def redacted(self, text: str) -> str:
         return redacted(text, [self.key])
 
 
 def web_address(text: str) -> httpx2.URL | None:
-    with suppress(httpx2.InvalidURL):
-        if (url := httpx2.URL(text)).host and url.scheme in ("http", "https"):
-            return url
-    return None
+    try:
+        url = httpx2.URL(text)
+        is_web = url.host and url.scheme in ("http", "https")
+    except httpx2.InvalidURL:
+        return None
+    return url if is_web else None
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return tamed(json.loads(text, parse_constant=str))
+    except (ValueError, RecursionError):
+        return text

@@ -13,14 +13,20 @@ class Chain(Strategy):
 
     def search(self, root_node: Node) -> None:
         for _ in range(self.tree_beam_size):
-            leaf = root_node
-            while not (leaf.is_terminal or leaf.pruned):
-                if not (leaves := self._step(leaf)):
-                    return
-                [leaf] = leaves
-                leaf.pruned |= not leaf.is_terminal and leaf.depth >= self.single_chain_max_step
-            if leaf.is_terminal:
+            end = self._attempt(root_node)
+            if end is None or end.is_terminal:
                 return
+
+    def _attempt(self, leaf: Node) -> Node | None:
+        """Where it ends, or None if the budget is spent first."""
+        while not (leaf.is_terminal or leaf.pruned):
+            leaves = self._step(leaf)
+            if not leaves:
+                return None
+            [leaf] = leaves
+            if leaf.depth >= self.single_chain_max_step and not leaf.is_terminal:
+                leaf.pruned = True
+        return leaf
 
 
 class DepthFirst(Strategy):
@@ -44,8 +50,10 @@ class DepthFirst(Strategy):
         if node.pruned or node.depth >= self.single_chain_max_step:
             node.pruned = True
             return self.back_from_depth_limit
+
         for leaf in self._expand(node):
-            if (back := self._visit(leaf)) > 1:
+            back = self._visit(leaf)
+            if back > 1:
                 return back - 1
         return 1
 

@@ -23,9 +23,10 @@ FINISH = Tool(
 
 def finish(call: Call) -> Observation:
     arguments = _arguments(call.raw_arguments)
-    if arguments.get("return_type") == "give_up_and_restart":
+    return_type = arguments.get("return_type")
+    if return_type == "give_up_and_restart":
         return Observation(Status.GIVE_UP, "Given up.")
-    if arguments.get("return_type") == "give_answer" and arguments.get("final_answer") is not None:
+    if return_type == "give_answer" and arguments.get("final_answer") is not None:
         return Observation(Status.ANSWER, "Answer received.")
     return Observation(Status.BAD_FINISH, error="Finish needs a known return_type, and give_answer a final_answer.")
 
@@ -37,6 +38,7 @@ def final_answer(raw_arguments: str) -> str:
 
 def _arguments(raw: str) -> Json:
     """An answer that was cut off by the output limit still counts."""
-    if isinstance(whole := leading_value(raw), dict):
+    whole = leading_value(raw)
+    if isinstance(whole, dict):
         return whole
     return dict(re.findall(r'"(return_type|final_answer)"\s*:\s*"((?:[^"\\]|\\.)*)', raw))

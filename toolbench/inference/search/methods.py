@@ -10,10 +10,10 @@ from pathlib import Path
 from types import ModuleType
 
 from toolbench.core.digests import digest
-from toolbench.core.errors import InputError
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.files import read_text
 from toolbench.inference.search.baselines import Chain, DepthFirst, Ranked
-from toolbench.inference.search.harness import Over, Search
+from toolbench.inference.search.harness import Search, SearchOver
 from toolbench.inference.search.strategy import Strategy
 from toolbench.inference.search.tree import Node
 from toolbench.inference.search.triage import Triage
@@ -33,14 +33,17 @@ class Method:
 
     def run(self, search: Search) -> Node | None:
         """The answer, in the search's record. Raises what the model or the environment did."""
+        # A user's __init__ comes after `attach`, so that it can read the limits and need not call ours.
         strategy = self.strategy.__new__(self.strategy)
         strategy.attach(search, self.width)
-        with suppress(Over), _blaming(self.name):
+        with suppress(SearchOver), _blaming(self.name):
             self.strategy.__init__(strategy)
             strategy.search(search.root)
+
         if search.failure:
             raise search.failure
-        return search.conclude(strategy.terminal_node if isinstance(strategy.terminal_node, list) else [])
+        preferred = strategy.terminal_node if isinstance(strategy.terminal_node, list) else []
+        return search.conclude(preferred)
 
 
 def parse_method(name: str) -> Method:
@@ -52,26 +55,38 @@ def parse_method(name: str) -> Method:
     if match := re.fullmatch(r"CoT[\w.@-]*?@([1-9]\d{0,3})", method):
         return Method(name, method, Chain, int(match[1]))
     if match := re.fullmatch(r"DFS\w*?_w([1-9]\d{0,3})(_\w+)?", method):
-        return Method(name, method, DepthFirst if "woFilter" in method else Ranked, int(match[1]))
-    raise InputError(
-        f"--method {name}: should be CoT@n, DFS_w<width>, DFS_woFilter_w<width>, Triage, or a strategy's .py file"
-    )
+        strategy = DepthFirst if "woFilter" in method else Ranked
+        return Method(name, method, strategy, int(match[1]))
+
+    forms = "CoT@n, DFS_w<width>, DFS_woFilter_w<width>, Triage, or a strategy's .py file"
+    raise InputError(Argument("method", name), f": should be {forms}")
 
 
 def _from_file(name: str) -> Method:
-    """The file is a program, and is run as one. `search` may be a function in it, or a method of its last class."""
+    """`search` may be a function in the file, or a method of its last class."""
     source = read_text(Path(name))
-    stem = f"{re.sub(r'[^A-Za-z0-9_]', '-', Path(name).stem)[:60]}-{digest(source)[:6]}"
-    module = sys.modules[stem] = ModuleType(stem)
-    module.__file__ = name
-    with _blaming(name):
-        exec(compile(source, name, "exec"), vars(module))
-    own = {key: value for key, value in vars(module).items() if getattr(value, "__module__", None) == stem}
-    if classes := [value for value in own.values() if isinstance(value, type) and hasattr(value, "search")]:
-        return Method(name, stem, type(stem, (classes[-1], Strategy), {}))
-    if "search" not in own:
+    label = re.sub(r"[^A-Za-z0-9_]", "-", Path(name).stem)[:60]
+    stem = f"{label}-{digest(source)[:6]}"
+
+    defined = _definitions(source, name, stem)
+    classes = [value for value in defined.values() if isinstance(value, type) and hasattr(value, "search")]
+    if classes:
+        strategy = type(stem, (classes[-1], Strategy), {})
+    elif "search" in defined:
+        strategy = type(stem, (Strategy,), defined)
+    else:
         raise InputError(f"{name}: has no search(self, root_node); {EXAMPLE} is an example")
-    return Method(name, stem, type(stem, (Strategy,), own))
+    return Method(name, stem, strategy)
+
+
+def _definitions(source: str, file: str, module_name: str) -> dict[str, object]:
+    """The file is a program, and is run as one. What it only imports is left out."""
+    module = ModuleType(module_name)
+    module.__file__ = file
+    sys.modules[module_name] = module
+    with _blaming(file):
+        exec(compile(source, file, "exec"), vars(module))
+    return {name: value for name, value in vars(module).items() if getattr(value, "__module__", None) == module_name}
 
 
 @contextmanager
@@ -82,6 +97,7 @@ def _blaming(file: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         if not file.endswith(".py"):
             raise
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == file]
         place = f"{file}, line {lines[-1]}" if lines else file
         raise InputError(f"{place}: {type(error).__name__}: {error}") from error

@@ -15,11 +15,16 @@ class Strategy:
 
     def attach(self, search: Search, width: int) -> None:
         self.__search = search
-        self.max_query_count, self.single_chain_max_step = search.limits.queries, search.limits.depth
         self.functions = deepcopy(functions(search.case))
+
+        self.max_query_count = search.limits.queries
+        self.single_chain_max_step = search.limits.depth
         self.tree_beam_size: int = getattr(self, "tree_beam_size", width)  # a class may set its own
         self.answer_count = 1
-        self.query_count = self.now_expand_num = self.status = 0
+
+        self.query_count = 0
+        self.now_expand_num = 0
+        self.status = 0
         self.terminal_node: list[Node] = []
         self.give_up_node: list[Node] = []
 
@@ -45,8 +50,9 @@ class Strategy:
 
     def _add_diversity_prompt(self, node: Node) -> bool:
         """For the next step only, tell the model what was tried from `node`. Says whether anything was."""
-        firsts = (next((n for n in child.walk() if n.node_type == "Action Input"), None) for child in node.children)
-        if tries := [f"- {first.call} gave {first.observation}" for first in firsts if first]:
+        first_calls = [_first_call(child) for child in node.children]
+        tries = [f"- {call.call} gave {call.observation}" for call in first_calls if call]
+        if tries:
             note = prompt("try_another", tries="\n".join(tries))
             node.messages.append({"role": "user", "content": note, "temporary": True})
         return bool(tries)
@@ -58,4 +64,10 @@ class Strategy:
         return scores
 
     def _note_visit(self, node: Node) -> None:
-        node.expand_num, self.now_expand_num = self.now_expand_num, self.now_expand_num + 1
+        node.expand_num = self.now_expand_num
+        self.now_expand_num += 1
+
+
+def _first_call(branch: Node) -> Node | None:
+    calls = (node for node in branch.walk() if node.node_type == "Action Input")
+    return next(calls, None)

@@ -26,8 +26,9 @@ class Node:
     expand_num: int = 0
 
     def add(self, node_type: NodeType, description: str) -> "Node":
-        self.children.append(Node(node_type, description, self, self.depth + 1))
-        return self.children[-1]
+        child = Node(node_type, description, father=self, depth=self.depth + 1)
+        self.children.append(child)
+        return child
 
     def get_depth(self) -> int:
         return self.depth
@@ -36,7 +37,8 @@ class Node:
         """Set `finished` from here upwards, until k + 1 calls have it."""
         for node in reversed(self.path()):
             node.finished = True
-            k -= node.node_type == "Action Input"
+            if node.node_type == "Action Input":
+                k -= 1
             if k < 0:
                 return
 

@@ -1,5 +1,6 @@
 """Messages as the Chat Completions dictionaries that strategies read and answer files hold."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from toolbench.core.types import Call, Json, Message
@@ -25,14 +26,21 @@ def to_turn(message: Message) -> Turn:
     return turn
 
 
+def to_turns(messages: Iterable[Message]) -> list[Json]:
+    return [to_turn(message) for message in messages]
+
+
 def to_message(turn: Json) -> Message:
-    if isinstance(turn, Turn) and turn == to_turn(turn.message):
+    if isinstance(turn, Turn) and turn == to_turn(turn.message):  # the strategy has not changed it
         return turn.message
-    if turn["role"] not in ("system", "user", "assistant", "tool"):
-        raise ValueError(f"a message cannot have the role {turn['role']}")
-    calls = tuple(
-        make_call(call["function"]["name"], call["function"]["arguments"], call["id"])
-        for call in turn.get("tool_calls") or ()
-    )
-    answers = Call(turn.get("name", ""), None, id=turn["tool_call_id"]) if turn["role"] == "tool" else None
-    return Message(turn["role"], str(turn.get("content") or ""), calls, answers)
+
+    role = turn["role"]
+    if role not in ("system", "user", "assistant", "tool"):
+        raise ValueError(f"a message cannot have the role {role}")
+
+    calls = []
+    for call in turn.get("tool_calls") or ():
+        function = call["function"]
+        calls.append(make_call(function["name"], function["arguments"], call["id"]))
+    answers = Call(turn.get("name", ""), None, id=turn["tool_call_id"]) if role == "tool" else None
+    return Message(role, str(turn.get("content") or ""), tuple(calls), answers)
