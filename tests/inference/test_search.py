@@ -317,7 +317,7 @@ def test_calls_run_in_order_up_to_finish_and_get_their_status():
 
 @pytest.mark.parametrize("method", ["CoT", "CoT@0", "DFS_woFilter", "BFS_w2", "CoT/../x@1"])
 def test_an_unknown_method_is_refused(method):
-    with pytest.raises(InputError, match="^method=.*should be CoT@n"):
+    with pytest.raises(InputError, match=r"^method=.*should be CoT@n"):
         parse_method(method)
 
 
