@@ -71,12 +71,11 @@ def _describe(tables: dict[str, Table], shared: dict[str, Table]) -> list[str]:
 def _tables(program: App) -> dict[str, Table]:
     """The rows of each group of flags. The program's own have no title."""
     tables: dict[str, Table] = {}
-    for argument in program.assemble_argument_collection(parse_docstring=True):
-        if not argument.show:
-            continue
-        group = argument.parameter.group[0].name
-        title = "" if group in _UNGROUPED else group
-        tables[title] = (*tables.get(title, ()), _row(argument))
+    arguments = program.assemble_argument_collection(parse_docstring=True)
+    for group in arguments.groups:
+        title = "" if group.name in _UNGROUPED else group.name
+        rows = [_row(argument) for argument in arguments.filter_by(group=group, show=True)]
+        tables[title] = (*tables.get(title, ()), *rows)
     return tables
 
 

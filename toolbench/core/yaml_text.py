@@ -32,7 +32,7 @@ def parse_yaml(text: str) -> list[Any]:
         raise ValueError(f"not valid YAML: {str(error).splitlines()[0]}") from error
 
 
-class _JsonLoader(Composer, yaml.CBaseLoader):  # type: ignore[misc]
+class _JsonLoader(Composer, yaml.CBaseLoader):
     """It parses in C. It composes in Python, since the composer in C crashes the process on deep nesting."""
 
     def __init__(self, text: str) -> None:
