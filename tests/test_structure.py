@@ -48,4 +48,5 @@ def test_mypy_finds_a_misspelt_key_in_each_view(tmp_path):
     settings = ["--follow-imports=skip", "--no-site-packages", "--ignore-missing-imports", "--cache-dir", tmp_path]
     printed, _, _ = mypy.api.run([str(part) for part in (*settings, *shadows, *files, *bases)])
 
-    assert printed.count('has no key "misspelt"') == 6
+    complaints = [line for line in printed.splitlines() if 'has no key "misspelt"' in line]
+    assert len({line.partition(":")[0] for line in complaints}) == 6
