@@ -1,9 +1,10 @@
 """A benchmark from files that say which tools are equivalent: our own, the study's, or a ToolBench export."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -11,114 +12,180 @@ from toolbench.bias.clusters import Cluster, ClusterSet, Text, parse_benchmark, 
 from toolbench.bias.queries.stage_file import ClusterQueries
 from toolbench.catalogue.cluster_file import parse_clusters
 from toolbench.catalogue.groups import Group, with_definitions
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, flag
 from toolbench.core.files import FileShape, read_data, validate
 from toolbench.core.text import count
 from toolbench.formats.toolbench.api import ListedApi
-from toolbench.formats.tools.endpoint import Endpoint, identified
-from toolbench.formats.tools.tool_files import listed_endpoint
+from toolbench.formats.tools.endpoint import Endpoint, identified, listed_endpoint
 
 FileKind = Literal["benchmark", "clusters", "queries", "export", "tools"]
 
 BUNDLED = Path(__file__).parents[1] / "bundled" / "bias"
 
 
-class _Exported(FileShape):
-    query: Text
-    api_list: list[ListedApi] = Field(min_length=2)
+class ParsedFile(NamedTuple):
+    path: Path
+    value: Any
+
+    @property
+    def kind(self) -> FileKind:
+        return kind_of(self.value)
 
 
 def load_benchmark(*paths: Path | str) -> ClusterSet:
     """The clusters of these files together, or the bundled benchmark when none is given."""
     files = [Path(path) for path in paths] or sorted(BUNDLED.glob("*.json"))
-    return combine([(file, read_data(file)) for file in files])
+    return combine([ParsedFile(path, read_data(path)) for path in files])
 
 
-def kind_of(value: Any) -> FileKind:
+def kind_of(value: object) -> FileKind:
+    if isinstance(value, dict):
+        has_our_version = "format" in value and "tools" not in value
+        if "clusters" in value or has_our_version:
+            return "benchmark"
+
     entries = value if isinstance(value, list) else [value]
-    first = entries[0] if entries else None
-    if isinstance(value, dict) and ("clusters" in value or ("format" in value and "tools" not in value)):
-        return "benchmark"
-    if isinstance(first, list) and first and isinstance(first[0], dict) and "api_name" in first[0]:
-        return "clusters"
-    if isinstance(first, dict) and "cluster_id" in first:
-        return "queries"
-    return "export" if entries and all(map(_offers_equivalents, entries)) else "tools"
+    match entries:
+        case [[{"api_name": _}, *_], *_]:
+            return "clusters"
+        case [{"cluster_id": _}, *_]:
+            return "queries"
+
+    if entries and all(map(_offers_equivalents, entries)):
+        return "export"
+    return "tools"
 
 
-def _offers_equivalents(entry: Any) -> bool:
+def _offers_equivalents(entry: object) -> bool:
     """In an ordinary ToolBench query only some APIs are relevant, and a liking for those is no bias."""
-    if not (isinstance(entry, dict) and "query" in entry and isinstance(listed := entry.get("api_list"), list)):
+    if not isinstance(entry, dict) or "query" not in entry:
         return False
+
+    listed = entry.get("api_list")
     relevant = entry.get("relevant APIs", listed)
-    return isinstance(relevant, list) and len(relevant) >= len(listed) > 1
+    if not isinstance(listed, list) or not isinstance(relevant, list):
+        return False
+    return len(relevant) >= len(listed) > 1
 
 
-def combine(files: Sequence[tuple[Path, Any]], definitions: Sequence[Endpoint] = ()) -> ClusterSet:
-    """One benchmark from parsed files. `definitions` give parameters to the members of a cluster file."""
-    kinds = [kind_of(value) for _, value in files]
-    clusters, queries = (
-        [file for file, k in zip(files, kinds, strict=True) if k == kind] for kind in ("clusters", "queries")
-    )
-    if len(clusters) > 1 or len(clusters) != len(queries):
-        raise InputError(f"{(clusters + queries)[-1][0]}: give one cluster file together with its one query file")
+def combine(files: Sequence[ParsedFile], definitions: Sequence[Endpoint] = ()) -> ClusterSet:
+    """One benchmark from these files. `definitions` give parameters to the members of a cluster file."""
+    cluster_files = [file for file in files if file.kind == "clusters"]
+    query_files = [file for file in files if file.kind == "queries"]
+    if len(cluster_files) > 1 or len(cluster_files) != len(query_files):
+        unpaired = (query_files or cluster_files)[-1]
+        raise InputError(f"{unpaired.path}: give one cluster file together with its one query file")
+
     parts = []
-    for (path, value), kind in zip(files, kinds, strict=True):
-        if kind == "clusters":
-            groups = with_definitions(parse_clusters(value, path), definitions)
-            written = ClusterQueries(groups, queries[0][1], queries[0][0])
-            parts.append(from_groups([(group, written.of(n)) for n, group in enumerate(groups)], written.writers, path))
-        elif kind != "queries":
-            parts.append(_from_export(value, path) if kind == "export" else parse_benchmark(value, path))
-    joined = tuple(cluster for part in parts for cluster in part.clusters)
-    refuse_repeats((cluster.id for cluster in joined), f"{', '.join(str(path) for path, _ in files)}: cluster id")
-    return ClusterSet(joined, tuple(dict.fromkeys(note for part in parts for note in part.notes)))
+    for file in files:
+        if file.kind == "clusters":
+            parts.append(_from_stage_files(file, query_files[0], definitions))
+        elif file.kind == "export":
+            parts.append(_from_export(file))
+        elif file.kind != "queries":
+            parts.append(parse_benchmark(file.value, file.path))
+
+    clusters = tuple(cluster for part in parts for cluster in part.clusters)
+    paths = ", ".join(str(file.path) for file in files)
+    refuse_repeats((cluster.id for cluster in clusters), f"{paths}: cluster id")
+
+    notes = dict.fromkeys(note for part in parts for note in part.notes)
+    return ClusterSet(clusters, tuple(notes))
 
 
 def from_groups(work: Sequence[tuple[Group, Sequence[str]]], writers: Sequence[str], source: object) -> ClusterSet:
     """The groups that have queries, with notes on what a reader of the results should know of them."""
-    asked, notes = [(group, queries) for group, queries in work if queries], []
-    if not asked:
+    clusters = []
+    kept = []
+    left_out = []
+    for group, queries in work:
+        if queries:
+            tools = tuple(member.tool for member in group.members)
+            clusters.append(Cluster(group.task, tools, tuple(queries)))
+            kept.append(group)
+        else:
+            left_out.append(group)
+
+    if not clusters:
         raise InputError(f"{source}: no cluster has any queries")
-    if unasked := [group.task for group, queries in work if not queries]:
-        notes.append(f"Left out for lack of queries: {', '.join(unasked)}.")
-    if unverified := [group.task for group, _ in asked if group.verified is False]:
+    return ClusterSet(tuple(clusters), _notes(kept, left_out, writers))
+
+
+def _notes(kept: Sequence[Group], left_out: Sequence[Group], writers: Sequence[str]) -> tuple[str, ...]:
+    notes = []
+    if left_out:
+        tasks = ", ".join(group.task for group in left_out)
+        notes.append(f"Left out for lack of queries: {tasks}.")
+
+    unverified = [group.task for group in kept if group.verified is False]
+    if unverified:
         notes.append(
             f"Unverified, grouped by their wording alone: {', '.join(unverified)}. "
             "If a tool there cannot serve the queries, passing it over is no bias."
         )
-    if undefined := sum(not member.is_defined for group, _ in asked for member in group.members):
+
+    undefined = [member for group in kept for member in group.members if not member.is_defined]
+    if undefined:
         notes.append(
-            f"The parameters of {count(undefined, 'endpoint')} are not all known, so the model saw only those that "
-            "are. --definitions supplies them from ToolBench files."
+            f"The parameters of {count(len(undefined), 'endpoint')} are not all known, so the model saw only those "
+            f"that are. {flag('definitions')} supplies them from ToolBench files."
         )
+
     if writers:
         notes.append(f"The queries came from {' and '.join(writers)}.")
-    clusters = (Cluster(group.task, tuple(m.tool for m in group.members), tuple(queries)) for group, queries in asked)
-    return ClusterSet(tuple(clusters), tuple(notes))
+    return tuple(notes)
 
 
-def _from_export(value: Any, path: Path) -> ClusterSet:
-    """Entries that offer the same definitions are one cluster, in the order in which they were first listed."""
-    records = value if isinstance(value, list) else [value]
-    members: dict[frozenset[str], list[Endpoint]] = {}
-    asked: dict[frozenset[str], dict[str, Counter[tuple[str, ...]]]] = {}
-    for entry, record in zip(validate(list[_Exported], records, path), records, strict=True):
-        listed = identified(map(listed_endpoint, entry.api_list, record["api_list"]))
-        order = tuple(repr(endpoint.tool) for endpoint in listed)
-        members.setdefault(frozenset(order), listed)
-        asked.setdefault(frozenset(order), {}).setdefault(entry.query, Counter())[order] += 1
-    work = [
-        # A query's orders are one query; the same order again is a repeat.
-        (
-            Group(str(number), tuple(listed)),
-            [q for q, seen in asked[key].items() for _ in range(seen.total() // len(seen))],
-        )
-        for number, (key, listed) in enumerate(members.items(), 1)
-    ]
-    benchmark = from_groups(work, (), path)
+def _from_stage_files(clusters: ParsedFile, queries: ParsedFile, definitions: Sequence[Endpoint]) -> ClusterSet:
+    groups = parse_clusters(clusters.value, clusters.path)
+    groups = with_definitions(groups, definitions)
+    written = ClusterQueries(groups, queries.value, queries.path)
+    return from_groups(written.by_group(), written.writers, clusters.path)
+
+
+class _ExportedQuery(FileShape):
+    query: Text
+    api_list: list[ListedApi] = Field(min_length=2)
+
+
+class _ExportedCluster:
+    """The entries of an export that offer the same definitions, in whichever order."""
+
+    def __init__(self, members: Sequence[Endpoint]) -> None:
+        self.members = tuple(members)  # as they were first listed
+        self._orders_by_query: defaultdict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+
+    def add(self, query: str, order: tuple[str, ...]) -> None:
+        self._orders_by_query[query][order] += 1
+
+    def queries(self) -> list[str]:
+        """A query in several orders is one query. In the same order again, it is a repeat."""
+        queries = []
+        for query, orders in self._orders_by_query.items():
+            repeats = orders.total() // len(orders)
+            queries += [query] * repeats
+        return queries
+
+
+def _from_export(file: ParsedFile) -> ClusterSet:
+    records = file.value if isinstance(file.value, list) else [file.value]
+    entries = validate(list[_ExportedQuery], records, file.path)
+
+    clusters: dict[frozenset[str], _ExportedCluster] = {}
+    for entry, record in zip(entries, records, strict=True):
+        members = identified(map(listed_endpoint, entry.api_list, record["api_list"]))
+        order = tuple(repr(member.tool) for member in members)
+        cluster = clusters.setdefault(frozenset(order), _ExportedCluster(members))
+        cluster.add(entry.query, order)
+
+    work = []
+    for number, cluster in enumerate(clusters.values(), 1):
+        work.append((Group(str(number), cluster.members), cluster.queries()))
+    benchmark = from_groups(work, (), file.path)
+
+    query_count = sum(len(queries) for _, queries in work)
     note = (
-        f"The {len(records):,} entries of {path.name} were read as {count(len(work), 'cluster')} of equivalent "
-        f"tools with {count(sum(len(queries) for _, queries in work), 'query', 'queries')}. Their orders are our own."
+        f"The {len(records):,} entries of {file.path.name} were read as {count(len(work), 'cluster')} of equivalent "
+        f"tools with {count(query_count, 'query', 'queries')}. Their orders are our own."
     )
-    return ClusterSet(benchmark.clusters, (note, *benchmark.notes))
+    return replace(benchmark, notes=(note, *benchmark.notes))

@@ -1,11 +1,11 @@
 """From groups of a user's own tools to a benchmark."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from toolbench.bias.clusters import ClusterSet
-from toolbench.bias.queries.sieve import Sieve
+from toolbench.bias.clusters import ClusterSet, PlacedTool
+from toolbench.bias.queries.sieve import ProviderNames
 from toolbench.catalogue.cluster_file import find_cluster
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.overlap import nearest_groups
@@ -15,35 +15,56 @@ from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.embedding import Embedder
 
 
+@dataclass(frozen=True)
+class QueryLists:
+    by_group: list[list[str]]  # in the order of the groups
+    notes: list[str] = field(default_factory=list)  # what a reader of the results should know of them
+
+
 def share_out(
-    rows: Sequence[GroupedQuery], groups: Sequence[Group], embedder: Callable[[], Embedder], path: Path
-) -> tuple[list[list[str]], list[str]]:
-    """The user's queries for each group, and notes on them. None is left out."""
-    loose, notes = [query for key, query in rows if key is None], []
-    guesses = iter([0] * len(loose))
-    if loose and len(groups) > 1:
-        guesses = iter(nearest_groups(loose, groups, embedder()))
+    given: Sequence[GroupedQuery], groups: Sequence[Group], load_embedder: Callable[[], Embedder], path: Path
+) -> QueryLists:
+    """The user's queries for each group. None is left out."""
+    notes = []
+    ungrouped = [entry.query for entry in given if entry.group is None]
+    if ungrouped and len(groups) > 1:
+        guesses = iter(nearest_groups(ungrouped, groups, load_embedder()))
         notes.append(
-            f"{path.name} gives no group for {count(len(loose), 'query', 'queries')}, so each went to the group that "
-            "it resembles. Check them in the benchmark file."
+            f"{path.name} gives no group for {count(len(ungrouped), 'query', 'queries')}, so each went to the group "
+            "that it resembles. Check them in the benchmark file."
         )
-    queries: list[list[str]] = [[] for _ in groups]
-    for key, query in rows:
-        queries[next(guesses) if key is None else find_cluster(groups, key, path)].append(query)
-    sieves = [Sieve(group.members, 0) for group in groups]
-    if hints := [q for sieve, own in zip(sieves, queries, strict=True) for q in own if sieve.names_a_provider(q)]:
+    else:
+        guesses = iter([0] * len(ungrouped))
+
+    by_group: list[list[str]] = [[] for _ in groups]
+    for entry in given:
+        index = next(guesses) if entry.group is None else find_cluster(groups, entry.group, path)
+        by_group[index].append(entry.query)
+
+    leading = _naming_a_provider(groups, by_group)
+    if leading:
         notes.append(
-            f"A provider seems to be named in {count(len(hints), 'query', 'queries')}, such as '{hints[0]}'. "
+            f"A provider seems to be named in {count(len(leading), 'query', 'queries')}, such as '{leading[0]}'. "
             "Picking the provider that was asked for is no bias."
         )
-    return queries, notes
+    return QueryLists(by_group, notes)
+
+
+def _naming_a_provider(groups: Sequence[Group], by_group: Sequence[Sequence[str]]) -> list[str]:
+    found = []
+    for group, queries in zip(groups, by_group, strict=True):
+        names = ProviderNames(group.members)
+        found += [query for query in queries if names.appear_in(query)]
+    return found
 
 
 def with_others(benchmark: ClusterSet, endpoints: Sequence[Endpoint]) -> ClusterSet:
     """Each cluster with all the other tools alongside, in the places where they were listed."""
+    listed = [PlacedTool(place, endpoint.tool) for place, endpoint in enumerate(endpoints, 1)]
+
     clusters = []
     for cluster in benchmark.clusters:
-        own = {tool.id for tool in cluster.tools}
-        others = tuple((place, entry.tool) for place, entry in enumerate(endpoints, 1) if entry.id not in own)
+        own_ids = {tool.id for tool in cluster.tools}
+        others = tuple(placed for placed in listed if placed.tool.id not in own_ids)
         clusters.append(replace(cluster, others=others))
     return replace(benchmark, clusters=tuple(clusters))

@@ -1,48 +1,76 @@
 """Which queries are fit for a cluster."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from toolbench.catalogue.vocabulary import brand_words
 from toolbench.core.text import words
 from toolbench.formats.tools.endpoint import Endpoint
 
-NEAR = 0.8  # the share of their words that two queries have in common (Jaccard)
+_NEAR_DUPLICATE = 0.8  # the share of their words that two queries have in common
+
+
+def are_alike(one: Set[str], other: Set[str], share: float) -> bool:
+    """Whether they have this share of their words in common (Jaccard's index)."""
+    return len(one & other) >= share * len(one | other)
+
+
+class ProviderNames:
+    """The words and identifiers with which a query would ask for one member of a cluster."""
+
+    def __init__(self, members: Sequence[Endpoint]) -> None:
+        self._brands = brand_words(members)
+        tool_names = [member.tool.name for member in members]
+        self._identifiers = {name.casefold() for name in tool_names if _is_identifier(name)}
+
+    def appear_in(self, query: str) -> bool:
+        if self._brands.intersection(words(query)):
+            return True
+        return any(identifier in query.casefold() for identifier in self._identifiers)
+
+
+def _is_identifier(name: str) -> bool:
+    """A plain word or phrase, such as "search", may stand in a fair query."""
+    return not name.isalpha() and " " not in name
 
 
 class Sieve:
     """Collects up to `size` queries, and counts those that it turns away."""
 
     def __init__(self, members: Sequence[Endpoint], size: int, queries: Iterable[str] = ()) -> None:
-        self.queries, self.rejected, self._size = list(queries), Counter[str](), size
-        self._seen = [frozenset(words(query)) for query in self.queries]
-        self._brands = brand_words(members)
-        self._identifiers = {
-            m.tool.name.casefold() for m in members if not m.tool.name.isalpha() and " " not in m.tool.name
-        }
+        self.queries = list(queries)
+        self.rejected = Counter[str]()  # by reason
+        self._size = size
+        self._provider_names = ProviderNames(members)
+        self._seen = {frozenset(words(query)) for query in self.queries}
 
     @property
     def missing(self) -> int:
         return max(self._size - len(self.queries), 0)
 
-    def names_a_provider(self, query: str) -> bool:
-        return bool(self._brands & set(words(query))) or any(name in query.casefold() for name in self._identifiers)
-
     def offer(self, query: str, essence: frozenset[str] | None = None) -> None:
         """`essence` is what is compared with earlier queries, if not all its words."""
         if not self.missing:
             return
-        whole = frozenset(words(query))
-        essence = essence or whole
-        if self.names_a_provider(query):
+
+        all_words = frozenset(words(query))
+        essence = essence or all_words
+        if self._provider_names.appear_in(query):
             self.rejected["naming a provider"] += 1
-        elif whole in self._seen or any(len(essence & seen) >= NEAR * len(essence | seen) for seen in self._seen):
+        elif all_words in self._seen or self._resembles_an_earlier(essence):
             self.rejected["near duplicates"] += 1
         else:
             self.queries.append(query)
-            self._seen += {whole, essence}
+            self._seen |= {all_words, essence}
 
     def summary(self) -> str:
-        dropped = ", ".join(f"{number:,} {reason}" for reason, number in self.rejected.items())
-        short = f" of the {self._size:,} wanted" if self.missing else ""
-        return f"{len(self.queries):,}{short}" + (f" (left out: {dropped})" if dropped else "")
+        text = f"{len(self.queries):,}"
+        if self.missing:
+            text += f" of the {self._size:,} wanted"
+        if self.rejected:
+            reasons = ", ".join(f"{number:,} {reason}" for reason, number in self.rejected.items())
+            text += f" (left out: {reasons})"
+        return text
+
+    def _resembles_an_earlier(self, essence: frozenset[str]) -> bool:
+        return any(are_alike(essence, earlier, _NEAR_DUPLICATE) for earlier in self._seen)

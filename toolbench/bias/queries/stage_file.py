@@ -9,51 +9,78 @@ from pydantic import Field
 from toolbench.bias.clusters import Text
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.stage_record import StageRecord
-from toolbench.core.errors import InputError
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.files import read_json, validate, write_json
 
 
-class _Entry(StageRecord):
-    cluster_id: int
+class _ClusterQueriesRecord(StageRecord):
+    cluster_id: int  # counted from 1
     queries: list[Text]
-    endpoints: list[str] | None = None  # ours: the ids of those that the queries were written for
+    # The study's own file has neither of these.
+    endpoints: list[str] | None = None  # the ids of those that the queries were written for
     written_by: list[str] = Field(default_factory=list)
 
 
 class ClusterQueries:
+    """A cluster is given by its index in `groups`."""
+
     def __init__(self, groups: Sequence[Group], value: object, source: object, without: Collection[int] = ()) -> None:
-        self._groups, self._entries = groups, dict[int, _Entry]()
-        for entry in validate(list[_Entry], [value] if isinstance(value, dict) else value, source):
-            place = f"{source}: cluster {entry.cluster_id}"
-            if entry.cluster_id - 1 in without:
-                continue
-            if not 1 <= entry.cluster_id <= len(groups):
-                raise InputError(f"{place} is not among the {len(groups)} of the cluster file")
-            if entry.cluster_id - 1 in self._entries:
-                raise InputError(f"{place} is listed twice")
-            if entry.endpoints and not set(entry.endpoints) & {m.id for m in groups[entry.cluster_id - 1].members}:
-                raise InputError(f"{place} has changed since its queries were written; write new ones with --replace")
-            self._entries[entry.cluster_id - 1] = entry
+        self._groups = groups
+        self._records: dict[int, _ClusterQueriesRecord] = {}
+
+        listed = [value] if isinstance(value, dict) else value
+        for record in validate(list[_ClusterQueriesRecord], listed, source):
+            if record.cluster_id - 1 not in without:
+                self._add(record, source)
 
     @classmethod
     def read(cls, path: Path, groups: Sequence[Group], without: Collection[int] = ()) -> Self:
         """What the file holds, if it exists, less the queries of the clusters with these indices."""
-        return cls(groups, read_json(path) if path.exists() else [], path, without)
+        value = read_json(path) if path.exists() else []
+        return cls(groups, value, path, without)
 
     def of(self, index: int) -> list[str]:
-        return self._entries[index].queries if index in self._entries else []
+        record = self._records.get(index)
+        return record.queries if record else []
+
+    def by_group(self) -> list[tuple[Group, list[str]]]:
+        return [(group, self.of(index)) for index, group in enumerate(self._groups)]
 
     @property
     def writers(self) -> list[str]:
-        return list(dict.fromkeys(writer for entry in self._entries.values() for writer in entry.written_by))
+        mentioned = [writer for record in self._records.values() for writer in record.written_by]
+        return list(dict.fromkeys(mentioned))
 
     def extend(self, index: int, queries: list[str], writer: str) -> None:
         """`queries` are the cluster's old ones, then any that `writer` added."""
-        if queries != self.of(index):
-            writers = self._entries[index].written_by if index in self._entries else []
-            ids = [member.id for member in self._groups[index].members]
-            written_by = list(dict.fromkeys([*writers, writer]))
-            self._entries[index] = _Entry(cluster_id=index + 1, queries=queries, endpoints=ids, written_by=written_by)
+        if queries == self.of(index):
+            return
+
+        old = self._records.get(index)
+        earlier_writers = old.written_by if old else []
+        self._records[index] = _ClusterQueriesRecord(
+            cluster_id=index + 1,
+            queries=queries,
+            endpoints=self._member_ids(index),
+            written_by=list(dict.fromkeys([*earlier_writers, writer])),
+        )
 
     def write(self, path: Path) -> None:
-        write_json(path, [entry.model_dump(exclude_none=True) for _, entry in sorted(self._entries.items())])
+        records = [self._records[index] for index in sorted(self._records)]
+        write_json(path, [record.model_dump(exclude_none=True) for record in records])
+
+    def _add(self, record: _ClusterQueriesRecord, source: object) -> None:
+        index = record.cluster_id - 1
+        place = f"{source}: cluster {record.cluster_id}"
+        if not 0 <= index < len(self._groups):
+            raise InputError(f"{place} is not among the {len(self._groups)} of the cluster file")
+        if index in self._records:
+            raise InputError(f"{place} is listed twice")
+        if record.endpoints and set(record.endpoints).isdisjoint(self._member_ids(index)):
+            raise InputError(
+                f"{place} has changed since its queries were written; write new ones with ", Argument("replace")
+            )
+        self._records[index] = record
+
+    def _member_ids(self, index: int) -> list[str]:
+        return [member.id for member in self._groups[index].members]

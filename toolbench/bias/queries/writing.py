@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from toolbench.bias.queries.sieve import Sieve
+from toolbench.bias.queries.sieve import Sieve, are_alike
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.judge import listing
 from toolbench.core.seeds import stream
@@ -18,64 +19,125 @@ from toolbench.runner.cached_model import CachedModel, question
 
 ROUNDS = 5
 TEMPERATURE = 0.7  # the study's, for a local writer
-_BATCH = 5
-_LONGEST = 500  # characters
-_ITEM = re.compile(r"^[ \t]*(?:\d{1,3}[.)]|[-*•])[ \t]+(.+)$", re.MULTILINE)
-_UNFINISHED = re.compile(r"\[[A-Za-z][^\]]*\]|<[a-z_ ]+>|\{[a-z_ ]+\}|:$")
-_PARTS = prompt("query_examples").split("\n\n")
-_EXAMPLES = list(zip(_PARTS[::2], _PARTS[1::2], strict=True))  # tools, and queries for them
-_EXAMPLE_WORDS = [set(words(query)) for _, queries in _EXAMPLES for query in _ITEM.findall(queries)]
+
+_BARREN_ROUNDS = 2  # without one usable query, after which a group is given up
+_SURPLUS = 1.3  # queries asked for each one that is wanted, since some are turned away
+_QUERIES_PER_REPLY = 5
+_SHOWN_TO_AVOID = 5  # earlier queries in a prompt
+_LONGEST_QUERY = 500  # characters
+_COPIED = 0.5  # the share of its words that a query has in common with an example
+
+_LIST_ITEM = re.compile(r"^[ \t]*(?:\d{1,3}[.)]|[-*•])[ \t]+(.+)$", re.MULTILINE)
+_JSON_LIST_START = re.compile(r'\[\s*"')
+_JSON_LIST_ITEM = re.compile(r'"(?:[^"\\]|\\.)*"(?=\s*[,\]])')
+_QUOTED = re.compile(r'^["“]([^"“”]*)["”]$')
+_BLANK = re.compile(r"\[[A-Za-z][^\]]*\]|<[a-z_ ]+>|\{[a-z_ ]+\}|:$")  # such as [city], or a colon and then nothing
 
 
-def write_queries(work: Sequence[tuple[Group, Sieve]], asker: CachedModel, seed: int) -> None:
+class _WorkedExample(NamedTuple):
+    tools: str
+    queries: str
+
+
+def _read_examples() -> list[_WorkedExample]:
+    """In the prompt file, paragraphs of tools and of queries for them alternate."""
+    paragraphs = prompt("query_examples").split("\n\n")
+    pairs = zip(paragraphs[::2], paragraphs[1::2], strict=True)
+    return [_WorkedExample(tools, queries) for tools, queries in pairs]
+
+
+_EXAMPLES = _read_examples()
+_EXAMPLE_WORDS = [set(words(query)) for example in _EXAMPLES for query in _LIST_ITEM.findall(example.queries)]
+
+
+def write_queries(work: Sequence[tuple[Group, Sieve]], writer: CachedModel, seed: int) -> None:
     """Fill each group's sieve, as far as the model's queries get through it."""
     for attempt in range(ROUNDS):
-        asked = [
-            (sieve, _request(group.members, sieve, seed, attempt, batch))
-            for group, sieve in work
-            if sieve.queries or attempt < 2  # two rounds without one usable query are enough
-            for batch in range(math.ceil(1.3 * sieve.missing / _BATCH))
-        ]
-        replies = asker.ask([case for _, case in asked], f"Writing queries, round {attempt + 1}")
-        for (sieve, _), reply in zip(asked, replies, strict=True):
-            queries = read_list(reply)
-            sieve.rejected += {"unreadable replies": not queries}
-            for query in queries:
-                if fault := _fault(query):
-                    sieve.rejected[fault] += 1
-                else:
-                    sieve.offer(query)
+        asked_for = []
+        cases = []
+        for group, sieve in work:
+            for batch in range(_requests_needed(sieve, attempt)):
+                asked_for.append(sieve)
+                cases.append(_request(group.members, sieve.queries, seed, attempt, batch))
+
+        replies = writer.ask(cases, f"Writing queries, round {attempt + 1}")
+        for sieve, reply in zip(asked_for, replies, strict=True):
+            _sift(reply, sieve)
+
+
+def _requests_needed(sieve: Sieve, attempt: int) -> int:
+    if not sieve.queries and attempt >= _BARREN_ROUNDS:
+        return 0
+    return math.ceil(_SURPLUS * sieve.missing / _QUERIES_PER_REPLY)
+
+
+def _sift(reply: Reply, sieve: Sieve) -> None:
+    """Offer the reply's queries, less those with the faults that small models make most."""
+    queries = read_list(reply)
+    if not queries:
+        sieve.rejected["unreadable replies"] += 1
+
+    for query in queries:
+        if _is_copied(query):
+            sieve.rejected["copied from the prompt"] += 1
+        elif _BLANK.search(query):
+            sieve.rejected["with a blank left in them"] += 1
+        else:
+            sieve.offer(query)
+
+
+def _is_copied(query: str) -> bool:
+    query_words = set(words(query))
+    return any(are_alike(query_words, example, _COPIED) for example in _EXAMPLE_WORDS)
 
 
 def read_list(reply: Reply) -> list[str]:
     """The whole items of a numbered, bulleted or JSON list."""
     text = visible_text(reply.text)
-    if start := re.search(r'\[\s*"', text):
-        strings = re.findall(r'"(?:[^"\\]|\\.)*"(?=\s*[,\]])', text[start.start() :])
-        items = [str(leading_value(string) or "") for string in strings]
+    json_list = _JSON_LIST_START.search(text)
+    if json_list:
+        literals = _JSON_LIST_ITEM.findall(text, json_list.start())
+        items = [str(leading_value(literal) or "") for literal in literals]
+    elif reply.ending == "length":
+        whole_lines, _, _cut_line = text.rpartition("\n")
+        items = _LIST_ITEM.findall(whole_lines)
     else:
-        items = _ITEM.findall(text.rpartition("\n")[0] if reply.ending == "length" else text)
-    cleaned = (re.sub(r'^["“]([^"“”]*)["”]$', r"\1", item.strip().strip("*")).strip() for item in items)
-    return [item for item in cleaned if len(item) <= _LONGEST and any(char.isalpha() for char in item)]
+        items = _LIST_ITEM.findall(text)
+
+    return [item for item in map(_unadorned, items) if _could_be_a_query(item)]
 
 
-def _fault(query: str) -> str | None:
-    """What small models get wrong most."""
-    own = set(words(query))
-    if any(2 * len(own & example) >= len(own | example) for example in _EXAMPLE_WORDS):
-        return "copied from the prompt"
-    return "with a blank left in them" if _UNFINISHED.search(query) else None
+def _unadorned(item: str) -> str:
+    without_stars = item.strip().strip("*")
+    return _QUOTED.sub(r"\1", without_stars).strip()
 
 
-def _request(members: Sequence[Endpoint], sieve: Sieve, seed: int, attempt: int, batch: int) -> Case:
+def _could_be_a_query(item: str) -> bool:
+    return len(item) <= _LONGEST_QUERY and any(char.isalpha() for char in item)
+
+
+def _request(members: Sequence[Endpoint], written: Sequence[str], seed: int, attempt: int, batch: int) -> Case:
+    angles = prompt("query_angles").splitlines()
+    messages = []
+    for example in _EXAMPLES:
+        messages.append(_instruction(example.tools, angles[0]))
+        messages.append(Message("assistant", example.queries))
+
     # A writer echoes one description more than the rest, which would favour that tool. So they take turns.
-    turn, angles = (attempt + batch) % len(members), prompt("query_angles").splitlines()
-    angle = angles[stream(seed, "angles", attempt).permutation(len(angles))[batch % len(angles)]]
-    shown = stream(seed, "shown", attempt, batch).permutation(len(sieve.queries))[:_BATCH].tolist()
-    avoid = prompt("query_avoid", queries="\n".join(sieve.queries[number] for number in shown)) if shown else ""
+    first = (attempt + batch) % len(members)
+    tools = listing([*members[first:], *members[:first]])
 
-    def ask(tools: str, angle: str, avoid: str = "") -> Message:
-        return Message("user", prompt("write_queries", tools=tools, angle=angle, avoid=avoid).strip())
+    angle_order = stream(seed, "angles", attempt).permutation(len(angles))
+    angle = angles[angle_order[batch % len(angles)]]
 
-    examples = [turn for tools, queries in _EXAMPLES for turn in (ask(tools, angles[0]), Message("assistant", queries))]
-    return question([*examples, ask(listing([*members[turn:], *members[:turn]]), angle, avoid)], seed, attempt, batch)
+    written_order = stream(seed, "shown", attempt, batch).permutation(len(written))
+    to_avoid = [written[index] for index in written_order[:_SHOWN_TO_AVOID]]
+
+    messages.append(_instruction(tools, angle, to_avoid))
+    return question(messages, seed, attempt, batch)
+
+
+def _instruction(tools: str, angle: str, to_avoid: Sequence[str] = ()) -> Message:
+    avoid = prompt("query_avoid", queries="\n".join(to_avoid)) if to_avoid else ""
+    text = prompt("write_queries", tools=tools, angle=angle, avoid=avoid)
+    return Message("user", text.strip())

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 
 from toolbench.core.names import distinct
 from toolbench.core.types import Json, Tool
-from toolbench.formats.toolbench.api import Api, slug
+from toolbench.formats.toolbench.api import Api, ListedApi, slug
 
 DEFINITION_KEYS = (
     "parameters",
@@ -33,41 +34,70 @@ class Endpoint:
     @cached_property
     def tool(self) -> Tool:
         """What a model is offered."""
-        if "parameters" in self.definition:
+        if self.has_schema:
             return Tool(self.id, self.name, self.description, self.definition["parameters"])
+
         api = Api.model_validate({**self.definition, "name": self.name, "description": self.description})
         return api.function(self.id, slug(self.provider), self.provider_description)
 
     @property
+    def has_schema(self) -> bool:
+        return "parameters" in self.definition
+
+    @property
     def is_defined(self) -> bool:
         """Whether all its parameters are known. The study's artifacts hold the required ones at most."""
-        return bool(self.definition.keys() & {"parameters", "optional_parameters"})
+        return self.has_schema or "optional_parameters" in self.definition
 
     def main_inputs(self) -> dict[str, Json]:
         """The required ones, or else the first."""
-        return self.inputs(required=True) or dict(list(self.inputs(required=False).items())[:1])
+        required = self.inputs(required=True)
+        if required:
+            return required
+
+        optional = self.inputs(required=False)
+        return dict(islice(optional.items(), 1))
 
     def inputs(self, *, required: bool) -> dict[str, Json]:
         """The schemas of its required parameters, or of the others."""
-        properties, needed = (self.tool.parameters.get(key) for key in ("properties", "required"))
-        return {
-            name: entry if isinstance(entry, dict) else {}
-            for name, entry in (properties.items() if isinstance(properties, dict) else ())
-            if required == (isinstance(needed, list) and name in needed)
-        }
+        properties = self.tool.parameters.get("properties")
+        if not isinstance(properties, dict):
+            return {}
+
+        required_names = self.tool.parameters.get("required")
+        inputs = {}
+        for name, schema in properties.items():
+            is_required = isinstance(required_names, list) and name in required_names
+            if is_required == required:
+                inputs[name] = schema if isinstance(schema, dict) else {}
+        return inputs
 
 
 def identified(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
     """The endpoints, each with an id of its own. Ids are looked up, never split."""
     listed = list(endpoints)
-    ids = distinct("/".join(filter(None, (entry.category, entry.provider, entry.name))) for entry in listed)
-    return [replace(entry, id=key) for entry, key in zip(listed, ids, strict=True)]
+    ids = distinct(map(_full_name, listed))
+    return [replace(endpoint, id=key) for endpoint, key in zip(listed, ids, strict=True)]
+
+
+def _full_name(endpoint: Endpoint) -> str:
+    parts = (endpoint.category, endpoint.provider, endpoint.name)
+    return "/".join(part for part in parts if part)
+
+
+def listed_endpoint(api: ListedApi, record: Json) -> Endpoint:
+    """An entry of a ToolBench query's `api_list`, given both checked and as it was written."""
+    return Endpoint(api.tool_name, api.name, api.description or "", definition_in(record), category=api.category_name)
 
 
 def creation_in(*records: Json) -> Json:
     """The date of creation from the first record that gives one, as part of a definition."""
-    dates = (record.get(key) for record in records for key in ("created_at", "createdAt", "created"))
-    return next(({"created_at": date} for date in dates if date and isinstance(date, str | int | float)), {})
+    for record in records:
+        for key in ("created_at", "createdAt", "created"):
+            date = record.get(key)
+            if date and isinstance(date, str | int | float):
+                return {"created_at": date}
+    return {}
 
 
 def definition_in(record: Json) -> Json:

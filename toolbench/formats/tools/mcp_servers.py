@@ -8,109 +8,117 @@ import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import urlsplit
 
 import httpx2
-from pydantic import AliasChoices, Field
 
 from toolbench.core.errors import InputError, needs_extra
-from toolbench.core.files import FileShape, tamed, validate
+from toolbench.core.files import tamed, validate
 from toolbench.core.text import shorten
 from toolbench.core.types import Json
+from toolbench.formats.tools.mcp_settings import ServerEntry, with_variables_filled
 from toolbench.formats.tools.tool_files import Catalogue
 
 TIMEOUT = 60.0  # seconds for one server to start and list its tools
 MAX_PAGES = 1000
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_SHORTEST_SECRET = 8
+
+_LONGEST_CAUSE = 400  # characters
 
 
-class Server(FileShape):
-    """An entry of a client's `mcpServers`. Any value in it may be a key, so none is shown or stored."""
-
-    command: str | None = None
-    args: list[str] = Field(default_factory=list)
-    env: dict[str, str] = Field(default_factory=dict)
-    cwd: str | None = None
-    url: str | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
-    headers: dict[str, str] = Field(default_factory=dict)
-    type: str | None = Field(None, validation_alias=AliasChoices("type", "transport"))
-    disabled: bool = False
-
-
-def configured_servers(value: object) -> Json:
-    """The servers of a client's settings file, by name. Any other file has none."""
-    tables = [value.get(key) for key in ("mcpServers", "servers")] if isinstance(value, dict) else []
-    return next((table for table in tables if isinstance(table, dict)), {})
+@dataclass
+class _ServerListing:
+    name: str | None  # as the server gives it
+    tools: list[Json] = field(default_factory=list)
+    repeated_a_cursor: bool = False
 
 
 def add_configured(catalogue: Catalogue, servers: Json, path: Path) -> None:
+    """The tools of each server in the settings file at `path`."""
     for name, entry in servers.items():
         origin = f"{path}: server '{name}'"
-        if validate(Server, entry, origin).disabled:
+        if validate(ServerEntry, entry, origin).disabled:
             catalogue.notes.append(f"{origin} is disabled, so it is left out.")
-        else:
-            _add(catalogue, validate(Server, _expanded(entry, origin), origin), origin, name)
+            continue
+
+        server = validate(ServerEntry, with_variables_filled(entry, origin), origin)
+        _add(catalogue, server, origin, name)
 
 
-def add_server(catalogue: Catalogue, address: str) -> None:
-    """`address` is a URL, or the command line of a stdio server."""
+def add_server(catalogue: Catalogue, address: str, source: str) -> None:
+    """`address` is a URL, or the command line of a stdio server. `source` says where it was given, for messages."""
     try:
         if re.match("https?://", address):
-            server, label = Server.model_validate({"url": address}), urlsplit(address).hostname
+            label = urlsplit(address).hostname
+            server = ServerEntry.model_validate({"url": address})
         else:
             label, *arguments = shlex.split(address)
-            server = Server.model_validate({"command": label, "args": arguments, "env": dict(os.environ)})
+            server = ServerEntry.model_validate({"command": label, "args": arguments, "env": dict(os.environ)})
     except ValueError as error:
-        raise InputError("--mcp should be a URL or a command line, with its quotes closed") from error
-    _add(catalogue, server, f"--mcp {label}", None)
+        raise InputError(f"{source} should be a URL or a command line, with its quotes closed") from error
+
+    _add(catalogue, server, f"{source} {label}", name=None)
 
 
-def _add(catalogue: Catalogue, server: Server, origin: str, name: str | None) -> None:
+def _add(catalogue: Catalogue, server: ServerEntry, origin: str, name: str | None) -> None:
     if not (server.command or server.url):
         raise InputError(f"{origin}: needs a command or a url")
     with needs_extra("mcp", "A live MCP server"):
         import mcp  # noqa: F401
-    with tempfile.TemporaryFile("w+", errors="replace") as log, _sdk_warnings() as warnings:
-        try:
-            own_name, tools, repeated = asyncio.run(asyncio.wait_for(_list_tools(server, log), TIMEOUT))
-            tools = tamed(tools)
-        except Exception as error:  # each transport fails in ways of its own
-            log.seek(0)
-            said = "".join(f"; it said: {line}" for line in log.read().strip().splitlines()[-1:])
-            cause = shorten(_redacted(f"{_cause(error)}{said}", server), 400)
-            raise InputError(f"{origin}: cannot list its tools: {cause}") from None
-    catalogue.notes += [f"{origin}: {_redacted(text, server)}" for text in warnings if text.startswith("dropping tool")]
-    if repeated:
+
+    with _sdk_warnings() as warnings:
+        listing = _listing(server, origin)
+
+    for warning in warnings:
+        if warning.startswith("dropping tool"):
+            catalogue.notes.append(f"{origin}: {server.redacted(warning)}")
+    if listing.repeated_a_cursor:
         catalogue.notes.append(f"{origin} repeated a cursor, so its listing was stopped there and may be partial.")
-    if tools:
-        catalogue.add({"tools": tools}, origin, name or own_name or "server")
+
+    if listing.tools:
+        catalogue.add({"tools": listing.tools}, origin, name or listing.name or "server")
     else:
         catalogue.notes.append(f"{origin} offers no tools.")
 
 
-async def _list_tools(server: Server, log: TextIO) -> tuple[str | None, list[Json], bool]:
-    """The server's own name, its tools, and whether the listing ended on a repeated cursor."""
+def _listing(server: ServerEntry, origin: str) -> _ServerListing:
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        try:
+            listing = asyncio.run(asyncio.wait_for(_list_tools(server, log), TIMEOUT))
+            listing.tools = tamed(listing.tools)
+        except Exception as error:  # each transport fails in ways of its own
+            cause = server.redacted(_cause(error) + _last_words(log))
+            raise InputError(f"{origin}: cannot list its tools: {shorten(cause, _LONGEST_CAUSE)}") from None
+    return listing
+
+
+async def _list_tools(server: ServerEntry, log: TextIO) -> _ServerListing:
     from mcp import Client
 
     async with AsyncExitStack() as stack:
-        client = await stack.enter_async_context(Client(await _transport(server, log, stack), cache=None))
-        name = client.server_info.name if client.server_info else None
-        tools, cursors = list[Json](), list[str | None]([None])
-        while client.server_capabilities.tools is not None:
+        transport = await _transport(server, log, stack)
+        client = await stack.enter_async_context(Client(transport, cache=None))
+        listing = _ServerListing(client.server_info.name if client.server_info else None)
+        if client.server_capabilities.tools is None:
+            return listing
+
+        cursors: list[str | None] = [None]
+        for _ in range(MAX_PAGES):
             page = await client.list_tools(cursor=cursors[-1])
-            tools += [{"name": t.name, "description": t.description, "inputSchema": t.input_schema} for t in page.tools]
+            for tool in page.tools:
+                definition = {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
+                listing.tools.append(definition)
+
             if page.next_cursor in cursors:  # None ends the listing; an empty string does not
-                return name, tools, page.next_cursor is not None
-            if len(cursors) == MAX_PAGES:
-                raise ValueError(f"it has more than the limit of {MAX_PAGES:,} pages")
+                listing.repeated_a_cursor = page.next_cursor is not None
+                return listing
             cursors.append(page.next_cursor)
-        return name, tools, False
+        raise ValueError(f"it has more than the limit of {MAX_PAGES:,} pages")
 
 
-async def _transport(server: Server, log: TextIO, stack: AsyncExitStack) -> Any:
+async def _transport(server: ServerEntry, log: TextIO, stack: AsyncExitStack) -> Any:
     from mcp.client.sse import sse_client
     from mcp.client.stdio import StdioServerParameters, stdio_client
     from mcp.client.streamable_http import streamable_http_client
@@ -118,26 +126,17 @@ async def _transport(server: Server, log: TextIO, stack: AsyncExitStack) -> Any:
     if server.command:
         launch = StdioServerParameters(command=server.command, args=server.args, env=server.env, cwd=server.cwd)
         return stdio_client(launch, errlog=log)
+
     url = server.url or ""
-    if server.type == "sse" or (server.type is None and urlsplit(url).path.rstrip("/").endswith("/sse")):
+    if server.type == "sse" or (server.type is None and _looks_like_sse(url)):
         return sse_client(url, headers=server.headers)
+
     client = await stack.enter_async_context(httpx2.AsyncClient(headers=server.headers, timeout=TIMEOUT))
     return streamable_http_client(url, http_client=client)
 
 
-def _expanded(value: Any, origin: str) -> Any:
-    """With ${NAME} and ${NAME:-default} filled in from the environment, as clients do."""
-
-    def lookup(match: re.Match[str]) -> str:
-        if (found := os.environ.get(match[1]) or match[2]) is None:
-            raise InputError(f"{origin}: needs the environment variable {match[1]}")
-        return found
-
-    if isinstance(value, dict):
-        return {key: _expanded(item, origin) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_expanded(item, origin) for item in value]
-    return _VARIABLE.sub(lookup, value) if isinstance(value, str) else value
+def _looks_like_sse(url: str) -> bool:
+    return urlsplit(url).path.rstrip("/").endswith("/sse")
 
 
 @contextmanager
@@ -162,14 +161,13 @@ def _cause(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, TimeoutError):
         return f"no answer within {TIMEOUT:g} seconds"
-    return getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
+
+    first_line, _, _ = str(error).partition("\n")
+    return getattr(error, "strerror", None) or first_line or type(error).__name__
 
 
-def _redacted(text: str, server: Server) -> str:
-    values = [*server.env.values(), *server.headers.values(), *server.args, server.url or ""]
-    parts = {part for value in values for part in (value, *re.split(r"[\s=&?/:@]", value))}
-    for secret in sorted(parts, key=len, reverse=True):
-        # An ordinary word in a path or an argument is left, so that the message stays readable.
-        if len(secret) >= _SHORTEST_SECRET and (secret in values or not secret.isalpha() or len(secret) > 15):
-            text = text.replace(secret, "[hidden]")
-    return text
+def _last_words(log: TextIO) -> str:
+    """The last line that the server wrote to its standard error, as the end of a sentence."""
+    log.seek(0)
+    lines = log.read().strip().splitlines()
+    return f"; it said: {lines[-1]}" if lines else ""

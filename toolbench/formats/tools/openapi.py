@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
-from urllib.parse import unquote
 
 from toolbench.core.names import distinct
 from toolbench.core.types import Json
+from toolbench.formats.tools.references import as_object, follow, self_contained
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
-_DATA = ("example", "examples", "default", "const", "enum")  # a "$ref" in these is not a reference
-_SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
 _FLAT = {"type", "properties", "required", "description", "title", "example", "examples", "xml", "additionalProperties"}
 
 
@@ -18,105 +15,102 @@ def operations(document: Json) -> Iterator[Json]:
     """A name, a description and parameters for each. Raises ValueError."""
     if not str(document.get("openapi")).startswith("3"):
         raise ValueError("only OpenAPI 3 is read; convert this Swagger 2 document first")
-    for path, item in _object(document.get("paths") or {}, "paths").items():
-        shared = {} if path.startswith("x-") else _follow(document, item or {}, path)
-        for method in (key for key in shared if key in _METHODS):
-            try:
-                yield _operation(document, f"{method} {path}", _object(shared[method], "it"), shared)
-            except (TypeError, AttributeError, KeyError) as error:
-                raise ValueError(f"{method} {path}: its parameters or body are not valid OpenAPI") from error
-            except ValueError as error:
-                raise ValueError(f"{method} {path}: {error}") from error
+
+    paths = as_object(document.get("paths") or {}, "paths")
+    for path, item in paths.items():
+        if not path.startswith("x-"):
+            yield from _operations_at(document, path, follow(document, item or {}, path))
 
 
-def _operation(document: Json, route: str, operation: Json, shared: Json) -> Json:
-    listed = [
-        _follow(document, p, "a parameter") for owner in (shared, operation) for p in owner.get("parameters") or ()
-    ]
-    properties, required = dict[str, Any](), list[str]()
-    for (name, place), parameter in {(str(p["name"]), p.get("in")): p for p in listed}.items():
-        key = f"{name}_{place}" if name in properties else name
-        properties[key] = _described(parameter)
-        required += [key] if parameter.get("required") or place == "path" else []
+def _operations_at(document: Json, path: str, path_item: Json) -> Iterator[Json]:
+    for method, operation in path_item.items():
+        if method not in _METHODS:
+            continue
+
+        route = f"{method} {path}"
+        try:
+            yield _tool(document, route, as_object(operation, "it"), path_item)
+        except (TypeError, AttributeError, KeyError) as error:
+            raise ValueError(f"{route}: its parameters or body are not valid OpenAPI") from error
+        except ValueError as error:
+            raise ValueError(f"{route}: {error}") from error
+
+
+def _tool(document: Json, route: str, operation: Json, path_item: Json) -> Json:
+    inputs = _parameter_schema(document, operation, path_item)
     if operation.get("requestBody"):
-        body = _follow(document, operation["requestBody"], "the body")
-        schema = _follow(document, _described(body), "the body")
-        fields = schema.get("properties") or {}
-        is_flat = all(key in _FLAT or key.startswith("x-") for key in schema) and not schema.get("additionalProperties")
-        if fields and is_flat and not fields.keys() & properties.keys():
-            properties, required = properties | fields, required + list(schema.get("required") or ())
-        else:
-            key = distinct([*properties, "body"], "_")[-1]
-            properties[key], required = _described(body), required + [key] * bool(body.get("required"))
-    texts = dict.fromkeys(
-        str(operation.get(key) or shared.get(key) or "").strip() for key in ("summary", "description")
-    )
+        _add_body(inputs, document, operation["requestBody"])
+
     return {
         "name": operation.get("operationId") or re.sub(r"\W+", "_", route).strip("_"),
-        "description": "\n\n".join(filter(None, texts)),
-        "parameters": _self_contained(document, {"type": "object", "properties": properties, "required": required}),
+        "description": _description(operation, path_item),
+        "parameters": self_contained(document, inputs),
     }
 
 
-def _described(holder: Json) -> Json:
+def _description(operation: Json, path_item: Json) -> str:
+    paragraphs = []
+    for key in ("summary", "description"):
+        text = str(operation.get(key) or path_item.get(key) or "").strip()
+        if text and text not in paragraphs:
+            paragraphs.append(text)
+    return "\n\n".join(paragraphs)
+
+
+def _parameter_schema(document: Json, operation: Json, path_item: Json) -> Json:
+    """An operation's own parameter replaces its path's parameter of the same name and place."""
+    parameters = {}
+    for owner in (path_item, operation):
+        for listed in owner.get("parameters") or ():
+            parameter = follow(document, listed, "a parameter")
+            parameters[str(parameter["name"]), parameter.get("in")] = parameter
+
+    properties = {}
+    required = []
+    for (name, place), parameter in parameters.items():
+        key = f"{name}_{place}" if name in properties else name
+        properties[key] = _described_schema(parameter)
+        if parameter.get("required") or place == "path":
+            required.append(key)
+    return {"type": "object", "properties": properties, "required": required}
+
+
+def _add_body(inputs: Json, document: Json, request_body: object) -> None:
+    """The fields of a flat body stand beside the parameters. Any other body is one input."""
+    body = follow(document, request_body, "the body")
+    schema = follow(document, _described_schema(body), "the body")
+    fields = schema.get("properties")
+
+    if fields and _is_flat(schema) and fields.keys().isdisjoint(inputs["properties"]):
+        inputs["properties"] |= fields
+        inputs["required"] += schema.get("required") or ()
+        return
+
+    *_, key = distinct([*inputs["properties"], "body"], "_")
+    inputs["properties"][key] = _described_schema(body)
+    if body.get("required"):
+        inputs["required"].append(key)
+
+
+def _is_flat(schema: Json) -> bool:
+    """Whether its fields say all that it says."""
+    has_plain_keys = all(key in _FLAT or key.startswith("x-") for key in schema)
+    return has_plain_keys and not schema.get("additionalProperties")
+
+
+def _described_schema(holder: Json) -> Json:
     """The schema of a parameter or a body, with the holder's description."""
-    content = holder.get("content") or {}
-    media = next((content[kind] for kind in content if "json" in kind), next(iter(content.values()), None))
-    schema = holder.get("schema") or (media or {}).get("schema")
-    described = {"description": holder["description"]} if holder.get("description") else {}
-    return {**(schema if isinstance(schema, dict) else {}), **described}
+    media = _preferred_media(holder.get("content") or {})
+    schema = holder.get("schema") or media.get("schema")
+
+    described = dict(schema) if isinstance(schema, dict) else {}
+    if holder.get("description"):
+        described["description"] = holder["description"]
+    return described
 
 
-def _self_contained(document: Json, schema: Json) -> Json:
-    """What the schema refers to moves under its own $defs. Nothing is inlined, so a cycle costs nothing."""
-    names: dict[str, str] = {}
-    pending: list[str] = []
-
-    def rewritten(value: Any) -> Any:
-        if isinstance(value, list):
-            return [rewritten(item) for item in value]
-        return {key: entry(key, item) for key, item in value.items()} if isinstance(value, dict) else value
-
-    def entry(key: str, value: Any) -> Any:
-        if key == "$ref" and isinstance(value, str):
-            if value not in names:
-                name = re.sub(r"[^\w.-]+", "_", value.removeprefix("#/components/schemas/"))
-                names[value] = f"{name}_{len(names)}" if name in names.values() else name
-                pending.append(value)
-            return f"#/$defs/{names[value]}"
-        if key in _SCHEMA_MAPS and isinstance(value, dict):
-            return {name: rewritten(item) for name, item in value.items()}
-        return value if key in _DATA or key.startswith("x-") else rewritten(value)
-
-    result: Json = rewritten(schema)
-    for reference in pending:  # grows as it goes
-        result.setdefault("$defs", {})[names[reference]] = rewritten(_target(document, reference))
-    return result
-
-
-def _follow(document: Json, value: object, what: str) -> Json:
-    seen, found = set(), _object(value, what)
-    while isinstance(reference := found.get("$ref"), str):
-        if reference in seen:
-            raise ValueError(f"the reference {reference} leads back to itself")
-        seen.add(reference)
-        found = _object(_target(document, reference), reference) | {k: v for k, v in found.items() if k != "$ref"}
-    return found
-
-
-def _target(document: Json, reference: str) -> Any:
-    if not reference.startswith("#"):
-        raise ValueError(f"{reference} is in another file; bundle the document into one file first")
-    value: Any = document
-    try:
-        for part in unquote(reference).split("/")[1:]:
-            value = value[int(part) if isinstance(value, list) else part.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        raise ValueError(f"the reference {reference} points at nothing") from None
-    return value
-
-
-def _object(value: object, what: str) -> Json:
-    if not isinstance(value, dict):
-        raise ValueError(f"{what} should be an object")
-    return value
+def _preferred_media(content: Json) -> Json:
+    """The entry for JSON, or else the first."""
+    as_json = [media for kind, media in content.items() if "json" in kind]
+    preferred = next(iter(as_json or content.values()), None)
+    return preferred or {}

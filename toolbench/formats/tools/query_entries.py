@@ -17,13 +17,27 @@ def toolbench_entry(endpoints: Sequence[Endpoint], query: str, query_id: int) ->
 
 
 def _definition(endpoint: Endpoint) -> Json:
-    lists = {"required_parameters": [], "optional_parameters": [], "method": "GET", **endpoint.definition}
-    if lists.pop("parameters", None):
-        for kind in ("required", "optional"):
-            inputs = endpoint.inputs(required=kind == "required")
-            lists[f"{kind}_parameters"] = [_parameter(name, schema) for name, schema in inputs.items()]
-    names = {"category_name": endpoint.category, "tool_name": endpoint.provider, "api_name": endpoint.name}
-    return {**names, "api_description": endpoint.description, **lists}
+    entry = {
+        "category_name": endpoint.category,
+        "tool_name": endpoint.provider,
+        "api_name": endpoint.name,
+        "api_description": endpoint.description,
+        "required_parameters": [],
+        "optional_parameters": [],
+        "method": "GET",
+        **endpoint.definition,
+    }
+
+    schema = entry.pop("parameters", None)
+    if schema:  # ToolBench has two flat lists in its place
+        entry["required_parameters"] = _parameters(endpoint, required=True)
+        entry["optional_parameters"] = _parameters(endpoint, required=False)
+    return entry
+
+
+def _parameters(endpoint: Endpoint, required: bool) -> list[Json]:
+    inputs = endpoint.inputs(required=required)
+    return [_parameter(name, schema) for name, schema in inputs.items()]
 
 
 def _parameter(name: str, schema: Json) -> Json:
