@@ -12,7 +12,8 @@ import numpy as np
 
 from toolbench.catalogue import discovery
 from toolbench.catalogue.cluster_file import read_clusters
-from toolbench.catalogue.embeddings import embed, read_embeddings, unit, update_embeddings
+from toolbench.catalogue.embedding_file import read_embeddings, update_embeddings
+from toolbench.catalogue.embeddings import embed, unit
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.metadata import read_metadata
 from toolbench.catalogue.overlap import job_vectors, propose_groups

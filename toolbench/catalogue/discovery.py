@@ -1,6 +1,6 @@
 """Candidate clusters in a catalogue: around seed descriptions, or wherever endpoints lie close together."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from toolbench.catalogue.embeddings import embedding_text
-from toolbench.catalogue.groups import Group
+from toolbench.catalogue.groups import Group, unverified_groups
 from toolbench.catalogue.linkage import link
 from toolbench.catalogue.vocabulary import shared_name
 from toolbench.core.errors import InputError
@@ -18,7 +18,10 @@ from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.models.embedding import Vectors
 
 SEEDS = Path(__file__).with_name("seeds.json")
-SEED_FLOOR, LINK_FLOOR = 0.55, 0.7  # cosine similarities that suit the default embedder
+
+# Cosine similarities that suit the default embedder.
+SEED_FLOOR = 0.55
+LINK_FLOOR = 0.7
 
 
 class _Seed(FileShape):
@@ -28,15 +31,21 @@ class _Seed(FileShape):
     api_name: str
     api_desc: str
 
+    def endpoint(self) -> Endpoint:
+        return Endpoint(self.tool, self.api_name, self.api_desc, provider_description=self.tool_desc)
+
 
 def read_seeds(path: Path) -> dict[str, str]:
     """The text to embed for each task."""
     value = read_data(path)
-    seeds = validate(list[_Seed], [value] if isinstance(value, dict) else value, path)
+    listed = [value] if isinstance(value, dict) else value
+    seeds = validate(list[_Seed], listed, path)
     if not seeds:
         raise InputError(f"{path}: holds no seeds")
-    texts = (embedding_text(Endpoint(s.tool, s.api_name, s.api_desc, provider_description=s.tool_desc)) for s in seeds)
-    return dict(zip(distinct(seed.task for seed in seeds), texts, strict=True))
+
+    tasks = distinct(seed.task for seed in seeds)
+    texts = [embedding_text(seed.endpoint()) for seed in seeds]
+    return dict(zip(tasks, texts, strict=True))
 
 
 def nearest_providers(
@@ -44,40 +53,60 @@ def nearest_providers(
 ) -> list[tuple[float, Endpoint]]:
     """The `size` providers nearest to `target`, each by its nearest endpoint. Those of `without` are passed over."""
     scores = vectors @ target
-    rows = _one_per_provider(endpoints, np.argsort(-scores, kind="stable").tolist(), without)
+    ranked = _highest_first(range(len(scores)), scores)
+    rows = _one_per_provider(endpoints, ranked, without)
     return [(float(scores[row]), endpoints[row]) for row in islice(rows, size)]
 
 
 def around_seeds(
-    endpoints: Sequence[Endpoint], vectors: Vectors, seeds: dict[str, Vectors], size: int, floor: float
+    endpoints: Sequence[Endpoint], vectors: Vectors, seeds: Mapping[str, Vectors], size: int, floor: float
 ) -> list[Group]:
     """An endpoint goes to its nearest seed only, so neighbouring tasks keep each other's endpoints out."""
-    scores = vectors @ np.stack(list(seeds.values())).T
-    owner, best = scores.argmax(axis=1), scores.max(axis=1)
+    seed_vectors = np.stack(list(seeds.values()))
+    scores = vectors @ seed_vectors.T
+    nearest_seed = scores.argmax(axis=1)
+    similarity = scores.max(axis=1)
+
     groups = []
-    for number, task in enumerate(seeds):
-        own = np.flatnonzero((owner == number) & (best >= floor))
-        rows = _one_per_provider(endpoints, own[np.argsort(-best[own], kind="stable")].tolist())
-        groups.append(Group(task, tuple(endpoints[row] for row in islice(rows, size)), verified=False))
+    for index, task in enumerate(seeds):
+        near = np.flatnonzero((nearest_seed == index) & (similarity >= floor))
+        ranked = _highest_first(near.tolist(), similarity[near])
+        rows = islice(_one_per_provider(endpoints, ranked), size)
+        members = tuple(endpoints[row] for row in rows)
+        groups.append(Group(task, members, verified=False))
     return groups
 
 
 def without_seeds(endpoints: Sequence[Endpoint], vectors: Vectors, size: int, floor: float) -> list[Group]:
     """The largest clusters come first, and in each the most typical member."""
     providers = [_provider(endpoint) for endpoint in endpoints]
-    found = sorted(link(vectors, floor, lambda a, b: providers[a] != providers[b], size), key=len, reverse=True)
-    ranked = [np.array(rows)[np.argsort(-vectors[rows] @ vectors[rows].sum(axis=0), kind="stable")] for rows in found]
-    clusters = [tuple(endpoints[row] for row in rows.tolist()) for rows in ranked]
-    tasks = distinct(map(shared_name, clusters), "_")
-    return [Group(task, members, verified=False) for task, members in zip(tasks, clusters, strict=True)]
+
+    def are_rivals(row: int, other: int) -> bool:
+        return providers[row] != providers[other]
+
+    linked = link(vectors, floor, are_rivals, size)
+
+    clusters = []
+    for rows in sorted(linked, key=len, reverse=True):
+        typicality = vectors[rows] @ vectors[rows].sum(axis=0)
+        ranked = _highest_first(rows, typicality)
+        clusters.append(tuple(endpoints[row] for row in ranked))
+    return unverified_groups(clusters)
+
+
+def _highest_first(rows: Sequence[int], scores: Vectors) -> list[int]:
+    """The rows, in the order of their scores. Those that tie stay in order."""
+    order = np.argsort(-scores, kind="stable")
+    return [rows[index] for index in order.tolist()]
 
 
 def _one_per_provider(
     endpoints: Sequence[Endpoint], rows: Iterable[int], without: Collection[Endpoint] = ()
-) -> Iterable[int]:
+) -> Iterator[int]:
     seen = set(map(_provider, without))
     for row in rows:
-        if (provider := _provider(endpoints[row])) not in seen:
+        provider = _provider(endpoints[row])
+        if provider not in seen:
             seen.add(provider)
             yield row
 

@@ -20,9 +20,11 @@ def _known(version: int) -> int:
 
 
 def _usable(record: Json) -> Json:
+    """The definition in a record. Raises ValueError if no tool could be made of it."""
     definition = definition_in(record)
     if "parameters" in definition:
         return {"parameters": object_schema(definition["parameters"]), **creation_in(record)}
+
     Api.model_validate({**definition, "name": ""})
     return definition
 

@@ -11,22 +11,25 @@ _FILLER = frozenset(
     "a an and api apis by for from in io com mcp of on or server servers the to tool tools with".split()  # noqa: SIM905
 )
 _READING = frozenset("get fetch retrieve lookup look find query check read obtain show".split())  # noqa: SIM905
-_CHANGES = {
-    verb: kind
-    for kind, verbs in {
-        "add": ("add", "create", "insert", "save", "write", "upload", "push"),
-        "change": ("update", "edit", "modify", "change", "patch", "set", "rename", "move", "merge"),
-        "remove": ("delete", "remove", "cancel", "close", "drop", "clear"),
-    }.items()
-    for verb in verbs
-}
-_VERBS = frozenset({*_CHANGES, *_READING, "list", "search"})
+_ADDING = frozenset({"add", "create", "insert", "save", "write", "upload", "push"})
+_CHANGING = frozenset({"update", "edit", "modify", "change", "patch", "set", "rename", "move", "merge"})
+_REMOVING = frozenset({"delete", "remove", "cancel", "close", "drop", "clear"})
+_VERBS_BY_ACT = {"read": _READING | {"list", "search"}, "add": _ADDING, "change": _CHANGING, "remove": _REMOVING}
+
+_VERSION = re.compile(r"v?\d+")
 _STANDS_ALONE = re.compile(r"(?<![\w./@-])\w+(?![\w/@]|\.\w)")  # and not as part of an address
-_LONGEST = 2000  # characters of a description
+_CAPITALISED_MID_SENTENCE = re.compile(r"(?<=[a-z,] )[A-Z][a-z]\w*")
+_FIRST_OR_LOWER_CASE = re.compile(r"^\w+|\b[a-z]+\b")
+_WORD_OR_POSSESSIVE = re.compile(r"(?P<word>[^\W_]+)(?:['’]s)?")
+
+# In characters.
+_LONGEST_DESCRIPTION = 2000
+_LONGEST_NAME = 60
+_SHORTEST_TELLING_WORD = 3
 
 
 def job_words(name: str) -> list[str]:
-    return [word for word in name_words(name) if word not in _FILLER and not re.fullmatch(r"v?\d+", word)]
+    return [word for word in name_words(name) if word not in _FILLER and not _VERSION.fullmatch(word)]
 
 
 def brand_words(members: Sequence[Endpoint]) -> set[str]:
@@ -34,45 +37,74 @@ def brand_words(members: Sequence[Endpoint]) -> set[str]:
 
     A word is ordinary if some description has it in lower case, or if most of them have it.
     """
-    texts = [f"{member.provider_description[:_LONGEST]} {member.description[:_LONGEST]}" for member in members]
-    as_written = set(_STANDS_ALONE.findall(" ".join(texts)))
-    holders = Counter(
-        word for m, text in zip(members, texts, strict=True) for word in set(job_words(f"{m.provider} {m.name} {text}"))
-    )
-    return {
-        word
-        for member in members
-        for word in _proper_words(member)
-        if len(word) > 2 and not {word, f"{word}s"} & as_written and holders[word] <= max(len(members) / 2, 1)
-    }
+    candidates = set[str]()
+    as_written = set[str]()
+    holders = Counter[str]()
+    for member in members:
+        text = f"{member.provider_description[:_LONGEST_DESCRIPTION]} {_description(member)}"
+        candidates |= _proper_words(member)
+        as_written.update(_STANDS_ALONE.findall(text))
+        holders.update(set(job_words(f"{member.provider} {member.name} {text}")))
+
+    def is_ordinary(word: str) -> bool:
+        is_in_lower_case = word in as_written or f"{word}s" in as_written
+        return is_in_lower_case or holders[word] > max(len(members) / 2, 1)
+
+    return {word for word in candidates if len(word) >= _SHORTEST_TELLING_WORD and not is_ordinary(word)}
 
 
 def _proper_words(endpoint: Endpoint) -> set[str]:
-    mid_sentence = set(words(" ".join(re.findall(r"(?<=[a-z,] )[A-Z][a-z]\w*", endpoint.description[:_LONGEST]))))
-    named = {*job_words(endpoint.provider), *words(endpoint.provider)}
-    return (named | mid_sentence & set(words(endpoint.name) + name_words(endpoint.name))) - _FILLER
+    """Those of its provider's name, and those of its own name that its description capitalises."""
+    of_provider = {*job_words(endpoint.provider), *words(endpoint.provider)}
+    of_name = {*words(endpoint.name), *name_words(endpoint.name)}
+
+    capitalised = " ".join(_CAPITALISED_MID_SENTENCE.findall(_description(endpoint)))
+    proper = of_provider | of_name.intersection(words(capitalised))
+    return proper - _FILLER
 
 
 def without_words(text: str, unwanted: Collection[str]) -> str:
-    kept = re.sub(r"([^\W_]+)(?:['’]s)?", lambda match: "" if match[1].casefold() in unwanted else match[0], text)
+    def unless_unwanted(match: re.Match[str]) -> str:
+        return "" if match["word"].casefold() in unwanted else match[0]
+
+    kept = _WORD_OR_POSSESSIVE.sub(unless_unwanted, text)
     return " ".join(kept.split())
 
 
 def shared_name(members: Sequence[Endpoint]) -> str:
     """A name for their job, from the words that at least half of their names share."""
     unwanted = _READING | brand_words(members)
-    names = [[word for word in job_words(member.name) if word not in unwanted] for member in members]
-    uses = Counter(word for name in names for word in set(name))
-    common = [[word for word in name if uses[word] >= max(len(members) / 2, 2)] for name in names]
-    longest = max(common, key=len)
-    return "_".join(dict.fromkeys(longest or names[0] or ["group"]))[:60]
+    names = []
+    uses = Counter[str]()
+    for member in members:
+        name = [word for word in job_words(member.name) if word not in unwanted]
+        names.append(name)
+        uses.update(set(name))
+
+    enough = max(len(members) / 2, 2)
+
+    def common_words(name: list[str]) -> list[str]:
+        return [word for word in name if uses[word] >= enough]
+
+    chosen = max(map(common_words, names), key=len) or names[0] or ["group"]
+    return "_".join(dict.fromkeys(chosen))[:_LONGEST_NAME]
 
 
 def act_differently(one: Endpoint, other: Endpoint) -> bool:
     """Whether their names say that they read, add, change or remove, and not the same of these."""
-    acts = [{_CHANGES.get(word, "read") for word in name_words(e.name) if word in _VERBS} for e in (one, other)]
-    changes = any(act & {"change", "remove"} for act in acts)
-    return not acts[0] & acts[1] and (all(acts) or changes)
+    acts = _acts(one)
+    other_acts = _acts(other)
+    if acts and other_acts:
+        return acts.isdisjoint(other_acts)
+
+    # A name without a verb may well read or add.
+    stated = acts or other_acts
+    return "change" in stated or "remove" in stated
+
+
+def _acts(endpoint: Endpoint) -> set[str]:
+    name = name_words(endpoint.name)
+    return {act for act, verbs in _VERBS_BY_ACT.items() if verbs.intersection(name)}
 
 
 def are_siblings(one: Endpoint, other: Endpoint) -> bool:
@@ -83,11 +115,17 @@ def are_siblings(one: Endpoint, other: Endpoint) -> bool:
 
 def _stands_out(one: Endpoint, other: Endpoint) -> bool:
     """An ordinary word of its name is what it says it does, and the other never mentions it."""
-    summary = first_sentence(one.description[:_LONGEST])
-    said = {_stem(word) for word in re.findall(r"^\w+|\b[a-z]+\b", summary)}
-    theirs = {_stem(word) for word in name_words(other.name) + words(other.description[:_LONGEST])}
-    return any(_stem(word) in said - theirs for word in job_words(one.name) if word not in _READING and len(word) > 2)
+    telling = [word for word in job_words(one.name) if word not in _READING and len(word) >= _SHORTEST_TELLING_WORD]
+    said = _FIRST_OR_LOWER_CASE.findall(first_sentence(_description(one)))
+    mentioned_by_other = name_words(other.name) + words(_description(other))
+
+    named_and_said = _stems(telling) & _stems(said)
+    return bool(named_and_said - _stems(mentioned_by_other))
 
 
-def _stem(word: str) -> str:
-    return word.casefold().removesuffix("s")
+def _stems(listed: Sequence[str]) -> set[str]:
+    return {word.casefold().removesuffix("s") for word in listed}
+
+
+def _description(endpoint: Endpoint) -> str:
+    return endpoint.description[:_LONGEST_DESCRIPTION]
