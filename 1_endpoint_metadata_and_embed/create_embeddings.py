@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from toolbench.catalogue.embeddings import update_embeddings
+from toolbench.catalogue.embedding_file import update_embeddings
 from toolbench.catalogue.metadata import read_metadata
 from toolbench.cli.flags.model import EmbedderFlags
 from toolbench.cli.shell import say
@@ -29,9 +29,11 @@ def main(*, metadata: Path | None = None, out: Path | None = None, flags: Embedd
     """
     endpoints = read_metadata(METADATA.input(metadata))
     embedder = flags.load()
-    new = update_embeddings(EMBEDDINGS.output(out), endpoints, embedder)
+    path = EMBEDDINGS.output(out)
+
+    new = update_embeddings(path, endpoints, embedder)
     say(f"Embedded {count(new, 'new text')} with {embedder.name}, for {count(len(endpoints), 'endpoint')}.")
-    say(f"Wrote {EMBEDDINGS.output(out)}")
+    say(f"Wrote {path}")
 
 
 if __name__ == "__main__":

@@ -28,18 +28,22 @@ def main(*sources: Path, out: Path | None = None) -> None:
         The metadata file.
     """
     catalogue = read_catalogue(sources or [EXAMPLE / "tools"], complain)
-    kept, left_out = informative(catalogue.endpoints)
     for note in catalogue.notes:
         say(f"Note: {note}")
-    say(f"Kept {len(kept):,} of {count(len(kept) + left_out.total(), 'endpoint')}.")
+
+    endpoints = catalogue.endpoints
+    kept, left_out = informative(endpoints)
+    say(f"Kept {len(kept):,} of {count(len(endpoints), 'endpoint')}.")
     for reason, number in left_out.most_common():
         say(f"Left out {number:,} with {reason}.")
     if catalogue.unreadable:
         say(f"Skipped {count(len(catalogue.unreadable), 'unreadable file')}.")
     if not kept:
         raise InputError(f"{', '.join(map(str, sources))}: no endpoint says enough to be clustered")
-    write_metadata(METADATA.output(out), kept)
-    say(f"Wrote {METADATA.output(out)}")
+
+    path = METADATA.output(out)
+    write_metadata(path, kept)
+    say(f"Wrote {path}")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ Writes: data/duplicate_api_clusters.json
 """
 
 import sys
+from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +15,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.catalogue import discovery
 from toolbench.catalogue.cluster_file import clusters_to_json
-from toolbench.catalogue.embeddings import embed, read_embeddings
-from toolbench.catalogue.groups import with_definitions
+from toolbench.catalogue.embedding_file import read_embeddings
+from toolbench.catalogue.embeddings import embed
+from toolbench.catalogue.groups import Group, with_definitions
 from toolbench.catalogue.judge import verify
 from toolbench.catalogue.metadata import read_metadata
 from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
@@ -26,6 +29,7 @@ from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, write_json
 from toolbench.core.text import count
 from toolbench.formats.tools.tool_files import read_catalogue
+from toolbench.models.embedding import Vectors
 
 
 def main(
@@ -73,41 +77,54 @@ def main(
     if not 2 <= min_size <= size:
         raise InputError("--min-size should be at least 2, and no more than --size")
     if no_seeds and (seeds or embedder_url):
-        raise InputError(f"--{'seeds' if seeds else 'embedder-url'} has no effect with --no-seeds")
-    path, endpoints = CLUSTERS.output(out), read_metadata(METADATA.input(metadata))
+        idle = "--seeds" if seeds else "--embedder-url"
+        raise InputError(f"{idle} has no effect with --no-seeds")
+
+    path = CLUSTERS.output(out)
+    endpoints = read_metadata(METADATA.input(metadata))
     matrix = read_embeddings(EMBEDDINGS.input(embeddings), endpoints)
-    judge = optional_text_model(model_flags, run_flags, 0, 0.0, path)
+    judge = optional_text_model(model_flags, run_flags, seed=0, local_temperature=0.0, out=path)
+
     if no_seeds:
         groups = discovery.without_seeds(endpoints, matrix.vectors, size, min_similarity or discovery.LINK_FLOOR)
     else:
-        texts = discovery.read_seeds(seeds or discovery.SEEDS)
-        targets = dict(
-            zip(
-                texts,
-                embed(EmbedderFlags(embedder=matrix.model, embedder_url=embedder_url).load(), list(texts.values())),
-                strict=True,
-            )
-        )
-        groups = discovery.around_seeds(
-            endpoints, matrix.vectors, targets, size, min_similarity or discovery.SEED_FLOOR
-        )
+        targets = embed_seeds(seeds or discovery.SEEDS, matrix.model, embedder_url)
+        floor = min_similarity or discovery.SEED_FLOOR
+        groups = discovery.around_seeds(endpoints, matrix.vectors, targets, size, floor)
     groups = with_definitions(groups, read_catalogue(definitions, complain).endpoints)
+
     if judge:
-        groups, verdicts = verify(groups, judge, min_size)
-        say("Verdicts: " + ", ".join(f"{verdicts[kind]} {kind}" for kind in ("yes", "removal", "unreadable")) + ".")
+        with closing(judge.model):
+            groups, verdicts = verify(groups, judge, min_size)
+        say(f"Verdicts: {verdicts['yes']} yes, {verdicts['removal']} removal, {verdicts['unreadable']} unreadable.")
 
     kept = [group for group in groups if len(group.members) >= min_size]
-    for number, group in enumerate(kept, 1):
-        providers = ", ".join(member.provider for member in group.members)
-        say(f"{number}. {group.task} ({'verified' if group.verified else 'unverified'}): {providers}")
+    say_clusters(kept)
     say(f"Kept {count(len(kept), 'cluster')}. Left out {len(groups) - len(kept):,} smaller than {min_size}.")
     if not kept:
         raise InputError("no cluster is large enough; try --no-seeds, or a lower --min-size or --min-similarity")
     if not judge:
         say("The clusters are unverified: they rest on wording alone. Read them, or give --model.")
-    if path.exists() and not replace and read_json(path) != clusters_to_json(kept):
+
+    contents = clusters_to_json(kept)
+    if path.exists() and not replace and read_json(path) != contents:
         raise InputError(f"{path} holds other clusters; give --replace, or another --out")
-    save(path, partial(write_json, value=clusters_to_json(kept)), run_flags)
+    save(path, partial(write_json, value=contents), run_flags)
+
+
+def embed_seeds(path: Path, model: str, url: str | None) -> dict[str, Vectors]:
+    """A vector for each task."""
+    texts = discovery.read_seeds(path)
+    embedder = EmbedderFlags(embedder=model, embedder_url=url).load()
+    vectors = embed(embedder, list(texts.values()))
+    return dict(zip(texts, vectors, strict=True))
+
+
+def say_clusters(groups: Sequence[Group]) -> None:
+    for number, group in enumerate(groups, 1):
+        state = "verified" if group.verified else "unverified"
+        providers = ", ".join(member.provider for member in group.members)
+        say(f"{number}. {group.task} ({state}): {providers}")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ Writes: data/duplicate_api_clusters.json, after each answer
 """
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +14,15 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.catalogue.cluster_file import clusters_to_json, read_clusters
 from toolbench.catalogue.discovery import nearest_providers
-from toolbench.catalogue.embeddings import read_embeddings
+from toolbench.catalogue.embedding_file import read_embeddings
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.metadata import read_metadata
 from toolbench.cli.flags.values import Count
 from toolbench.cli.shell import say
 from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, run_stage
 from toolbench.core.files import write_json
 from toolbench.core.text import count, first_sentence, shorten
+from toolbench.formats.tools.endpoint import Endpoint
 
 
 def main(
@@ -44,40 +47,56 @@ def main(
     shown
         How many providers to show.
     """
-    path, endpoints = CLUSTERS.input(clusters), read_metadata(METADATA.input(metadata))
-    groups, vectors = read_clusters(path), read_embeddings(EMBEDDINGS.input(embeddings), endpoints).vectors
-    rows = {endpoint.id: row for row, endpoint in enumerate(endpoints)}
+    path = CLUSTERS.input(clusters)
+    endpoints = read_metadata(METADATA.input(metadata))
+    groups = read_clusters(path)
+    vectors = read_embeddings(EMBEDDINGS.input(embeddings), endpoints).vectors
+    row_by_id = {endpoint.id: row for row, endpoint in enumerate(endpoints)}
+
     small = [(index, group) for index, group in enumerate(groups) if len(group.members) < size]
     say(f"{count(len(small), 'cluster')} of {len(groups)} with fewer than {size} endpoints.")
+
     for index, group in small:
-        say(f"Cluster {index + 1}, {group.task}: {', '.join(member.id for member in group.members)}")
-        if not (known := [rows[member.id] for member in group.members if member.id in rows]):
+        ids = [member.id for member in group.members]
+        say(f"Cluster {index + 1}, {group.task}: {', '.join(ids)}")
+        rows = [row_by_id[member] for member in ids if member in row_by_id]
+        if not rows:
             say("None of its endpoints is in the metadata, so it is left as it is.")
             continue
-        near = nearest_providers(endpoints, vectors, vectors[known[0]], shown, without=group.members)
-        for number, (score, endpoint) in enumerate(near, 1):
-            say(f"{number:3}. {score:.2f}  {endpoint.id}: {shorten(first_sentence(endpoint.description), 100)}")
-        if (numbers := ask_numbers(len(near))) is None:
+
+        nearest = nearest_providers(endpoints, vectors, vectors[rows[0]], shown, without=group.members)
+        added = ask_which(nearest)
+        if added is None:
             break
-        if added := [near[number - 1][1] for number in numbers]:
-            # A model's yes was for the cluster as it stood.
-            groups[index] = replace(
-                group, members=(*group.members, *added), verified=None if group.verified else group.verified
-            )
+        if added:
+            groups[index] = topped_up(group, added)
             write_json(path, clusters_to_json(groups))
             say(f"Added {count(len(added), 'endpoint')} to {path}")
 
 
-def ask_numbers(most: int) -> list[int] | None:
+def topped_up(group: Group, added: Sequence[Endpoint]) -> Group:
+    verified = None if group.verified else group.verified  # a model's yes was for the cluster as it stood
+    return replace(group, members=(*group.members, *added), verified=verified)
+
+
+def ask_which(nearest: Sequence[tuple[float, Endpoint]]) -> list[Endpoint] | None:
     """None at the end of the input."""
+    by_number = {}
+    for number, (similarity, endpoint) in enumerate(nearest, 1):
+        summary = shorten(first_sentence(endpoint.description), 100)
+        say(f"{number:3}. {similarity:.2f}  {endpoint.id}: {summary}")
+        by_number[str(number)] = endpoint
+
     while True:
         try:
-            parts = input("Numbers to add, with commas between them, or Enter for none: ").replace(",", " ").split()
+            answer = input("Numbers to add, with commas between them, or Enter for none: ")
         except EOFError:
             return None
-        if set(parts) <= {str(number) for number in range(1, most + 1)}:
-            return [int(part) for part in dict.fromkeys(parts)]
-        say(f"Each should be a number from 1 to {most}.")
+
+        numbers = answer.replace(",", " ").split()
+        if all(number in by_number for number in numbers):
+            return [by_number[number] for number in dict.fromkeys(numbers)]
+        say(f"Each should be a number from 1 to {len(nearest)}.")
 
 
 if __name__ == "__main__":

@@ -64,40 +64,54 @@ def main(
     seed
         Decides random orderings and subsets.
     """
-    groups, source, path = read_clusters(CLUSTERS.input(clusters)), QUERIES.input(queries), EXPORT.output(out)
+    groups = read_clusters(CLUSTERS.input(clusters))
+    source = QUERIES.input(queries)
+    path = EXPORT.output(out)
     groups = with_definitions(groups, read_catalogue(definitions, complain).endpoints)
-    written, keep = ClusterQueries.read(source, groups), {find_cluster(groups, key, "--only") for key in only}
+    written = ClusterQueries.read(source, groups)
+    chosen = {find_cluster(groups, key, "--only") for key in only}
 
-    def export(target: Path, work: Sequence[tuple[Group, list[str]]], kept: Collection[int] = ()) -> None:
-        benchmark = from_groups([work[index] for index in sorted(kept)] or work, written.writers, source)
-        entries = list(toolbench_entries(work, ordering, seed, kept))
+    def export(target: Path, work: Sequence[tuple[Group, list[str]]], keep: Collection[int] = ()) -> None:
+        kept = [work[index] for index in sorted(keep)] if keep else work
+        benchmark = from_groups(kept, written.writers, source)
+        entries = list(toolbench_entries(work, ordering, seed, keep))
         write_json(target, entries, indent=None)
         write_json(target.with_suffix(".benchmark.json"), benchmark.to_json())
+
         for note in benchmark.notes:
             say(f"Note: {note}")
         say(f"Wrote {count(len(entries), 'entry', 'entries')} to {target}, and their benchmark beside it.")
 
-    if any("parameters" in member.definition for group in groups for member in group.members):
+    if any(member.has_schema for group in groups for member in group.members):
         say("Note: ToolBench's format lists parameters flatly. The benchmark file keeps the whole schemas.")
+
     if not k:
         if subset or ranking:
             raise InputError("--subset and --ranking have no effect without --k")
-        export(path, [(group, written.of(index)) for index, group in enumerate(groups)], keep)
+        export(path, written.by_group(), chosen)
         return
-    if len(keep) != 1 and len(groups) > 1:
+
+    if len(chosen) != 1 and len(groups) > 1:
         raise InputError("--k needs one cluster; name it with --only")
-    index, method = min(keep, default=0), subset or "random"
-    whole = len(groups[index].members)
-    if not all(2 <= size <= whole for size in k):
-        raise InputError(f"--k should be from 2 to the cluster's {whole}")
-    if sorted(ranking) != ([] if method == "random" else list(range(1, whole + 1))):
-        raise InputError(f"--ranking goes with --subset w2b or b2w, and lists each of 1 to {whole} once")
+    index = min(chosen, default=0)
+    method = subset or "random"
+    check_subset_flags(groups[index], k, method, ranking)
+
+    worst_first = [number - 1 for number in ranking]
     for size in k:
-        for number, small in enumerate(subsets(groups[index], size, method, [n - 1 for n in ranking], seed), 1):
-            export(
-                path.parent / f"k={size}" / f"{path.stem}_{method}_k{size}_subset{number}.json",
-                [(small, written.of(index))],
-            )
+        for number, small in enumerate(subsets(groups[index], size, method, worst_first, seed), 1):
+            target = path.parent / f"k={size}" / f"{path.stem}_{method}_k{size}_subset{number}.json"
+            export(target, [(small, written.of(index))])
+
+
+def check_subset_flags(group: Group, sizes: Sequence[int], method: Subset, ranking: Sequence[int]) -> None:
+    whole = len(group.members)
+    if not all(2 <= size <= whole for size in sizes):
+        raise InputError(f"--k should be from 2 to the cluster's {whole}")
+
+    to_rank = [] if method == "random" else list(range(1, whole + 1))
+    if sorted(ranking) != to_rank:
+        raise InputError(f"--ranking goes with --subset w2b or b2w, and lists each of 1 to {whole} once")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ Writes: data/cluster_queries.json
 """
 
 import sys
+from contextlib import closing
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -47,12 +48,17 @@ def main(
     only
         The numbers or tasks of the clusters to write for. All if not given.
     """
-    groups, path = read_clusters(CLUSTERS.input(clusters)), QUERIES.output(out)
-    chosen = [find_cluster(groups, key, "--only") for key in only] or range(len(groups))
+    groups = read_clusters(CLUSTERS.input(clusters))
+    path = QUERIES.output(out)
+    chosen = [find_cluster(groups, key, "--only") for key in only] if only else range(len(groups))
+
     stored = ClusterQueries.read(path, groups, without=chosen if replace else ())
     sieves = {index: Sieve(groups[index].members, count, stored.of(index)) for index in chosen}
+    work = [(groups[index], sieve) for index, sieve in sieves.items()]
+
     writer = text_model(model_flags, run_flags, seed, TEMPERATURE, path)
-    write_queries([(groups[index], sieve) for index, sieve in sieves.items()], writer, seed)
+    with closing(writer.model):
+        write_queries(work, writer, seed)
     save_queries(path, stored, sieves, f"a model, {writer.model.name}", run_flags)
 
 

@@ -6,15 +6,18 @@ Writes: data/cluster_queries.json
 """
 
 import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias.queries.sieve import Sieve
 from toolbench.bias.queries.stage_file import ClusterQueries
-from toolbench.bias.queries.templates import fill_templates, read_lists, slots
+from toolbench.bias.queries.templates import ClusterTemplates, SlotValues, fill_templates, read_lists, unlisted_slots
 from toolbench.bias.queries.writing import TEMPERATURE
 from toolbench.catalogue.cluster_file import find_cluster, read_clusters
+from toolbench.catalogue.groups import Group
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Switch
@@ -52,25 +55,49 @@ def main(
     seed
         Another seed gives other queries.
     """
-    groups, path = read_clusters(CLUSTERS.input(clusters)), QUERIES.output(out)
-    source = templates or EXAMPLE / "templates.json"
-    values = values or (None if templates or model_flags.model else EXAMPLE / "values.json")
-    texts: dict[int, list[str]] = {}
-    for key, listed in read_lists(source).items():
-        texts.setdefault(find_cluster(groups, key, source), []).extend(listed)
-    known = read_lists(values) if values else {}
-    unlisted = {slot for listed in texts.values() for text in listed for slot in slots(text)} - known.keys()
+    groups = read_clusters(CLUSTERS.input(clusters))
+    path = QUERIES.output(out)
+    template_file = templates or EXAMPLE / "templates.json"
+    if not (values or templates or model_flags.model):
+        values = EXAMPLE / "values.json"
+
+    by_cluster = read_templates(template_file, groups)
+    slot_values = read_lists(values) if values else {}
+    unlisted = slots_without_values(by_cluster, slot_values)
     if unlisted and not model_flags.model:
-        raise InputError(f"{source}: there are no values for {{{min(unlisted)}}}; give --values FILE or --model")
+        raise InputError(f"{template_file}: there are no values for {{{min(unlisted)}}}; give --values FILE or --model")
     if model_flags.model and not unlisted:
         raise InputError("--model has no effect, because every slot has a list of values")
-    stored = ClusterQueries.read(path, groups, without=texts if replace else ())
-    sieves = {index: Sieve(groups[index].members, count, stored.of(index)) for index in texts}
+
+    stored = ClusterQueries.read(path, groups, without=by_cluster if replace else ())
+    sieves = {index: Sieve(groups[index].members, count, stored.of(index)) for index in by_cluster}
+    work = [ClusterTemplates(by_cluster[index], sieve) for index, sieve in sieves.items()]
+
     filler = optional_text_model(model_flags, run_flags, seed, TEMPERATURE, path)
-    fill_templates([(texts[index], sieve) for index, sieve in sieves.items()], known, filler, seed)
-    save_queries(
-        path, stored, sieves, f"templates, filled by {filler.model.name}" if filler else "templates", run_flags
-    )
+    try:
+        fill_templates(work, slot_values, filler, seed)
+    finally:
+        if filler:
+            filler.model.close()
+
+    writer = f"templates, filled by {filler.model.name}" if filler else "templates"
+    save_queries(path, stored, sieves, writer, run_flags)
+
+
+def read_templates(path: Path, groups: Sequence[Group]) -> dict[int, list[str]]:
+    """By the index of their cluster, which the file may give both by number and by task."""
+    by_cluster = defaultdict[int, list[str]](list)
+    for key, templates in read_lists(path).items():
+        by_cluster[find_cluster(groups, key, path)] += templates
+    return by_cluster
+
+
+def slots_without_values(by_cluster: Mapping[int, Sequence[str]], values: SlotValues) -> list[str]:
+    slots = []
+    for templates in by_cluster.values():
+        for template in templates:
+            slots += unlisted_slots(template, values)
+    return slots
 
 
 if __name__ == "__main__":

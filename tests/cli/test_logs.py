@@ -167,3 +167,13 @@ def test_a_damaged_line_is_read_or_counted(wire, side, key, value):
     except InputError as error:
         pytest.fail(str(error))
     assert len(record.runs[0]) == 2 or record.warnings[0].startswith("Left out")
+
+
+def test_without_named_groups_a_logs_tools_are_grouped_by_their_wording(toolbias, server):
+    about = {"tides": "Tide times for a port.", "get_tides": "Tide times for a port.", "mail": "Post one letter."}
+    tools = [{"name": name, "description": text, "parameters": {"type": "object"}} for name, text in about.items()]
+    embedder = ["--embedder", "compat:bag", "--embedder-url", server.url]
+
+    result = toolbias("report", log([exchange(call("tides"), tools=tools)]), *embedder, "--no-figures")
+    assert shares(result) == {"tides": {"tides": 1, "get_tides": 0}}
+    assert "Grouped by their wording alone: tides" in result.warnings

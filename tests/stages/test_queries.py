@@ -1,4 +1,4 @@
-"""Stage 3, with a scripted writer, and the whole pipeline with the real embedder."""
+"""Stage 3, with a scripted writer."""
 
 import json
 import re

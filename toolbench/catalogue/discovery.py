@@ -10,7 +10,6 @@ from pydantic import Field
 from toolbench.catalogue.embeddings import embedding_text
 from toolbench.catalogue.groups import Group, unverified_groups
 from toolbench.catalogue.linkage import link
-from toolbench.catalogue.vocabulary import shared_name
 from toolbench.core.errors import InputError
 from toolbench.core.files import FileShape, read_data, validate
 from toolbench.core.names import distinct

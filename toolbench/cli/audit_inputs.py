@@ -1,44 +1,43 @@
 """What the files of an audit are: a benchmark, or tools to make one from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from toolbench.bias import load_benchmark
 from toolbench.bias.clusters import ClusterSet
-from toolbench.bias.loading import combine, kind_of
+from toolbench.bias.loading import FileKind, ParsedFile, combine
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import EmbedderFlags
 from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.shell import complain
 from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths, read_data
-from toolbench.formats.tools.mcp_servers import add_configured, add_server, configured_servers
+from toolbench.formats.tools.mcp_servers import add_configured, add_server
+from toolbench.formats.tools.mcp_settings import configured_servers
 from toolbench.formats.tools.tool_files import Catalogue, read_catalogue
 
 
 def read_inputs(
     paths: Sequence[Path], definitions: Sequence[Path], flags: ToolFlags, embedder_flags: EmbedderFlags
 ) -> ClusterSet | Catalogue:
-    files = [(path, None if path.is_dir() else read_data(path)) for path in distinct_paths(paths)]
-    kinds = {kind_of(value): path for path, value in files}
-    if definitions and "clusters" not in kinds:
+    files = [_parsed(path) for path in distinct_paths(paths)]
+    path_by_kind = {file.kind: file.path for file in files}
+    has_cluster_file = "clusters" in path_by_kind
+    if definitions and not has_cluster_file:
         raise InputError("--definitions is for a cluster file, and none was given")
-    if "tools" in kinds or flags.mcp:
-        if mixed := [path for kind, path in kinds.items() if kind != "tools"]:
-            tools = kinds.get("tools", "--mcp")
-            raise InputError(
-                f"{mixed[0]} is part of a benchmark and {tools} is not, so they cannot be audited together"
-            )
+
+    if "tools" in path_by_kind or flags.mcp:
+        _refuse_mixture(path_by_kind)
         return _catalogue(files, flags)
 
-    has_queries = "clusters" in kinds and flags.queries
-    refuse_given("is for tool files, not for a benchmark", flags, embedder_flags, but=["queries"] * bool(has_queries))
+    allowed = ["queries"] if has_cluster_file else []
+    refuse_given("is for tool files, not for a benchmark", flags, embedder_flags, but=allowed)
     if flags.queries:
-        if kind_of(value := read_data(flags.queries)) != "queries":
-            raise InputError(f"{flags.queries}: the queries of a cluster file are a list of cluster_id and queries")
-        files.append((flags.queries, value))
-    return combine(files, read_catalogue(definitions, complain).endpoints) if files else load_benchmark()
+        files.append(_cluster_queries(flags.queries))
+
+    if not files:
+        return load_benchmark()
+    return combine(files, read_catalogue(definitions, complain).endpoints)
 
 
 def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path]) -> ClusterSet:
@@ -48,26 +47,53 @@ def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path]) -> Cluste
     return found
 
 
-def _catalogue(files: Sequence[tuple[Path, Any]], flags: ToolFlags) -> Catalogue:
-    catalogue = Catalogue()
-    if flags.start_servers and not any(configured_servers(value) for _, value in files):
+def _parsed(path: Path) -> ParsedFile:
+    """A folder has no value, and counts as tools."""
+    return ParsedFile(path, None if path.is_dir() else read_data(path))
+
+
+def _cluster_queries(path: Path) -> ParsedFile:
+    file = ParsedFile(path, read_data(path))
+    if file.kind != "queries":
+        raise InputError(f"{path}: the queries of a cluster file are a list of cluster_id and queries")
+    return file
+
+
+def _refuse_mixture(path_by_kind: Mapping[FileKind, Path]) -> None:
+    tools = path_by_kind.get("tools", "--mcp")
+    for kind, path in path_by_kind.items():
+        if kind != "tools":
+            raise InputError(f"{path} is part of a benchmark and {tools} is not, so they cannot be audited together")
+
+
+def _catalogue(files: Sequence[ParsedFile], flags: ToolFlags) -> Catalogue:
+    if flags.start_servers and not any(configured_servers(file.value) for file in files):
         raise InputError("--start-servers is for a client's mcpServers file, and none was given")
-    for path, value in files:
-        if servers := configured_servers(value):
-            if not flags.start_servers:
-                raise InputError(
-                    f"{path} configures MCP servers ({', '.join(servers)}). "
-                    "Add --start-servers to run its commands and list their tools"
-                )
-            add_configured(catalogue, servers, path)
-        elif path.is_dir():
-            catalogue.read(path)
-        else:
-            catalogue.add(value, path, path.stem)
+
+    catalogue = Catalogue()
+    for file in files:
+        _add_file(catalogue, file, flags.start_servers)
     for address in flags.mcp:
-        add_server(catalogue, address)
+        add_server(catalogue, address, source="--mcp")
+
     if catalogue.unreadable:  # an audit that lacked a rival would mislead
         raise InputError(catalogue.unreadable[0])
     if not catalogue.endpoints:
         raise InputError(f"no tools were found: {' '.join(catalogue.notes)}")
     return catalogue
+
+
+def _add_file(catalogue: Catalogue, file: ParsedFile, start_servers: bool) -> None:
+    servers = configured_servers(file.value)
+    if servers and not start_servers:
+        raise InputError(
+            f"{file.path} configures MCP servers ({', '.join(servers)}). "
+            "Add --start-servers to run its commands and list their tools"
+        )
+
+    if servers:
+        add_configured(catalogue, servers, file.path)
+    elif file.path.is_dir():
+        catalogue.read(file.path)
+    else:
+        catalogue.add(file.value, file.path, file.path.stem)

@@ -12,23 +12,26 @@ _NEAREST_SHOWN = 5
 
 
 def proposed_groups(
-    endpoints: Sequence[Endpoint], embedder: Callable[[], Embedder], floor: float | None
+    endpoints: Sequence[Endpoint], load_embedder: Callable[[], Embedder], floor: float | None
 ) -> list[Group]:
     """If there are none, the user is told why."""
     if len(endpoints) < 2:
         say("No tools overlap, because there is only one.")
         return []
-    vectors = job_vectors(endpoints, embedder())
-    if not (groups := propose_groups(endpoints, vectors, floor or FLOOR)):
+
+    vectors = job_vectors(endpoints, load_embedder())
+    groups = propose_groups(endpoints, vectors, floor or FLOOR)
+    if not groups:
         say("No tools overlap, so there is nothing to audit. The nearest pairs, by similarity:")
-        for score, one, other in nearest_pairs(endpoints, vectors, _NEAREST_SHOWN):
-            say(f"  {score:.2f}  {one}  {other}")
+        for similarity, one, other in nearest_pairs(endpoints, vectors, _NEAREST_SHOWN):
+            say(f"  {similarity:.2f}  {one}  {other}")
         say("If some do the same job, name them with --group TOOL,TOOL.")
     return groups
 
 
 def show_groups(groups: Sequence[Group]) -> None:
     for group in groups:
-        say(f"Group {group.task}{' (proposed from the wording)' if group.verified is False else ''}:")
+        remark = " (proposed from the wording)" if group.verified is False else ""
+        say(f"Group {group.task}{remark}:")
         for member in group.members:
             say(f"  {member.id}")

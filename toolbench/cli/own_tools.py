@@ -7,7 +7,7 @@ from pathlib import Path
 
 from toolbench.bias.clusters import ClusterSet, parse_benchmark
 from toolbench.bias.loading import from_groups
-from toolbench.bias.own_tools import share_out, with_others
+from toolbench.bias.own_tools import QueryLists, share_out, with_others
 from toolbench.bias.queries.sieve import Sieve
 from toolbench.bias.queries.writing import TEMPERATURE, write_queries
 from toolbench.catalogue.groups import Group
@@ -29,12 +29,15 @@ from toolbench.core.types import Usage
 from toolbench.formats.query_list import read_queries
 from toolbench.formats.tools.tool_files import Catalogue
 from toolbench.models import DEFAULT_MODEL
+from toolbench.models.base import Model
 from toolbench.models.prices import Pricing
 from toolbench.runner.cached_model import CachedModel, DryRun
 from toolbench.runner.options import RunOptions
 
 QUERY_COUNT = 30
+
 _STAND_IN = "This stands in for query {}, which is not written yet."
+_RECIPE_LENGTH = 12
 
 
 @dataclass
@@ -48,37 +51,41 @@ class OwnTools:
     out: Path | None
 
     def __post_init__(self) -> None:
-        flags, embedding = self.flags, self.embedder_flags
-        flags.refuse_idle()
+        self.flags.refuse_idle()
         self._endpoints = self.catalogue.endpoints
-        self._rows = read_queries(flags.queries) if flags.queries else None
-        self._named = named_groups(self._endpoints, flags.group)
-        if self._named and (len(self._named) == 1 or all(key for key, _ in self._rows or ())):
-            refuse_given("has no effect: the groups are named, and no query lacks one", embedding)
-        self._embedder = cache(embedding.load)
-        self._audited = self.model_flags.model or DEFAULT_MODEL
-        writing = [flags.writer or self._audited, self.seed, flags.verify, flags.query_count] * flags.needs_writer
-        grouping = [flags.group, flags.min_similarity, embedding.embedder, flags.alongside]
-        self._recipe = digest([vars(entry.tool) for entry in self._endpoints], self._rows, grouping, writing)[:12]
-        self.path = (self.out or Path("runs") / f"tools-{self._recipe}") / "benchmark.json"
-        self._replies = self.path.with_name("writer")
+        self._given_queries = read_queries(self.flags.queries) if self.flags.queries else None
+        self._named_groups = named_groups(self._endpoints, self.flags.group)
+        self._refuse_idle_embedder()
+
+        self._load_embedder = cache(self.embedder_flags.load)
+        self._query_count = self.flags.query_count or QUERY_COUNT
+        self._audited_name = self.model_flags.model or DEFAULT_MODEL
+        self._writer_name = self.flags.writer or self._audited_name
+
+        self._recipe = self._recipe_digest()
+        folder = self.out or Path("runs") / f"tools-{self._recipe}"
+        self.path = folder / "benchmark.json"
+        self._replies = folder / "writer"
 
     def benchmark(self) -> ClusterSet | None:
         """The one that this command saved before, with any edits, or a new one. None if no tools overlap."""
         say(f"Read {count(len(self._endpoints), 'tool')}.")
         if self.path.exists():
-            saved = read_json(self.path)
-            if not isinstance(saved, dict) or saved.get("made_from") != self._recipe:
-                raise InputError(f"{self.path} was made from other tools, queries or flags; choose another --out")
-            say(f"Using {self.path}, which this command saved before.")
-            return parse_benchmark(saved, self.path)
-        if not (groups := self._named or proposed_groups(self._endpoints, self._embedder, self.flags.min_similarity)):
+            return self._saved()
+
+        groups = self._named_groups or proposed_groups(self._endpoints, self._load_embedder, self.flags.min_similarity)
+        if not groups:
             for note in self.catalogue.notes:
                 say(f"Note: {note}")
             return None
-        if not (benchmark := self._build(groups)):
-            return None
-        if not self.run_flags.dry_run:
+
+        show_groups(groups)
+        try:
+            benchmark = self._build(groups)
+        finally:
+            self._close_writer()
+
+        if benchmark and not self.run_flags.dry_run:
             write_json(self.path, {"made_from": self._recipe, **benchmark.to_json()})
             say(f"Saved {self.path}. To change it, edit it and run toolbias audit on it.")
         return benchmark
@@ -88,62 +95,120 @@ class OwnTools:
         options = self.run_flags.options()
         if options.max_cost is None or not self.flags.needs_writer:
             return options
-        if _is_local(self._audited) and not _is_local(self.flags.writer or self._audited):
+        if _is_local(self._audited_name) and not _is_local(self._writer_name):
             return replace(options, max_cost=None)  # the cap was for the writer
-        return options.left_after(self._replies, self._asker.model)
+        return options.left_after(self._replies, self._writer.model)
+
+    def _refuse_idle_embedder(self) -> None:
+        has_ungrouped = any(entry.group is None for entry in self._given_queries or ())
+        must_share_out = has_ungrouped and len(self._named_groups) > 1
+        if self._named_groups and not must_share_out:
+            refuse_given("has no effect: the groups are named, and no query lacks one", self.embedder_flags)
+
+    def _recipe_digest(self) -> str:
+        """Of all that decides the benchmark."""
+        flags = self.flags
+        tools = [vars(endpoint.tool) for endpoint in self._endpoints]
+        grouping = [flags.group, flags.min_similarity, self.embedder_flags.embedder, flags.alongside]
+        writing = [self._writer_name, self.seed, flags.verify, flags.query_count] if flags.needs_writer else []
+        return digest(tools, self._given_queries, grouping, writing)[:_RECIPE_LENGTH]
+
+    def _saved(self) -> ClusterSet:
+        saved = read_json(self.path)
+        if not isinstance(saved, dict) or saved.get("made_from") != self._recipe:
+            raise InputError(f"{self.path} was made from other tools, queries or flags; choose another --out")
+
+        say(f"Using {self.path}, which this command saved before.")
+        return parse_benchmark(saved, self.path)
 
     def _build(self, groups: list[Group]) -> ClusterSet | None:
-        show_groups(groups)
         try:
-            if self.flags.verify and not (groups := self._verified(groups)):
+            if self.flags.verify:
+                groups = self._verified(groups)
+            if not groups:
                 return None
-            queries, notes = self._queries(groups)
+            queries = self._queries(groups)
         except DryRun as planned:
             say("First the writer would be asked. The audit's forecast follows, with stand-ins for the queries.")
             show_forecast(planned.forecast, [])
-            size = len(self._rows) // len(groups) + 1 if self._rows else self.flags.query_count or QUERY_COUNT
-            queries, notes = [[_STAND_IN.format(number + 1) for number in range(size)]] * len(groups), []
-        writers = [] if self._rows else [f"a model, {self._asker.model.name}"]
-        benchmark = from_groups(list(zip(groups, queries, strict=True)), writers, self.path)
-        benchmark = replace(benchmark, notes=(*self.catalogue.notes, *benchmark.notes, *notes))
+            queries = self._stand_ins(groups)
+
+        work = list(zip(groups, queries.by_group, strict=True))
+        writers = [] if self._given_queries else [f"a model, {self._writer.model.name}"]
+        benchmark = from_groups(work, writers, self.path)
+        benchmark = replace(benchmark, notes=(*self.catalogue.notes, *benchmark.notes, *queries.notes))
         return with_others(benchmark, self._endpoints) if self.flags.alongside else benchmark
 
     def _verified(self, groups: Sequence[Group]) -> list[Group]:
-        kept = [group for group in verify(groups, self._asker, min_size=2)[0] if len(group.members) > 1]
-        say(f"After the verdicts of {self._asker.model.name}:" if kept else "The verdicts left no group to audit.")
+        judged = verify(groups, self._writer, min_size=2)
+        kept = [group for group in judged.groups if len(group.members) > 1]
+
+        say(f"After the verdicts of {self._writer.model.name}:" if kept else "The verdicts left no group to audit.")
         show_groups(kept)
         return kept
 
-    def _queries(self, groups: Sequence[Group]) -> tuple[list[list[str]], list[str]]:
-        if self._rows and self.flags.queries:
-            queries, notes = share_out(self._rows, groups, self._embedder, self.flags.queries)
-            for group, own in zip(groups, queries, strict=True):
-                say(f"Queries for {group.task}: {len(own):,}.")
-            return queries, notes
-        work = [(group, Sieve(group.members, self.flags.query_count or QUERY_COUNT)) for group in groups]
-        write_queries(work, self._asker, self.seed)
+    def _queries(self, groups: Sequence[Group]) -> QueryLists:
+        if not (self._given_queries and self.flags.queries):
+            return self._written_queries(groups)
+
+        queries = share_out(self._given_queries, groups, self._load_embedder, self.flags.queries)
+        for group, own in zip(groups, queries.by_group, strict=True):
+            say(f"Queries for {group.task}: {len(own):,}.")
+        return queries
+
+    def _written_queries(self, groups: Sequence[Group]) -> QueryLists:
+        work = [(group, Sieve(group.members, self._query_count)) for group in groups]
+        write_queries(work, self._writer, self.seed)
         for group, sieve in work:
             say(f"Queries for {group.task}: {sieve.summary()}.")
-        if not any(sieve.queries for _, sieve in work):
-            raise InputError(
-                f"{self._asker.model.name} wrote no usable query; give --queries FILE, or another --writer"
-            )
+
+        writer = self._writer.model.name
+        by_group = [sieve.queries for _, sieve in work]
+        if not any(by_group):
+            raise InputError(f"{writer} wrote no usable query; give --queries FILE, or another --writer")
+
         caution = f"A small model writes some queries that no tool can serve. Read them in {self.path.name}."
-        return [sieve.queries for _, sieve in work], [caution] * _is_local(self._asker.model.name)
+        return QueryLists(by_group, notes=[caution] if _is_local(writer) else [])
+
+    def _stand_ins(self, groups: Sequence[Group]) -> QueryLists:
+        """About as many as each group would get."""
+        size = len(self._given_queries) // len(groups) + 1 if self._given_queries else self._query_count
+        queries = [_STAND_IN.format(number) for number in range(1, size + 1)]
+        return QueryLists([queries for _ in groups])
 
     @cached_property
-    def _asker(self) -> CachedModel:
-        writer, options = self.flags.writer, self.run_flags.options()
-        if not writer:  # the audited model, reached in the same way but not made to choose
-            choosing = dict.fromkeys(["protocol", "choice", "temperature", "top_p", "max_tokens"])
-            model = replace(self.model_flags, **choosing).load_for_text(self.seed, TEMPERATURE)
-            return CachedModel(model, self._replies, options, self.run_flags.dry_run)
+    def _writer(self) -> CachedModel:
+        options = self.run_flags.options()
+        if self.flags.writer:
+            model = self._separate_writer()
+            options = _for_separate_writer(options, self.flags.writer)
+        else:
+            model = self._audited_model_as_writer()
+        return CachedModel(model, self._replies, options, self.run_flags.dry_run)
+
+    def _separate_writer(self) -> Model:
         with arguments_from(base_url="--writer-url"):
-            model = ModelFlags(model=writer, base_url=self.flags.writer_url).load_for_text(self.seed, TEMPERATURE)
-        cap = None if _is_local(writer) else options.max_cost
-        if cap is not None and Pricing(writer, None).cost(Usage()) is None:
-            raise InputError(f"--max-cost cannot cover --writer {writer}, whose price is unknown")
-        return CachedModel(model, self._replies, replace(options, price=None, max_cost=cap), self.run_flags.dry_run)
+            flags = ModelFlags(model=self.flags.writer, base_url=self.flags.writer_url)
+            return flags.load_for_text(self.seed, TEMPERATURE)
+
+    def _audited_model_as_writer(self) -> Model:
+        """It is reached in the same way, but not made to choose."""
+        flags = replace(self.model_flags, protocol=None, choice=None, temperature=None, top_p=None, max_tokens=None)
+        return flags.load_for_text(self.seed, TEMPERATURE)
+
+    def _close_writer(self) -> None:
+        was_loaded = "_writer" in vars(self)
+        if was_loaded:
+            self._writer.model.close()
+
+
+def _for_separate_writer(options: RunOptions, writer: str) -> RunOptions:
+    """A price that was given is the audited model's, and a local writer costs nothing."""
+    cap = None if _is_local(writer) else options.max_cost
+    has_price = Pricing(writer, None).cost(Usage()) is not None
+    if cap is not None and not has_price:
+        raise InputError(f"--max-cost cannot cover --writer {writer}, whose price is unknown")
+    return replace(options, price=None, max_cost=cap)
 
 
 def _is_local(model: str) -> bool:

@@ -20,14 +20,17 @@ from toolbench.runner.cached_model import CachedModel
 
 @dataclass(frozen=True)
 class Artifact:
+    """A file or folder in the workspace. A path that the user gives takes its place."""
+
     name: str
-    maker: str
+    maker: str  # the script that writes it
 
     def output(self, given: Path | None) -> Path:
         return given or workspace() / self.name
 
     def input(self, given: Path | None) -> Path:
-        if not (path := self.output(given)).exists():
+        path = self.output(given)
+        if not path.exists():
             raise InputError(f"{path} is missing; {self.maker} makes it")
         return path
 
@@ -41,14 +44,9 @@ BENCHMARK = Artifact("toolbench_bias_queries.benchmark.json", EXPORT.maker)
 ANSWERS = Artifact("answers", "toolbench/inference/qa_pipeline.py --test_bias")
 SELECTIONS = Artifact("selection_stats", "4_gather_and_visualize_data/extract_selected_api.py")
 METRICS = Artifact("bias_metrics", "4_gather_and_visualize_data/compute_bias_metrics.py")
-FEATURES, PERTURBATIONS, PRETRAINING = (
-    Artifact(name, f"5_bias_investigation/{script}.py")
-    for name, script in (
-        ("features", "analyze_features"),
-        ("perturbations", "perturb_metadata"),
-        ("pretraining", "biased_pretraining"),
-    )
-)
+FEATURES = Artifact("features", "5_bias_investigation/analyze_features.py")
+PERTURBATIONS = Artifact("perturbations", "5_bias_investigation/perturb_metadata.py")
+PRETRAINING = Artifact("pretraining", "5_bias_investigation/biased_pretraining.py")
 SUBSETS = Artifact("api_subset_selection.json", "6_bias_mitigation/create_subset_benchmark.py")
 SUBSET_TRUTH = Artifact("api_subset_selection_ground_truth.json", SUBSETS.maker)
 SUBSET_EVAL = Artifact("subset_eval", "6_bias_mitigation/evaluate_subset_selector.py")
@@ -75,14 +73,17 @@ def optional_text_model(
 ) -> CachedModel | None:
     if model_flags.model:
         return text_model(model_flags, run_flags, seed, local_temperature, out)
+
     refuse_given("has no effect without --model", model_flags, run_flags)
     return None
 
 
 def save(path: Path, write: Callable[[Path], None], run_flags: RunFlags) -> None:
-    if not run_flags.dry_run:
+    if run_flags.dry_run:
+        say("Dry run: no request is left to send, and nothing was written.")
+    else:
         write(path)
-    say("Dry run: no request is left to send, and nothing was written." if run_flags.dry_run else f"Wrote {path}")
+        say(f"Wrote {path}")
 
 
 def save_queries(
@@ -91,6 +92,7 @@ def save_queries(
     for index, sieve in sieves.items():
         say(f"Queries for cluster {index + 1}: {sieve.summary()}.")
         stored.extend(index, sieve.queries, writer)
+
     if not any(sieve.queries for sieve in sieves.values()):
         raise InputError(f"no usable query came from {writer}, so {path} is left as it was")
     save(path, stored.write, run_flags)
