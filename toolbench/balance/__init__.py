@@ -2,6 +2,7 @@
 
 from toolbench.balance.balancer import Balancer
 from toolbench.balance.client import wrap
+from toolbench.balance.functions import Member, NoProviderError, routed
 from toolbench.balance.normaliser import normalise
 
-__all__ = ["Balancer", "normalise", "wrap"]
+__all__ = ["Balancer", "Member", "NoProviderError", "normalise", "routed", "wrap"]
