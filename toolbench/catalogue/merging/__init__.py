@@ -1,0 +1,1 @@
+"""Drafting one neutral tool for a group of equivalents, and the gateway file that serves it. No model is asked."""

@@ -1,0 +1,54 @@
+"""Plain words for the group, chosen from what its members say."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from toolbench.balance.normaliser import normalise
+from toolbench.catalogue.vocabulary import without_words
+from toolbench.core.text import first_sentence, words
+from toolbench.formats.toolbench.api import split_lead_in
+
+_LONGEST = 1000  # characters that are read of a description
+_FEWEST_WORDS = 5  # that a tool's description should have
+_MEANS = re.compile(r",? \b(using|via|through|with|from|powered by|by)\b", re.IGNORECASE)
+_ASIDE = re.compile(r" ?\([^()]*\b(default|max|min)[^()]*\)|,? \bdefaults?\b.*", re.IGNORECASE)
+_BOAST = re.compile(r"!|\b(best|fast|fastest|most|never|number one|leading|smartest|comprehensive)\b", re.IGNORECASE)
+
+
+def tool_description(descriptions: Sequence[str], brands: Collection[str]) -> str:
+    """The most typical of their first sentences, without a provider's name or praise."""
+    sentences = [_plain(split_lead_in(text)[1].lstrip(". "), brands) for text in descriptions]
+    chosen = _most_typical(sentences, _FEWEST_WORDS)
+    return f"{chosen}." if chosen else ""
+
+
+def parameter_description(descriptions: Sequence[str], brands: Collection[str]) -> str:
+    """As for a tool, and without the defaults and limits, which are one member's own."""
+    chosen = _most_typical([_plain(_ASIDE.sub("", text[:_LONGEST]), brands) for text in descriptions], 1)
+    return f"{chosen}." if chosen else ""
+
+
+def _plain(description: str, brands: Collection[str]) -> str:
+    paragraph = re.split(r"\n\s*\n", description[:_LONGEST].strip())[0]
+    one_line = " ".join(paragraph.split())
+    sentence = first_sentence(normalise(one_line.replace("e.g. ", "such as ")))
+
+    for means in reversed(list(_MEANS.finditer(sentence))):  # such as "using the Acme API"
+        if set(words(sentence[means.end() :])) & set(brands):
+            sentence = sentence[: means.start()]
+
+    plain = without_words(sentence, brands).strip(" .,:-")
+    return plain[:1].upper() + plain[1:]
+
+
+def _most_typical(sentences: Sequence[str], fewest_words: int) -> str:
+    """The one with the most of its words in the others. It does not depend on their order."""
+    vocabularies = [{word.removesuffix("s") for word in words(sentence)} for sentence in sentences]
+
+    def standing(index: int) -> tuple[bool, bool, bool, float, str]:
+        own = vocabularies[index]
+        overlap = sum(len(own & other) / len(own | other) for other in vocabularies if other)
+        is_sober = not _BOAST.search(sentences[index])
+        return bool(own), is_sober, len(own) >= fewest_words, round(overlap, 9), sentences[index]
+
+    return sentences[max(range(len(sentences)), key=standing)]
