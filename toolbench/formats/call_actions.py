@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection
 
 from toolbench.core.types import Call
-from toolbench.formats.call_syntaxes import MARKER, NAME, bare_calls, marked_calls, python_calls, text_call
+from toolbench.formats.call_arguments import NAME, text_call
+from toolbench.formats.call_python import python_calls
+from toolbench.formats.call_syntaxes import MARKER, bare_calls, marked_calls
 
 _LABEL_END = r"(?:[ _]?\d+)?[*_]{0,2}(?:[ \t]*[:：]|[ \t]*-|[ \t]*$)[*]{0,2}"
 ACTION_LABEL = re.compile(

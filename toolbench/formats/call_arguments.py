@@ -9,11 +9,15 @@ from typing import Any
 from toolbench.core.files import tamed
 from toolbench.core.types import Call
 
+NAME = r"[\w^][\w.^-]*"
+"""The pattern of a tool's name."""
+
 UNREADABLE = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
 """What the parsers of JSON and Python raise on a model's text."""
 
 _SOURCE = "model text"
 _LONGEST_PYTHON = 50_000  # characters
+_JSON_WORDS = {"true": True, "false": False, "null": None}
 
 warnings.filterwarnings("ignore", module=_SOURCE)  # a model's bad escapes are not the user's concern
 
@@ -25,6 +29,15 @@ def make_call(name: str, arguments: object, call_id: str = "", from_text: bool =
     if not isinstance(parsed, dict):
         parsed = None
     return Call(name, parsed, written, call_id, from_text)
+
+
+def text_call(name: str, arguments: object) -> Call:
+    return make_call(name, arguments, from_text=True)
+
+
+def unread_call(name: str, written: str) -> Call:
+    """A call in a reply's text, whose arguments are broken or cut."""
+    return Call(name, None, written, from_text=True)
 
 
 def leading_value(text: str) -> Any:
@@ -48,9 +61,14 @@ def python_expression(text: str) -> ast.expr:
 
 
 def literal(node: ast.expr) -> Any:
-    """The value of a Python literal, as JSON would hold it."""
-    as_json = json.dumps(ast.literal_eval(node))
-    return tamed(json.loads(as_json))
+    """The value of a Python literal, as JSON would hold it. Models mix in JSON's true, false and null."""
+    value = ast.literal_eval(_JsonWords().visit(node))
+    return tamed(json.loads(json.dumps(value)))
+
+
+class _JsonWords(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return ast.Constant(_JSON_WORDS[node.id]) if node.id in _JSON_WORDS else node
 
 
 def _as_text(arguments: object) -> str:

@@ -1,45 +1,137 @@
-"""The syntaxes in which models write a call: JSON, Python, and each family's own after its marker."""
+"""The table of syntaxes in which open models write a call, and the reading of a reply by it."""
 
-import ast
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 
 from toolbench.core.types import Call, Json
-from toolbench.formats.call_arguments import UNREADABLE, leading_value, literal, make_call, python_expression
+from toolbench.formats.call_arguments import NAME, leading_value, text_call, unread_call
+from toolbench.formats.call_json import json_calls
+from toolbench.formats.call_python import bare_python_calls, python_calls
+from toolbench.formats.call_values import ArgumentTags, WrittenArguments, as_gemma, as_json
 
-NAME = r"[\w^][\w.^-]*"
-"""The pattern of a tool's name."""
 
-MARKER = re.compile(r"<tool_call>|<\|tool_call>|<\|python_tag\|>|\[TOOL_CALLS\]|(?=<function=)")
+@dataclass(frozen=True)
+class Syntax:
+    """Patterns. Models mix their parts, so any row's head is read after any row's marker."""
+
+    families: str
+    marker: str  # what announces a call or a group of them; a lookahead, if the head does that itself
+    end: str = ""
+    head: str = ""  # the start of a call, with the group `name`; without it, JSON or Python follows the marker
+    arguments: Callable[[WrittenArguments], Json | None] = as_json  # reads what follows the head
+
+
+_NAME = rf"(?P<name>(?>{NAME}))"
+_SPACE = r"(?:｜DSML｜ ?|\w+:)?"  # a tag's namespace
+_SUFFIX = r"(?::\w+)?"  # Hunyuan's, on every tag
+
+SYNTAXES = (
+    Syntax("Hermes, Qwen 2.5 and 3, Granite 4, SmolLM", r"<tool_call>", r"</tool_call>"),
+    Syntax("Granite 3, Phi-4", r"<\|tool_call\|>", r"<\|/tool_call\|>"),
+    Syntax("Llama 3 and 4", r"<\|python_(?:tag|start)\|>", r"<\|python_end\|>"),
+    Syntax("LFM2", r"<\|tool_call_start\|>", r"<\|tool_call_end\|>"),
+    Syntax("Command", r"<\|START_ACTION\|>", r"<\|END_ACTION\|>"),
+    Syntax("Nemotron Nano 2", r"<TOOLCALL>", r"</TOOLCALL>"),
+    Syntax("GigaChat", r"<\|function_call\|>|function call<\|role_sep\|>", r"<\|message_sep\|>"),
+    Syntax("Inkling", r"<\|content_invoke_tool_json\|>", r"<\|end_message\|>"),
+    Syntax(
+        "Olmo 3, MiniMax M1, Apriel, and other families' groups",
+        rf"<{_SPACE}(?:tool_call|(?:tool_|function_|(?<= ))calls){_SUFFIX}>",
+        rf"</{_SPACE}(?:tool_call|(?:tool_|function_|(?<= ))calls){_SUFFIX}>",
+    ),
+    Syntax(
+        "Mistral",
+        r"\[TOOL_CALLS\]",
+        head=rf"{_NAME}(?:(?:\[CALL_ID\]\w*)?\[ARGS\]|\[CALL_ID\]|(?=\{{))",
+    ),
+    Syntax(
+        "gpt-oss",
+        r"<\|channel\|>\w+ (?=to=)|(?=\bto=functions\.)",
+        r"<\|call\|>|<\|end\|>",
+        head=rf"to=(?:functions\.)?{_NAME}[^{{]*",
+    ),
+    Syntax(
+        "Gemma 4, FunctionGemma",
+        r"<\|tool_call>|<start_function_call>",
+        r"<tool_call\|>|<end_function_call>",
+        head=rf"call:{_NAME}",
+        arguments=as_gemma,
+    ),
+    Syntax(
+        "Qwen 3.5 and Coder, Nemotron 3, Seed, Functionary 3.1",
+        r"(?=<function=)",
+        r"</function>",
+        head=rf"<function={_NAME}>",
+        arguments=ArgumentTags(r"<parameter=(?P<key>[^<>]*)>", r"</parameter>"),
+    ),
+    Syntax(
+        "DeepSeek 3.2 and 4, MiniMax M2, Muse, MiniCPM",
+        rf'(?=<(?:{_SPACE}invoke|function) name=")',
+        rf"</{_SPACE}invoke>",
+        head=rf'<(?:{_SPACE}invoke|function) name="{_NAME}">?',
+        arguments=ArgumentTags(
+            rf'<{_SPACE}param(?:eter)? name="(?P<key>[^"<>]*)"[^<>]*>', rf"</{_SPACE}param(?:eter)?>"
+        ),
+    ),
+    Syntax(
+        "DeepSeek 3, 3.1 and R1",
+        r"<｜tool▁calls?▁begin｜>",
+        r"<｜tool▁calls?▁end｜>",
+        head=rf"(?:function<｜tool▁sep｜>(?=\w))?{_NAME}(?:<｜tool▁sep｜>|\s*```(?:json)?)",
+    ),
+    Syntax(
+        "Kimi K2",
+        r"<\|tool_call(?:s_section)?_begin\|>",
+        r"<\|tool_call(?:s_section)?_end\|>",
+        head=rf"(?:functions\.)?{_NAME}:\d+\s*<\|tool_call_argument_begin\|>",
+    ),
+    Syntax(
+        "Kimi K3",
+        r"(?=<\|open\|>call tool=)",
+        r"<\|close\|>call",
+        head=rf'<\|open\|>call tool="{_NAME}"[^<]*(?:<\|sep\|>)?',
+        arguments=ArgumentTags(r'<\|open\|>argument key="(?P<key>[^"<]*)"[^<]*<\|sep\|>', r"<\|close\|>argument"),
+    ),
+    Syntax(
+        "Solar",
+        r"<\|tool_calls\|>|<\|tool_call:begin\|>",
+        r"<\|tool_call:end\|>",
+        head=rf"[\w-]*<\|tool_call:name\|>{_NAME}<\|tool_call:args\|>",
+    ),
+    Syntax(
+        "GLM, Ling, Laguna, Hunyuan",
+        r"<tool_call>",
+        r"</tool_call>",
+        head=rf"{_NAME}(?:<tool_sep{_SUFFIX}>)?\s*+(?=<|\Z)",
+        arguments=ArgumentTags(
+            rf"<arg_key{_SUFFIX}>(?P<key>[^<]*)</arg_key{_SUFFIX}>\s*<arg_value{_SUFFIX}>", rf"</arg_value{_SUFFIX}>"
+        ),
+    ),
+)
+
+MARKER = re.compile("|".join(syntax.marker for syntax in SYNTAXES))
 """What announces a call."""
 
-_END_MARKER = re.compile(r"</tool_call>|<tool_call\|>")
-_FUNCTION_TAG = re.compile(rf"<function=(?P<name>{NAME})>(?P<arguments>.*?)(</function>|$)", re.DOTALL)
-_GEMMA_CALL = re.compile(rf"call:(?P<name>{NAME})(?P<arguments>\{{.*)", re.DOTALL)
-_MISTRAL_CALL = re.compile(rf"(?P<name>{NAME})(?:\[CALL_ID\]\w*)?\[ARGS\](?P<arguments>.*)", re.DOTALL)
-_EMPTY_LIST = re.compile(r"\[\s*\]")
-
-_JSON_NAME = re.compile(r"""\[?\s*\{\s*(?:"type":\s*"function",\s*)?["']name["']\s*:\s*["'](?P<name>[^"']+)["']""")
-_JSON_ARGUMENTS = re.compile(r"""\s*,\s*["'](?:arguments|parameters)["']\s*:\s*(?P<arguments>.*)""", re.DOTALL)
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
+_END = re.compile("|".join(syntax.end for syntax in SYNTAXES if syntax.end))
+_HEADS = [(re.compile(syntax.head), syntax) for syntax in SYNTAXES if syntax.head]
 
 # A fenced block counts from its start, after any language; outside one, only a value that begins a line does.
 _FENCED_START = re.compile(r"^[\w-]*\s*(?=[\[{])|^[\w-]*\n")
 _UNFENCED_START = re.compile(r"^[ \t]*(?=[\[{])", re.MULTILINE)
 
 
-def text_call(name: str, arguments: object) -> Call:
-    return make_call(name, arguments, from_text=True)
-
-
-def marked_calls(text: str) -> list[Call] | None:
+def marked_calls(text: str, schemas: Mapping[str, Json] | None = None, is_cut: bool = False) -> list[Call] | None:
     """The calls that follow markers. None when the first call that was begun cannot be read."""
     _, *sections = (section.strip() for section in MARKER.split(text))
 
     calls: list[Call] = []
-    for section in filter(None, sections):
-        body = _END_MARKER.split(section)[0].strip()
-        found = _calls_after_marker(body)
+    for number, section in enumerate(sections, 1):
+        if not section:
+            continue
+        body, *after_end = _END.split(section, maxsplit=1)
+        is_unfinished = is_cut and number == len(sections) and not after_end
+        found = _calls_after_marker(body.strip(), schemas or {}, is_unfinished)
         if found is not None:
             calls += found
         elif not calls:
@@ -59,119 +151,21 @@ def bare_calls(text: str, offered: Collection[str]) -> list[Call]:
         start = (_FENCED_START if is_fenced else _UNFENCED_START).search(block)
         if start:
             body = block[start.end() :].strip()
-            calls += _json_calls(body, offered) or _bare_python_calls(body, offered)
+            calls += json_calls(body, offered) or bare_python_calls(body, offered)
     return calls
 
 
-def python_calls(text: str) -> list[Call]:
-    """From `name(key=value)`, or a list of such."""
-    try:
-        expression = python_expression(text.strip())
-        nodes = expression.elts if isinstance(expression, ast.List) else [expression]
-        return [_python_call(node) for node in nodes if isinstance(node, ast.Call)]
-    except UNREADABLE:
-        return []
-
-
-def _calls_after_marker(body: str) -> list[Call] | None:
+def _calls_after_marker(body: str, schemas: Mapping[str, Json], is_cut: bool) -> list[Call] | None:
     """None if the body is in no syntax that we know."""
-    if match := _FUNCTION_TAG.match(body):
-        written = match["arguments"]
-        arguments = _parameter_tags(written) or written.strip()
-        return [text_call(match["name"], arguments)]
+    for pattern, syntax in _HEADS:
+        if head := pattern.match(body):
+            name = head["name"]
+            written = WrittenArguments(body[head.end() :], schemas.get(name, {}), is_cut)
+            arguments = syntax.arguments(written)
+            if arguments is None:
+                return [unread_call(name, written.text.strip())]
+            return [text_call(name, arguments)]
 
-    if match := _GEMMA_CALL.match(body) or _MISTRAL_CALL.match(body):
-        return [text_call(match["name"], match["arguments"])]
-
-    if _EMPTY_LIST.match(body):
+    if leading_value(body) == []:
         return []
-    return _json_calls(body) or python_calls(body) or None
-
-
-def _parameter_tags(text: str) -> dict[str, str]:
-    """From Qwen's <parameter=name>value</parameter>."""
-    arguments = {}
-    for tag in text.split("<parameter=")[1:]:
-        name, _, rest = tag.partition(">")
-        value, _, _ = rest.partition("</parameter>")
-        arguments[name] = value.strip()
-    return arguments
-
-
-def _json_calls(text: str, offered: Collection[str] | None = None) -> list[Call]:
-    """With `offered`, nothing announced a call, so an object has to look like one."""
-    value = leading_value(text)
-    if value is None:
-        return _broken_json_call(text, is_announced=offered is None)
-
-    calls = []
-    for entry in _json_entries(value):
-        if _is_call(entry, offered):
-            arguments = next((entry[key] for key in _ARGUMENT_KEYS if key in entry), None)
-            calls.append(text_call(entry["name"], arguments))
-    return calls
-
-
-def _broken_json_call(text: str, is_announced: bool) -> list[Call]:
-    """JSON that is cut or broken after the name still shows which tool was picked."""
-    named = _JSON_NAME.match(text)
-    if not named:
-        return []
-
-    keyed = _JSON_ARGUMENTS.match(text, named.end())
-    if keyed:
-        return [text_call(named["name"], keyed["arguments"] or text)]
-    if is_announced:
-        return [text_call(named["name"], text)]
-    return []
-
-
-def _json_entries(value: object) -> list[Json]:
-    """The objects that may be calls, out of any list and any of Chat Completions' wrappers."""
-    if isinstance(value, dict) and isinstance(value.get("tool_calls"), list):
-        value = value["tool_calls"]
-    items = value if isinstance(value, list) else [value]
-
-    entries = []
-    for item in items:
-        if isinstance(item, dict):
-            function = item.get("function")
-            entries.append(function if isinstance(function, dict) else item)
-    return entries
-
-
-def _is_call(entry: Json, offered: Collection[str] | None) -> bool:
-    name = entry.get("name")
-    is_definition = "description" in entry and "arguments" not in entry
-    if not isinstance(name, str) or is_definition:
-        return False
-
-    if offered is None or any(key in entry for key in _ARGUMENT_KEYS):
-        return True
-    return name in offered and len(entry) == 1
-
-
-def _bare_python_calls(body: str, offered: Collection[str]) -> list[Call]:
-    """A list of calls is a model's format. A single one may be any line of code, unless it names a tool."""
-    calls = python_calls(body)
-    if body.startswith("["):
-        return calls
-    return [call for call in calls if call.name in offered]
-
-
-def _python_call(node: ast.Call) -> Call:
-    name = ast.unparse(node.func)
-    arguments = _keyword_arguments(node)
-    if arguments is None:
-        return text_call(name, ast.unparse(node))
-    return text_call(name, arguments)
-
-
-def _keyword_arguments(node: ast.Call) -> Json | None:
-    """None unless every argument is named, and a literal."""
-    if node.args:
-        return None
-    try:
-        return {str(keyword.arg): literal(keyword.value) for keyword in node.keywords}
-    except UNREADABLE:
-        return None
+    return json_calls(body) or python_calls(body) or None

@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from typing_extensions import TypedDict
 
 from toolbench.core.errors import flag
-from toolbench.core.text import count
+from toolbench.core.text import count, printable, shorten
 from toolbench.core.types import OUTCOMES, Outcome, Reply, Trial
+from toolbench.formats.call_unread import unread_excerpt
 
 _CUT_BELOW = 0.5  # of our estimate; tokenizers and tool renderings differ by less
+_EXCERPT_CHARACTERS = 200
 _SNAPSHOT = re.compile(r"([-@](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest)|:latest)$")
 
 OutcomeCounts = dict[Outcome, int]
@@ -21,6 +23,8 @@ class ReplyCounts(TypedDict):
     several_calls: int  # replies that held more than one call
     text_calls: int  # replies that wrote a call in their text
     invalid_arguments: int  # replies with arguments that are not a JSON object
+    cut_arguments: int  # replies in which the output limit cut a call's arguments
+    unread_calls: int  # replies with what looks like a call, where none was read
     cut_prompts: int  # replies for which the server counted under half of the prompt
     answered_by: dict[str, int]  # by the model's name as the replies give it
 
@@ -56,12 +60,15 @@ class Summary:
             "several_calls": 0,
             "text_calls": 0,
             "invalid_arguments": 0,
+            "cut_arguments": 0,
+            "unread_calls": 0,
             "cut_prompts": 0,
             "answered_by": {},
         }
         self.input_tokens = 0
         self.output_tokens = 0
         self.cost_usd = 0.0
+        self._unread_example = ""
         self._all_counted = True
         self._all_priced = True
 
@@ -89,7 +96,15 @@ class Summary:
         return self.troubles(*self.several_calls())
 
     def troubles(self, *more: str) -> list[str]:
-        return [*self._failures(), *self._truncations(), *more, *self._cut_prompts(), *self._other_models()]
+        return [
+            *self._failures(),
+            *self._unread_calls(),
+            *self._truncations(),
+            *self._cut_arguments(),
+            *more,
+            *self._cut_prompts(),
+            *self._other_models(),
+        ]
 
     def several_calls(self) -> list[str]:
         several = self.replies["several_calls"]
@@ -110,6 +125,12 @@ class Summary:
             replies["text_calls"] += 1
         if any(call.arguments is None for call in reply.calls):
             replies["invalid_arguments"] += 1
+        # Some servers give empty arguments for those that were cut.
+        if reply.ending == "length" and reply.calls and not reply.calls[-1].arguments:
+            replies["cut_arguments"] += 1
+        if excerpt := unread_excerpt(reply):
+            replies["unread_calls"] += 1
+            self._unread_example = self._unread_example or excerpt
         if reply.usage and 0 < reply.usage.input_tokens < _CUT_BELOW * reply.sent_tokens:
             replies["cut_prompts"] += 1
         if reply.model:
@@ -139,6 +160,25 @@ class Summary:
         if not truncated:
             return []
         return [f"{count(truncated, 'trial')} hit the output limit before any call. Raise {flag('max_tokens')}."]
+
+    def _cut_arguments(self) -> list[str]:
+        cut = self.replies["cut_arguments"]
+        if not cut:
+            return []
+        return [
+            f"In {count(cut, 'reply', 'replies')} the output limit cut a call's arguments. The pick counts, "
+            f"but the call could not be run. Raise {flag('max_tokens')} for whole calls."
+        ]
+
+    def _unread_calls(self) -> list[str]:
+        unread = self.replies["unread_calls"]
+        if not unread:
+            return []
+        example = printable(shorten(self._unread_example, _EXCERPT_CHARACTERS))
+        return [
+            f"Calls may be unread: {count(unread, 'reply', 'replies')} held markup that we could not read as a call, "
+            f"or held it only in reasoning. If a server runs the model, check its tool-call parser. One is: {example}"
+        ]
 
     def _cut_prompts(self) -> list[str]:
         cut = self.replies["cut_prompts"]
