@@ -58,6 +58,9 @@ OUR_FORM = CallForm(
 )
 """What our own prompt asks for, where a template has no place for tools."""
 
+HARMONY = CallFrame("<|channel|>commentary to=functions.", " <|constrain|>json<|message|>")
+"""As gpt-oss writes a call. Its template shows an earlier one with the recipient before the channel."""
+
 CALL_FORMS = (
     CallForm(
         ("<|tool_call_start|>", "<|tool_list_start|>"),

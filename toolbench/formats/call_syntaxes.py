@@ -49,7 +49,7 @@ SYNTAXES = (
         "gpt-oss",
         r"<\|channel\|>\w+ (?=to=)|(?=\bto=functions\.)",
         r"<\|call\|>|<\|end\|>",
-        head=rf"to=(?:functions\.)?{_NAME}[^{{]*",
+        head=rf"to=(?:functions\.)?{_NAME}(?:[^{{]{{0,80}}?<\|message\|>|[^{{]{{0,80}})",
     ),
     Syntax(
         "Gemma 4, FunctionGemma",

@@ -113,7 +113,7 @@ class LocalModel(Model):
     def request(self, case: Case) -> Json:
         text = self.template.text(case)
         if self.exact:
-            frame = case.frame or self.template.frame
+            frame = self.template.frame_for(case.frame)
             text += frame.opening
         return {"prompt": text}
 
@@ -125,9 +125,7 @@ class LocalModel(Model):
         return (*self.template.reply(text), self.weights.tokenizer.eos_token_id)
 
     def notes(self, tools: Sequence[Tool]) -> list[str]:
-        notes = []
-        if self.template.lists_tools_itself:
-            notes.append("This model's chat template ignores tools, so they were listed in the system message.")
+        notes = self.template.notes()
         if self._reach is not None and self._longest > self._reach:
             notes.append(
                 f"This architecture ({self.weights.config.model_type}) cannot share its cache between these prompts, "
@@ -213,8 +211,10 @@ class LocalModel(Model):
             if entry.ending == "overflow":
                 yield entry.case, _overflow()
                 continue
+            # Without the tag that the prompt wrote, a thought that was cut would pass for the answer.
+            begun = self.template.open_thought if entry.ending == "length" else ""
             reply = Reply(
-                text=self._decode(entry.written),
+                text=begun + self._decode(entry.written),
                 ending=entry.ending,
                 model=self.name.removeprefix("hf:"),
                 usage=Usage(len(entry.prompt), len(entry.written)),

@@ -13,7 +13,13 @@ from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+    BitsAndBytesConfig,
+)
 from transformers.utils.hub import cached_file
 
 from toolbench.core.errors import Argument, InputError, needs_extra
@@ -60,9 +66,10 @@ class Weights:
     def load(self) -> Any:
         """A fresh copy of the network, without the adapter."""
         dtype = getattr(torch, self.dtype)
+        loader = self._loader()
         with loading(self.source):
             quantized = {"quantization_config": _nf4(dtype)} if self.four_bit else {}
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
+            loaded = loader.from_pretrained(
                 self.source,
                 dtype=dtype,
                 device_map={"": self.device},
@@ -75,6 +82,15 @@ class Weights:
         if report["missing_keys"]:  # transformers would fill them with random numbers
             raise InputError(f"{self.source}: not a whole causal language model: no {min(report['missing_keys'])}")
         return network
+
+    def _loader(self) -> Any:
+        """Some chat models, such as Mistral 3, come only with an image encoder, which text never passes through."""
+        kind = type(self.config)
+        if kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+            return AutoModelForCausalLM
+        if kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not self.config.is_encoder_decoder:
+            return AutoModelForImageTextToText
+        raise InputError(f"{self.source}: a {self.config.model_type} model is not one that continues text")
 
     @cached_property
     def network(self) -> Any:
