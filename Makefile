@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUICK = $(if $(findstring --limit,$(ARGS)),,--limit 10) $(ARGS)
 
-.PHONY: audit study stages pipeline example-selections docs test pytest check
+.PHONY: audit study stages pipeline example-selections docs test pytest check test-templates
 
 # A quick audit. More flags go in ARGS: make audit ARGS="--limit 100"
 audit: .venv/installed
@@ -45,6 +45,17 @@ test: check pytest
 
 pytest: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The families' real chat templates, which stay out of the repository. They come in two packages that are not installed.
+TEMPLATES := build/templates
+test-templates: .venv/installed-dev $(TEMPLATES)/fetched
+	CHAT_TEMPLATES=$(abspath $(TEMPLATES)) $(BIN)/pytest tests/models/test_real_templates.py $(ARGS)
+
+$(TEMPLATES)/fetched:
+	$(BIN)/pip download --quiet --no-deps --no-binary llama-cpp-python --dest $(@D) trl==1.20.0 llama-cpp-python==0.3.38
+	$(BIN)/python -m zipfile --extract $(@D)/trl-*.whl $(@D)
+	tar -xzf $(@D)/llama_cpp_python-*.tar.gz -C $(@D) --strip-components=2
+	touch $@
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

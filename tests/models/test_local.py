@@ -19,11 +19,13 @@ from toolbench.bias import Design
 from toolbench.bias.clusters import parse_benchmark
 from toolbench.cli.commands import qa_pipeline
 from toolbench.core.errors import InputError
+from toolbench.core.types import CallFrame
+from toolbench.formats.call_text import visible_text
 from toolbench.models import ModelOptions, load_model
 from toolbench.models.local import attention
 from toolbench.models.local.engine import Engine
 from toolbench.models.local.packed import PackedEngine
-from toolbench.models.local.template import CallFrame
+
 
 CASES = Design(parse_benchmark({"clusters": [cluster(tools=["map", "map_v2", "atlas"], queries=2)]}, "")).rounds()
 CASES = CASES[0] + CASES[1]
@@ -235,3 +237,31 @@ def test_a_closed_model_frees_its_network_and_answers_again(tmp_path):
 
     assert loaded() is None
     assert_exact(model, network, tokenizer)
+
+
+def test_a_mistral3_checkpoint_is_loaded_with_its_image_encoder(tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(SMALL_MODEL)
+    text = {"model_type": "ministral3", "vocab_size": len(tokenizer), **HEADS}
+    vision = {"model_type": "pixtral", **SIZES, "num_attention_heads": 4, "intermediate_size": 16}
+    config = transformers.Mistral3Config(text_config=text, vision_config=vision)
+    network = transformers.Mistral3ForConditionalGeneration(config).eval()
+    for part in (network, tokenizer):
+        part.save_pretrained(tmp_path)
+
+    assert_exact(load_model(f"hf:{tmp_path}"), network, tokenizer)
+    sampled = load_model(f"hf:{tmp_path}", ModelOptions(choice="sample", max_tokens=4, temperature=0))
+    prompt = torch.tensor([sampled.template.encode(CASES[0])])
+    assert sampled.reply(CASES[0]).text == tokenizer.decode(network.generate(prompt, max_new_tokens=4)[0, -4:])
+
+
+def test_a_model_that_continues_no_text_is_refused_in_one_line(tmp_path):
+    for part in (transformers.T5Config(), AutoTokenizer.from_pretrained(SMALL_MODEL)):
+        part.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"^[^\n]*: a t5 model is not one that continues text$"):
+        load_model(f"hf:{tmp_path}").open()
+
+
+def test_a_cut_reply_is_still_inside_the_thought_that_the_prompt_opened(tmp_path):
+    tiny(tmp_path, template=TOOL_TEMPLATE.replace("assistant\n", "assistant\n<think>"))
+    reply = load_model(f"hf:{tmp_path}", ModelOptions(choice="sample", max_tokens=3)).reply(CASES[0])
+    assert (reply.ending, visible_text(reply.text)) == ("length", "")

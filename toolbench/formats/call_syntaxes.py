@@ -103,7 +103,7 @@ SYNTAXES = (
         "GLM, Ling, Laguna, Hunyuan",
         r"<tool_call>",
         r"</tool_call>",
-        head=rf"{_NAME}(?:<tool_sep{_SUFFIX}>)?\s*+(?=<|\Z)",
+        head=rf"{_NAME}(?:<tool_sep{_SUFFIX}>)?\s*+(?=<arg_|\Z)",
         arguments=ArgumentTags(
             rf"<arg_key{_SUFFIX}>(?P<key>[^<]*)</arg_key{_SUFFIX}>\s*<arg_value{_SUFFIX}>", rf"</arg_value{_SUFFIX}>"
         ),

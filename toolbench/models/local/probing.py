@@ -13,8 +13,12 @@ from toolbench.formats.call_forms import CALL_FORMS, HARMONY, HERMES, OUR_FORM, 
 from toolbench.formats.call_thoughts import THOUGHT_TAGS, open_thought, without_thought_tags
 from toolbench.models.local.turns import Quirks, fitted_turns
 
-TEMPLATE_DATE = datetime(2026, 1, 1)
-"""What a template gets for today, so that a prompt is the same on any day."""
+# Templates print today's date, and a prompt must be the same on any day. A template can be given data but no
+# function, so a macro takes the place of its clock.
+_TODAY = datetime(2026, 1, 15)
+_DATE_FIELDS = {f"%{code}": _TODAY.strftime(f"%{code}") for code in "aAbBdHIjmMpSyYzZ"} | {"%-d": str(_TODAY.day)}
+_FILL_DATE = "".join(f" | replace('{field}', '{value}')" for field, value in _DATE_FIELDS.items())
+_STOPPED_CLOCK = "{% macro strftime_now(form) %}{{ form" + _FILL_DATE + " }}{% endmacro %}"
 
 _SCHEMA = {"type": "object", "properties": {}}
 _TOOLS = [
@@ -29,8 +33,11 @@ _FIXED_PART_END = re.compile("probe_key|probe_call|probe0001")
 
 def render(tokenizer: Any, turns: list[Json], tools: list[Json] | None, **how: bool) -> Any:
     how = {"tokenize": False, "add_generation_prompt": True, **how}
+    source = tokenizer.get_chat_template(tools=tools)
+    if "strftime_now" in source:
+        source = _STOPPED_CLOCK + source
     return tokenizer.apply_chat_template(
-        turns, tools=tools, return_dict=False, enable_thinking=False, strftime_now=TEMPLATE_DATE.strftime, **how
+        turns, tools=tools, chat_template=source, return_dict=False, enable_thinking=False, **how
     )
 
 
