@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import gguf
 import httpx2
@@ -90,25 +90,46 @@ def serving(model: str, port: int = 0, slots: int = 2, threads: int = 2) -> Iter
         write_gguf(model, half)
         subprocess.run(["llama-quantize", half, quantized, "Q8_0"], check=True, capture_output=True)
 
-        with socket.create_server(("127.0.0.1", port)) as free:
-            port = free.getsockname()[1]
+        template = ("--chat-template-file", str(TEMPLATE))
+        with llama_server(quantized, "smol", *template, port=port, slots=slots, threads=threads) as url:
+            yield url
 
-        address = f"--alias smol --host 127.0.0.1 --port {port}".split()
-        settings = f"-c {4096 * slots} --parallel {slots} -t {threads} --jinja -fa off --log-disable".split()
-        command = ["llama-server", "-m", str(quantized), *address, *settings, "--chat-template-file", str(TEMPLATE)]
-        process = subprocess.Popen(command)
+
+@contextmanager
+def llama_server(path: Path, name: str, *flags: str, port: int = 0, slots: int = 2, threads: int = 2) -> Iterator[str]:
+    """The address of a server that holds this file."""
+    port = free_port(port)
+    address = f"--alias {name} --host 127.0.0.1 --port {port}".split()
+    settings = f"-c {4096 * slots} --parallel {slots} -t {threads} --jinja -fa off".split()
+    with running(["llama-server", "-m", str(path), *address, *settings, *flags], f"http://127.0.0.1:{port}/health"):
+        yield f"http://127.0.0.1:{port}/v1"
+
+
+def free_port(wanted: int = 0) -> int:
+    with socket.create_server(("127.0.0.1", wanted)) as free:
+        return int(free.getsockname()[1])
+
+
+@contextmanager
+def running(command: list[str], health_url: str, environment: dict[str, str] | None = None) -> Iterator[None]:
+    """A server, from when it answers. Its log is shown only if it fails to start."""
+    with TemporaryFile() as log:
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         try:
-            while process.poll() is None and not _is_up(port):
+            while not _is_up(health_url):
+                if process.poll() is not None:
+                    log.seek(0)
+                    raise RuntimeError(f"{command[0]} did not start:\n{log.read().decode(errors='replace')[-2000:]}")
                 time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/v1"
+            yield
         finally:
             process.terminate()
             process.wait()
 
 
-def _is_up(port: int) -> bool:
+def _is_up(url: str) -> bool:
     with suppress(httpx2.HTTPError):
-        return httpx2.get(f"http://127.0.0.1:{port}/health").is_success
+        return httpx2.get(url).is_success
     return False
 
 
