@@ -26,7 +26,6 @@ from toolbench.models.local import attention
 from toolbench.models.local.engine import Engine
 from toolbench.models.local.packed import PackedEngine
 
-
 CASES = Design(parse_benchmark({"clusters": [cluster(tools=["map", "map_v2", "atlas"], queries=2)]}, "")).rounds()
 CASES = CASES[0] + CASES[1]
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "initializer_range": 0.3}

@@ -7,8 +7,9 @@ import pytest
 from transformers import AutoTokenizer
 
 from tests.helpers import SMALL_MODEL
-from tests.models.templates import ASKED, HISTORY, TOOLS, TWO_CALLS, case, set_clock, template_of
-from toolbench.core.types import Message, Reply
+from tests.models.templates import ASKED, HISTORY, TWO_CALLS, case, set_clock, template_of
+from toolbench.core.errors import RequestError
+from toolbench.core.types import Call, Message, Reply
 from toolbench.formats.call_text import visible_text, with_text_calls
 
 if "CHAT_TEMPLATES" not in os.environ:
@@ -39,10 +40,10 @@ OPENINGS = {
     "MiniMax-M2": '\n</think>\n\n<minimax:tool_call>\n<invoke name="',
     "llama3_1": '{"name": "',
 }
-UNREAD = set()
-ARGUMENTS = {"port": "1234", "days": 2}
-OFFERED = {tool.name: tool for tool in TOOLS}
-every_template = pytest.mark.parametrize("name", SOURCES)
+UNREAD = ("Apertus-8B-Instruct", "MiniMax-M3", "meetkai-functionary-medium-v3.2")  # no row has their syntax
+REFUSING = ("IFM-K2-Horizon", "fireworks-ai-llama-3-firefunction-v2")  # they demand fields of their own
+CALL = Call("tide_b", {"port": "1234", "days": 2}, id="call_1")
+every_template = pytest.mark.parametrize("name", [name for name in SOURCES if name not in REFUSING])
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +58,7 @@ def test_a_family_opens_a_call_in_its_own_way(tokenizer, name, opening):
 
 
 @every_template
-def test_the_opening_is_outside_any_thought_and_is_read_as_a_call(tokenizer, name):
+def test_the_opening_is_outside_any_thought(tokenizer, name):
     template = template_of(tokenizer, SOURCES[name])
     begun = template.open_thought + template.frame.opening + "tide_b" + template.frame.closing
     assert "tide_b" in visible_text(begun)
@@ -65,17 +66,14 @@ def test_the_opening_is_outside_any_thought_and_is_read_as_a_call(tokenizer, nam
 
 
 @every_template
-def test_the_call_that_a_template_writes_is_read_back(tokenizer, name):
+def test_an_earlier_call_in_the_prompt_is_read_back(tokenizer, name):
     template = template_of(tokenizer, SOURCES[name])
-    if template._probe.quirks.call_form:
-        pytest.skip("this template writes no calls")
+    answered = case(*ASKED, Message("assistant", "", (CALL,)), Message("tool", "RESULT", answers=CALL))
+    written = template.text(answered).rpartition("High tide?")[2].partition("RESULT")[0]
 
-    from toolbench.core.types import Call
-    from toolbench.models.local.probing import render
-    turns, tools = template._conversation(case(*ASKED, Message("assistant", "", (Call("tide_b", ARGUMENTS, id="a1b2c3d4e"),))))
-    text = render(tokenizer, turns, tools, add_generation_prompt=False).rpartition("High tide?")[2]
-    reply = with_text_calls(Reply(text), OFFERED)
-    assert [(call.name, call.arguments) for call in reply.calls] == [("tide_b", ARGUMENTS)], (reply.ending, text)
+    reply = with_text_calls(Reply(written), answered.offered)
+    found = [(call.name, call.arguments) for call in reply.calls]
+    assert (found, reply.ending) == (([], "malformed") if name in UNREAD else ([("tide_b", CALL.arguments)], "done"))
 
 
 @every_template
@@ -84,6 +82,12 @@ def test_two_calls_and_two_results_are_all_shown_on_the_next_turn(tokenizer, nam
     for messages in (TWO_CALLS, (*TWO_CALLS, Message("user", "Go on."))):
         prompt = tokenizer.decode(template.encode(case(*messages)))
         assert [part for part in HISTORY if part not in prompt] == []
+
+
+@pytest.mark.parametrize("name", REFUSING)
+def test_a_template_that_cannot_be_satisfied_says_why(tokenizer, name):
+    with pytest.raises(RequestError, match=r"cannot render this case: .*(thinking field|'functions')"):
+        template_of(tokenizer, SOURCES[name]).encode(case(*TWO_CALLS))
 
 
 @every_template

@@ -86,15 +86,19 @@ def test_an_opening_ends_before_the_id_that_a_model_would_make_up(tokenizer):
         {"refuses": "m.tool_calls and m.tool_calls[0].id | length != 9"},
         {"calls": CALLS.replace("c.function.arguments | tojson", "'' + c.function.arguments")},
         {"refuses": "m.role == 'user' and not loop.first and loop.previtem.role in ('user', 'tool')"},
-        {"refuses": "m.role == 'tool'"},
     ],
-    ids=["alternates", "no system", "one call", "first call", "ids", "text", "no user after", "no results"],
+    ids=["alternates", "no system", "one call", "first call", "ids", "text", "no user after"],
 )
 def test_two_calls_and_two_results_are_all_shown_on_the_next_turn(tokenizer, traits):
     template = template_of(tokenizer, source(**traits))
     prompt = tokenizer.decode(template.encode(case(*TWO_CALLS, Message("user", "Go on."))))
     assert [prompt.count(part) for part in (*HISTORY, "Go on.")] == [1] * 7
     assert prompt.index("first_port") < prompt.index("first_result") < prompt.index("second_result")
+
+
+def test_a_template_without_a_tool_role_gets_results_from_the_user(tokenizer):
+    template = template_of(tokenizer, source(refuses="m.role == 'tool'"))
+    assert "<user><tool_response>first_result</tool_response>" in template.text(case(*TWO_CALLS))
 
 
 def test_a_template_that_takes_anything_gets_the_conversation_as_it_is(tokenizer):

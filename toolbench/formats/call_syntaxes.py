@@ -78,7 +78,7 @@ SYNTAXES = (
         "DeepSeek 3, 3.1 and R1",
         r"<｜tool▁calls?▁begin｜>",
         r"<｜tool▁calls?▁end｜>",
-        head=rf"(?:function<｜tool▁sep｜>(?=\w))?{_NAME}(?:<｜tool▁sep｜>|\s*```(?:json)?)",
+        head=rf"(?:function<｜tool▁sep｜>(?!\{{))?+{_NAME}(?:<｜tool▁sep｜>|\s*```(?:json)?)",
     ),
     Syntax(
         "Kimi K2",

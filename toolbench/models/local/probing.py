@@ -71,7 +71,10 @@ class TemplateProbe:
     def _find_quirks(self) -> Quirks:
         quirks = self._call_quirks()
 
-        if "probe_rules" not in self._try([_RULES, _REQUEST], Quirks(), tools=False):
+        # Mistral Nemo's shows the system message only when the user spoke last.
+        first_turn = self._try([_RULES, _REQUEST], quirks, tools=False)
+        later_turn = self._try([_RULES, *_exchange(_CALL)], quirks)
+        if "probe_rules" not in first_turn or (later_turn and "probe_rules" not in later_turn):
             quirks = replace(quirks, lacks_system_role=True)
         if not self._try([_REQUEST, _REQUEST], quirks):
             quirks = replace(quirks, no_user_after=("user",))
