@@ -1,7 +1,7 @@
 """One model on one cluster, through its weights, llama.cpp and Ollama: python -m benchmarks.servers MODEL.gguf"""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -42,7 +42,7 @@ def main(
     """
     bundled = load_benchmark()
     design = Design(replace(bundled, clusters=(bundled.cluster(cluster),)))
-    ways = {
+    ways: dict[str, tuple[str, Callable[[], AbstractContextManager[Model]]]] = {
         _EXACT: ("exact", partial(load_model, f"hf:{model}", replace(_SAMPLING, max_tokens=None))),
         "`hf:`, sampled": ("sampled", partial(load_model, f"hf:{model}", replace(_SAMPLING, choice="sample"))),
         "`llamacpp:`": ("llamacpp", partial(_through_llama, gguf, threads)),

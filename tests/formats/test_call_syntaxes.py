@@ -48,7 +48,9 @@ REPLIES = {
     "Inkling": f'tide_b<|content_invoke_tool_json|>{{"name":"tide_b","args":{JSON}}}<|end_message|>',
     "MiniMax M1": f"<tool_calls>\n{OBJECT}\n</tool_calls>",
     "MiniMax M2": f"<minimax:tool_call>\n{re.sub('@| string=[^>]*', '', INVOKE)}\n</minimax:tool_call>",
-    "MiniCPM": '<function name="tide_b"><param name="port"><![CDATA[1234]]></param><param name="days">2</param></function>',
+    "MiniCPM": (
+        '<function name="tide_b"><param name="port"><![CDATA[1234]]></param><param name="days">2</param></function>'
+    ),
     "Mistral": f"[TOOL_CALLS]tide_b[CALL_ID]a1b2c3d4e[ARGS]{JSON}",
     "DeepSeek 3": (
         f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>tide_b\n```json\n{JSON}\n```<｜tool▁call▁end｜>"
