@@ -57,6 +57,17 @@ $(TEMPLATES)/fetched:
 	tar -xzf $(@D)/llama_cpp_python-*.tar.gz -C $(@D) --strip-components=2
 	touch $@
 
+# The recipes in docs/frameworks.md. The frameworks get an environment of their own.
+.PHONY: test-frameworks
+FRAMEWORKS ?= .venv/frameworks
+test-frameworks: $(FRAMEWORKS)/installed
+	$(FRAMEWORKS)/bin/pytest --confcutdir tests/frameworks tests/frameworks/recipes.py $(ARGS)
+
+$(FRAMEWORKS)/installed: tests/frameworks/requirements.txt
+	test -x $(FRAMEWORKS)/bin/pip || $(PYTHON) -m venv $(FRAMEWORKS)
+	$(FRAMEWORKS)/bin/pip install --quiet -r $<
+	touch $@
+
 check: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -133,9 +133,8 @@ class Server:
                 body = _WRITERS[wire](answer, tokens)
                 answer = Raw(200, {"model": answer.model or request.body["model"], **body})
             text = answer.body if isinstance(answer.body, str) else json.dumps(answer.body)
-            return web.Response(
-                status=answer.status, text=text, headers=answer.headers, content_type="application/json"
-            )
+            kind = "text/event-stream" if request.body.get("stream") else "application/json"
+            return web.Response(status=answer.status, text=text, headers=answer.headers, content_type=kind)
 
         return handle
 

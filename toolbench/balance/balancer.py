@@ -1,27 +1,25 @@
-"""From a request's tools to those that should be offered."""
+"""The Balancer as its users see it."""
 
 import asyncio
-import logging
-import math
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeVar
+import os
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, Literal, Self, TypeVar
+from weakref import WeakSet
 
-from toolbench.balance import normaliser
-from toolbench.balance.schedule import Schedule
+from toolbench.balance.groups import NamedGroups, check_weights, group_numbers
+from toolbench.balance.narrowing import BalancerSettings, Filter, Narrowing
+from toolbench.balance.notices import Notices
+from toolbench.balance.offer import LOG, Offer
+from toolbench.balance.turns import TurnKeeper
 from toolbench.core.errors import InputError
-from toolbench.core.types import Tool
+from toolbench.core.types import Json
 from toolbench.formats import requests
 
 T = TypeVar("T")
 
-Filter = Callable[[str, Sequence[Tool]], Collection[str]]
-"""From a query and its candidates to the names of those that can serve it."""
-
-NamedGroups = Iterable[Iterable[str]] | Mapping[str, Iterable[str]]
-"""The names of equivalent tools: a list of groups, or a map whose keys are only labels."""
-
-_LOG = logging.getLogger("toolbench.mitigation")
-_ONLY_GROUP = 0  # where no groups are given, all the tools are in this one
+# Where the server holds the conversation, we cannot see which tools it has used, or how they fared.
+_HELD_BY_SERVER = ("previous_response_id", "conversation", "thread")
+_READ_ONCE = ("tools", "functions", "messages", "input")  # these may be iterators
 
 
 class Balancer:
@@ -41,24 +39,29 @@ class Balancer:
         normalise: bool = False,
         seed: int | None = None,
     ) -> None:
-        group_of = _group_numbers(groups)
+        group_of = group_numbers(groups)
         weights = dict(weights or {})
-        _check_weights(weights, group_of)
+        check_weights(weights, group_of)
         if per not in ("request", "conversation"):
             raise InputError(f"per: '{per}' should be 'request' or 'conversation'")
         if not (group_of or filter or normalise):
             raise InputError("a Balancer needs groups, a filter or normalise=True, or it would change nothing")
 
-        self._group_of = group_of
-        self._schedule = Schedule(weights, seed)
-        self._filter = filter
-        self._per_conversation = per == "conversation"
-        self._normalise = normalise
+        self._settings = BalancerSettings(group_of, weights, filter, per == "conversation", normalise)
+        self.notices = Notices()
+        self._start(seed)
 
     @property
     def turns(self) -> dict[str, int]:
         """How often each tool has been given its group's turn."""
-        return self._schedule.counts()
+        with self._keeper.lock:
+            return dict(self._keeper.turns)
+
+    @property
+    def calls(self) -> dict[str, int]:
+        """How often each tool is known to have been called."""
+        with self._keeper.lock:
+            return dict(self._keeper.calls)
 
     def select(
         self,
@@ -69,17 +72,9 @@ class Balancer:
         conversation: Hashable | None = None,
     ) -> list[T]:
         """The tools to offer, as they were given, in OpenAI's or Anthropic's form. On any failure, all of them."""
-        listed = list(tools)
-        try:
-            offered = listed
-            if requests.is_free(tool_choice):
-                offered = self._narrowed(listed, messages, conversation)
-            if self._normalise:
-                offered = [requests.reworded(tool, normaliser.normalise) for tool in offered]
-        except Exception:
-            _LOG.exception("The tools could not be narrowed, so the request goes on with all %d", len(listed))
-            return listed
-        return offered
+        offer = self.offer({"tools": list(tools), "messages": messages, "tool_choice": tool_choice}, conversation)
+        offer.close()
+        return list(offer.request["tools"])
 
     async def aselect(
         self,
@@ -90,113 +85,91 @@ class Balancer:
         conversation: Hashable | None = None,
     ) -> list[T]:
         """As `select`. A filter runs on a worker thread, and does not hold up the event loop."""
-        if not self._filter:
+        if not self._settings.filter:
             return self.select(tools, messages, tool_choice=tool_choice, conversation=conversation)
         return await asyncio.to_thread(self.select, tools, messages, tool_choice=tool_choice, conversation=conversation)
 
-    def _narrowed(self, tools: list[T], messages: Any, conversation: Hashable | None) -> list[T]:
-        user_turns = requests.user_turns(messages)
-        in_use = requests.called_names(messages)
-        if conversation is None and self._per_conversation and user_turns:
-            conversation = hash(user_turns[0])
+    def offer(self, request: Mapping[str, Any], conversation: Hashable | None = None) -> Offer:
+        """As `select` for a whole request, in any of the three formats, with a way to count the calls in its reply."""
+        self.notices.note_request()
+        offer = Offer(_rereadable(request), self._keeper)
+        if requests.field_of(request.get("extra_body"), "tools"):
+            self.notices.say_unbalanced("`extra_body`", "pass them as `tools`")
 
-        names = [requests.name_of(tool) for tool in tools]
-        groups = self._groups_among(names)
-        able = self._able(user_turns, groups, tools)
-        if not able and not self._group_of:
-            return tools
+        key, choice_key = ("tools", "tool_choice") if request.get("tools") else ("functions", "function_call")
+        if not request.get(key):
+            return offer
 
-        # What is offered of a group stands where its first member stood, so a turn never changes the position.
-        members: set[str] = set()
-        offered_at: dict[int, list[T]] = {}
-        for group, slots in groups.items():
-            chosen = self._choose(group, list(slots), able, in_use, conversation)
-            offered_at[min(slots.values())] = [tools[slots[name]] for name in chosen]
-            members.update(slots)
+        listed = offer.request[key] = list(offer.request[key])
+        messages = offer.request.get("messages") or offer.request.get("input")
+        try:
+            with offer.closing_on_failure():
+                is_free = self._may_narrow(request, request.get(choice_key))
+                narrowing = Narrowing(self._settings, self._keeper, self.notices, offer)
+                offer.request[key] = narrowing.offered(listed, messages, conversation, is_free)
+        except Exception:
+            LOG.exception("The tools could not be narrowed, so the request goes on with all %d", len(listed))
+        return offer
 
-        offered = []
-        for slot, name in enumerate(names):
-            if name not in members:
-                offered.append(tools[slot])
-            elif slot in offered_at:
-                offered += offered_at[slot]
-        return offered
+    async def aoffer(self, request: Mapping[str, Any], conversation: Hashable | None = None) -> Offer:
+        if not self._settings.filter:
+            return self.offer(request, conversation)
+        return await asyncio.to_thread(self.offer, request, conversation)
 
-    def _groups_among(self, names: Sequence[str | None]) -> dict[int, dict[str, int]]:
-        """For each group in a request's list, the slot in which each of its members first stands."""
-        all_take_turns = self._filter and not self._group_of
-        groups: dict[int, dict[str, int]] = {}
-        for slot, name in enumerate(names):
-            if name is None:
-                continue
-            group = _ONLY_GROUP if all_take_turns else self._group_of.get(name)
-            if group is not None:
-                groups.setdefault(group, {}).setdefault(name, slot)
-        return groups
+    def record(self, name: str, ok: bool = True) -> None:
+        """Report a call and whether it went well. One that `wrap` has seen is not counted again."""
+        member = self._keeper.aliases.get(name, name)
+        if member in self._settings.group_of or not self._settings.group_of:
+            self._keeper.record(member, ok)
 
-    def _able(self, user_turns: Sequence[str], groups: Mapping[int, Mapping[str, int]], tools: list[T]) -> set[str]:
-        """The names that the filter keeps. An empty set says nothing, as when it is not asked."""
-        is_one_known_group = self._group_of and len(groups) == 1
-        if not self._filter or not user_turns or is_one_known_group:
-            return set()
+    def __copy__(self) -> Self:
+        """It shares the counts."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        _ALIVE.add(twin)
+        return twin
 
-        slots = [slot for members in groups.values() for slot in members.values()]
-        if len(slots) < 2:
-            return set()
+    def __getstate__(self) -> Json:
+        return {**vars(self), "_keeper": None, "counts": (self.turns, self.calls)}
 
-        candidates = [requests.as_tool(tools[slot]) for slot in slots]
-        kept = set(self._filter(user_turns[-1], candidates))
-        return {tool.name for tool in candidates if tool.name in kept}
+    def __setstate__(self, state: Json) -> None:
+        turns, calls = state.pop("counts")
+        vars(self).update(state)
+        self._start(seed=None)
+        self._keeper.turns.update(turns)
+        self._keeper.calls.update(calls)
 
-    def _choose(
-        self,
-        group: int,
-        members: list[str],
-        able: set[str],
-        in_use: set[str],
-        conversation: Hashable | None,
-    ) -> list[str]:
-        """The members that the conversation has used, and the one whose turn it is unless one of those will do."""
-        used = [name for name in members if name in in_use]
-        eligible = self._eligible(members, able)
-        if not eligible or in_use.intersection(eligible):
-            return used
+    def _start(self, seed: int | None) -> None:
+        self._keeper = TurnKeeper(self._settings.group_of, self._settings.weights, seed)
+        _ALIVE.add(self)
 
-        places = {name: place for place, name in enumerate(members) if name in eligible}
-        return [*used, self._schedule.take(group, places, conversation)]
-
-    def _eligible(self, members: list[str], able: set[str]) -> list[str]:
-        if not able:  # the filter has told us nothing, and the model may still decline
-            return members
-
-        kept = [name for name in members if name in able]
-        if kept and self._group_of:  # they are known to be equivalent, so the filter's word on one holds for all
-            return members
-        return kept
+    def _may_narrow(self, request: Mapping[str, Any], tool_choice: Any) -> bool:
+        for key in _HELD_BY_SERVER:
+            if request.get(key):
+                self.notices.say_unbalanced(f"requests with `{key}`", "the server holds their history")
+                return False
+        if requests.field_of(tool_choice, "type") == "allowed_tools":
+            self.notices.say_unbalanced("requests with `allowed_tools`", "the caller has narrowed them")
+        return requests.is_free(tool_choice)
 
 
-def _group_numbers(groups: NamedGroups) -> dict[str, int]:
-    """The number of each name's group."""
-    if isinstance(groups, Mapping):
-        groups = groups.values()
-
-    group_of: dict[str, int] = {}
-    for number, group in enumerate(groups):
-        if isinstance(group, str):
-            raise InputError(f"groups: should be lists of names, such as [['{group}', 'another']]")
-        for name in group:
-            if group_of.setdefault(name, number) != number:
-                raise InputError(f"groups: {name} is in more than one")
-    return group_of
+def _rereadable(request: Mapping[str, Any]) -> Json:
+    read = {key: list(request[key]) for key in _READ_ONCE if isinstance(request.get(key), Iterator)}
+    return {**request, **read}
 
 
-def _check_weights(weights: Mapping[str, float], group_of: Mapping[str, int]) -> None:
-    for name, weight in weights.items():
-        if not 0 <= weight < math.inf:
-            raise InputError(f"weights: {name} has {weight}, and should have zero or more")
-        if group_of and name not in group_of:
-            raise InputError(f"weights: {name} is in no group")
+def _note_fork() -> None:
+    """A process that forks may leave all its requests to its children."""
+    for balancer in list(_ALIVE):
+        balancer.notices.note_request()
 
-        for other, group in group_of.items():
-            if group == group_of[name] and other not in weights:
-                raise InputError(f"weights: {name} has one, so {other} in its group needs one too")
+
+def _restart_after_fork() -> None:
+    """Children that went on from their parent's place would all give the next turn to the same tool."""
+    for balancer in list(_ALIVE):
+        balancer._start(seed=None)
+
+
+_ALIVE = WeakSet[Balancer]()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_note_fork, after_in_child=_restart_after_fork)

@@ -1,12 +1,10 @@
 """Whose turn it is. Counting turns reaches the target shares at once, where independent draws only approach them."""
 
 import random
-import threading
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Hashable, Mapping
 
 _LONGEST_RUN = 100  # turns that a tool may take in a row to catch up
-_KEPT_CONVERSATIONS = 100_000
 _ROUNDING = 1e-9  # of a stride: clocks this close are tied
 
 
@@ -19,44 +17,29 @@ class Schedule:
     def __init__(self, weights: Mapping[str, float], seed: int | None) -> None:
         self._weights = weights
         self._random = random.Random(seed)
-        self._lock = threading.Lock()
+        self._draws_first_turn = seed is None
         self._clocks: dict[str, float] = {}
-        self._turns = Counter[str]()
         self._turns_by_place = Counter[tuple[Hashable, int]]()  # by group and place
-        self._held = OrderedDict[tuple[Hashable, Hashable], str]()  # by group and conversation, the stalest first
 
-    def take(self, group: Hashable, places: Mapping[str, int], conversation: Hashable | None = None) -> str:
-        """One of the eligible tools, which are given with their places in the list. A conversation keeps its tool."""
-        with self._lock:
-            if conversation is None:
-                return self._next(group, places)
+    def take(self, group: Hashable, places: Mapping[str, int]) -> str:
+        """One of the eligible tools, which are given with their places in the list."""
 
-            key = (group, conversation)
-            if self._held.get(key) not in places:
-                self._held[key] = self._next(group, places)
-
-            self._held.move_to_end(key)
-            if len(self._held) > _KEPT_CONVERSATIONS:
-                self._held.popitem(last=False)
-            return self._held[key]
-
-    def counts(self) -> dict[str, int]:
-        with self._lock:
-            return dict(self._turns)
-
-    def _next(self, group: Hashable, places: Mapping[str, int]) -> str:
         def tie_break(name: str) -> tuple[int, float]:
             """The place with the fewest turns, and then by lot, so that no rhythm in the traffic favours a tool."""
             turns = self._turns_by_place[group, places[name]]
             return turns, self._random.random()
 
         strides = self._strides(places)
+        is_first_turn = self._clocks.keys().isdisjoint(strides)
         self._limit_arrears(strides)
-        chosen = min(self._earliest(strides), key=tie_break)
+        if is_first_turn and self._draws_first_turn:
+            # Otherwise processes that serve one request each would all give it to the heaviest tool.
+            [chosen] = self._random.choices(list(strides), [1 / stride for stride in strides.values()])
+        else:
+            chosen = min(self._earliest(strides), key=tie_break)
 
         self._clocks[chosen] += strides[chosen]
         self._turns_by_place[group, places[chosen]] += 1
-        self._turns[chosen] += 1
         return chosen
 
     def _strides(self, places: Mapping[str, int]) -> dict[str, float]:

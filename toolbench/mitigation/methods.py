@@ -144,6 +144,7 @@ class _BenchmarkBalancer:
 
         able = partial(self._able, similarity) if similarity else None
         self._balancer = Balancer(groups, weights=weights_by_name, filter=able, seed=seed)
+        self._balancer.notices.check_names((), {}, list(self._names))  # a case lists only some of the groups
 
     def kept_ids(self, case: Case) -> list[str]:
         self._on_offer = {self._name(tool, case.group): tool for tool in case.tools}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +68,10 @@ class SimilarityFilter:
         signs = with_peers(own, alike, weights["alone"])
         chances = expit(signs @ np.array(weights["together"]))
         return [tool.name for tool, chance in zip(tools, chances, strict=True) if chance >= threshold]
+
+    def __reduce__(self) -> tuple[type[Self], tuple[float | None]]:
+        """Another process loads the weights for itself."""
+        return type(self), (self._threshold,)
 
     def prepare(self, queries: Sequence[str]) -> None:
         """Embed many queries at once, which is faster than one by one."""
