@@ -105,6 +105,7 @@ def test_a_rested_tool_comes_back_and_is_not_flooded(monkeypatch):
         ("An error occurred while running the tool. Please try again. Error: 503", True, True),
         ("Error: RuntimeError('down')\n Please fix your mistakes.", True, True),
         ("Error executing tool search: boom", True, True),
+        ("Tool 'search' failed after 1 attempt with RuntimeError: down", True, True),
         ("httpx.ConnectError: [Errno 111]", True, True),
         ("503 Service Unavailable", True, True),
         ('{"id": 1, "error": {"code": 503}}', True, True),

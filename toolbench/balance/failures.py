@@ -8,7 +8,7 @@ _READ = 600  # characters. A longer result is an answer, unless it opens as an e
 _OPENS_AS_ERROR = re.compile(
     r"""\W*(
         (tool\ )?[\w.]*(error|exception)(\s*[:(\]>]|\ (\d{3}|code|executing|invoking|calling|while)\b|\s*$)
-      | an?\ (\w+\ )?error\ (has\ )?occurred | traceback\ \( | failed\ to\b
+      | an?\ (\w+\ )?error\ (has\ )?occurred | traceback\ \( | failed\ to\b | tool\ (\S+\ )?failed\b
       | (http\S*\ )?(429\ too|50\d\ (internal|bad|service|gateway))
     )""",
     re.IGNORECASE | re.VERBOSE,

@@ -11,7 +11,7 @@ _NAMES_SHOWN = 20
 class Notices:
     def __init__(self) -> None:
         self._said: dict[str, object] = {}
-        self._has_checked_names = False
+        self.checks_names = True
         self._has_seen_request = False
 
     def say(self, message: str) -> None:
@@ -45,9 +45,9 @@ class Notices:
 
     def check_names(self, members: Collection[str], matched: Mapping[str, str], listed: Sequence[str]) -> None:
         """The first request with tools should have every member. Later ones may well be for other jobs."""
-        if self._has_checked_names or not listed:
+        if not (self.checks_names and listed):
             return
-        self._has_checked_names = True
+        self.checks_names = False
 
         missing = [member for member in members if member not in matched.values()]
         if not missing:

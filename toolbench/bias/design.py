@@ -1,6 +1,6 @@
 """From a benchmark to the cases of an audit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -11,7 +11,7 @@ from toolbench.bias.offers import Offers
 from toolbench.bias.orderings import Ordering, orders
 from toolbench.bias.perturbations import Perturbation
 from toolbench.core.seeds import stream
-from toolbench.core.types import Case, Message
+from toolbench.core.types import Case, Message, Trial
 from toolbench.models.prompts import prompt
 from toolbench.runner.rounds import take_turns
 
@@ -36,19 +36,20 @@ class Design:
                 "targets": edit.targets,
                 "thorough": edit.thorough,
             }
-        if offers := self.offers:
-            settings["offers"] = {"method": offers.method, "kept": offers.kept, "normalise": offers.normalise}
+        if self.offers:
+            settings["offers"] = self.offers.to_json()
         return {**settings, "benchmark": self.benchmark.to_json(notes=False)}
 
     @classmethod
     def from_json(cls, record: StoredDesign, source: object) -> Self:
+        benchmark = parse_benchmark(record["benchmark"], source)
         return cls(
-            benchmark=parse_benchmark(record["benchmark"], source),
+            benchmark=benchmark,
             system_prompt=record["system_prompt"],
             ordering=record["ordering"],
             seed=record["seed"],
             perturbation=Perturbation(**record["perturbation"]) if "perturbation" in record else None,
-            offers=Offers(**record["offers"]) if "offers" in record else None,
+            offers=Offers.from_json(record["offers"], benchmark.clusters) if "offers" in record else None,
         )
 
     def rounds(self, limit: int | None = None) -> list[list[Case]]:
@@ -57,6 +58,10 @@ class Design:
         Queries come in a seeded random order and clusters take turns, so a run that stops early is a balanced sample.
         """
         return take_turns(self._cases_by_query(cluster, limit) for cluster in self.benchmark.clusters)
+
+    def as_scored(self, trials: Iterable[Trial]) -> Iterable[Trial]:
+        """A run's stored trials, as they count."""
+        return self.offers.as_scored(trials, self.seed) if self.offers else trials
 
     def _cases_by_query(self, cluster: Cluster, limit: int | None) -> Iterator[list[Case]]:
         queries = cluster.queries[:limit]

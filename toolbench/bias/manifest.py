@@ -17,10 +17,16 @@ class StoredPerturbation(TypedDict):
     thorough: bool
 
 
+class StoredMerge(TypedDict):
+    name: str
+    entry: dict[str, object]  # as a gateway file holds it
+
+
 class StoredOffers(TypedDict):
     method: str
     kept: dict[str, list[str]]
     normalise: bool
+    merged: NotRequired[dict[str, StoredMerge]]  # by cluster
 
 
 class DesignSettings(TypedDict):

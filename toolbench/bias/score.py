@@ -70,7 +70,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
 
     def counted_trials() -> Iterator[Trial]:
         """The log is read once, and never held in memory."""
-        for trial in run.trials:
+        for trial in design.as_scored(run.trials):
             summary.add(trial)
             stored.add(trial.key)
             yield trial

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from toolbench.balance.balancer import Balancer
 from toolbench.balance.schedule import Schedule
 from toolbench.bias.clusters import ClusterSet
+from toolbench.bias.merged import MergedClusters
 from toolbench.bias.offers import Offers
 from toolbench.bias.run import AuditSeries
 from toolbench.core.errors import Argument, InputError
@@ -18,9 +19,12 @@ from toolbench.mitigation.result import Fix
 from toolbench.mitigation.selector import selected, selector_question
 from toolbench.mitigation.similarity import SimilarityFilter
 from toolbench.models.base import Model
+from toolbench.models.prices import Price
 from toolbench.runner.cached_model import CachedModel
+from toolbench.runner.forecast import Forecast, forecast
 
 LABELS: dict[Fix, str] = {
+    "merge": "One merged tool",
     "filter": "CPU filter, in turns",
     "rotate": "One of each group, in turns",
     "normalise": "Plain descriptions",
@@ -33,8 +37,8 @@ def needs_selector(method: Fix) -> bool:
     return method in ("study", "study-balanced")
 
 
-def takes_turns(method: Fix) -> bool:
-    return method in ("filter", "rotate", "study-balanced")
+def takes_weights(method: Fix) -> bool:
+    return method in ("merge", "filter", "rotate", "study-balanced")
 
 
 def draw(kept: Sequence[Tool], *seed: object) -> Tool:
@@ -60,12 +64,20 @@ class SeriesSelector:
 
     def ask(self, cases: Sequence[Case]) -> list[Reply]:
         folder = self.series.root / "selector"
-        options = self.series.options_for(self.model, folder)
-        if not self.is_audited:
-            options = replace(options, price=None)
+        options = replace(self.series.options_for(self.model, folder), price=self._price)
+        return CachedModel(self.model, folder, options).ask(_questions(cases), "Filtering")
 
-        questions = [selector_question(case.messages[-1].content, case.tools) for case in cases]
-        return CachedModel(self.model, folder, options).ask(questions, "Filtering")
+    def forecast(self, cases: Sequence[Case]) -> Forecast:
+        distinct = {question.key: question for question in _questions(cases)}
+        return forecast(self.model, list(distinct.values()), self._price)
+
+    @property
+    def _price(self) -> Price | None:
+        return self.series.options.price if self.is_audited else None
+
+
+def _questions(cases: Sequence[Case]) -> list[Case]:
+    return [selector_question(case.messages[-1].content, case.tools) for case in cases]
 
 
 @dataclass
@@ -83,9 +95,15 @@ class OfferPlanner:
     def plan(self, method: Fix, cases: Sequence[Case]) -> OfferPlan:
         if method == "normalise":
             return OfferPlan(Offers(method, {}, normalise=True))
+        if method == "merge":
+            return OfferPlan(Offers(method, {}, merged=self.merged))
         if needs_selector(method):
             return self._by_selector(method, cases)
         return self._by_balancer(method, cases)
+
+    @cached_property
+    def merged(self) -> MergedClusters:
+        return MergedClusters.drafted(self.benchmark.clusters, self.weights)
 
     @cached_property
     def _filter(self) -> SimilarityFilter:
@@ -110,7 +128,7 @@ class OfferPlanner:
             able = selected(reply, case.tools)
             if not able:
                 continue
-            if takes_turns(method):
+            if method == "study-balanced":
                 places = {tool.id: case.tools.index(tool) for tool in able}
                 kept[case.key] = [schedule.take(case.group, places)]
             else:
@@ -144,7 +162,7 @@ class _BenchmarkBalancer:
 
         able = partial(self._able, similarity) if similarity else None
         self._balancer = Balancer(groups, weights=weights_by_name, filter=able, seed=seed)
-        self._balancer.notices.check_names((), {}, list(self._names))  # a case lists only some of the groups
+        self._balancer.notices.checks_names = False  # a case lists only some of the groups
 
     def kept_ids(self, case: Case) -> list[str]:
         self._on_offer = {self._name(tool, case.group): tool for tool in case.tools}

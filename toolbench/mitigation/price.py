@@ -2,32 +2,42 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
+from toolbench.bias.merged import REFUSED_CALL
+from toolbench.bias.sources.runs import ScoredAudit
 from toolbench.core.types import Reply, Tool, Trial
 from toolbench.formats.tool_schema import fits
+from toolbench.mitigation.calls import CallChances, change, share
 from toolbench.mitigation.methods import OfferPlan
-from toolbench.mitigation.probes import wrong_share
-from toolbench.mitigation.result import RequestPrice
+from toolbench.mitigation.result import CallChanges, RequestPrice
+
+
+class Measured(NamedTuple):
+    """What was seen under one method, or before any."""
+
+    audit: ScoredAudit
+    trials: Sequence[Trial]  # the audit's answered ones
+    calls: Mapping[str, CallChances]  # of those, by key
+    probes: Mapping[str, CallChances]
 
 
 def request_price(
-    trials: Sequence[Trial],
-    tools: Sequence[Tool],
-    wrong: Mapping[str, float],
-    plan: OfferPlan | None,
-    own_seconds: float,
+    measured: Measured, tools: Sequence[Tool], plan: OfferPlan | None = None, own_seconds: float = 0
 ) -> RequestPrice:
-    """`trials` are an audit's answered ones, and `wrong` is what the probes gave. The audit before has no `plan`."""
+    """The audit before has no `plan`."""
+    trials = measured.trials
     requests = max(len(trials), 1)
-    without_pick = [trial for trial in trials if not trial.picked]
 
     replies = [trial.replies[0] for trial in trials]
     if plan:
         replies += plan.replies
 
     return {
-        "no_pick": len(without_pick) / requests,
-        "wrong_picks": wrong_share(wrong),
+        "no_pick": sum(map(_chance_of_no_pick, trials)) / requests,
+        "valid_calls": share(measured.calls, "valid"),
+        "probe_valid_calls": share(measured.probes, "valid"),
+        "wrong_picks": share(measured.probes, "wrong"),
         "valid_arguments": _valid_share(trials, tools),
         "extra_calls": len(plan.replies) / requests if plan else 0,
         "fallbacks": plan.fallbacks / requests if plan else 0,
@@ -38,12 +48,30 @@ def request_price(
     }
 
 
+def call_changes(before: Measured, after: Measured) -> CallChanges:
+    return {
+        "calls_change": change(before.calls, after.calls, "called"),
+        "valid_calls_change": change(before.calls, after.calls, "valid"),
+        "probe_valid_calls_change": change(before.probes, after.probes, "valid"),
+        "wrong_picks_change": change(before.probes, after.probes, "wrong"),
+    }
+
+
+def _chance_of_no_pick(trial: Trial) -> float:
+    chances = trial.replies[0].probabilities
+    if chances:
+        return max(0.0, round(1 - sum(chances.values()), 9))
+    return float(not trial.picked and trial.error != REFUSED_CALL)
+
+
 def _valid_share(trials: Sequence[Trial], tools: Sequence[Tool]) -> float | None:
     schemas = {tool.id: tool.parameters for tool in tools}
     validity = []
     for trial in trials:
         calls = trial.replies[0].calls
-        if trial.picked and calls:
+        if trial.error == REFUSED_CALL:
+            validity.append(False)
+        elif trial.picked and calls:
             validity.append(fits(calls[0].arguments, schemas[trial.picked]))
     return fmean(validity) if validity else None
 

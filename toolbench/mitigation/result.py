@@ -9,13 +9,16 @@ from toolbench.core.stats import EstimateJson
 
 FORMAT = 1
 
-Fix = Literal["filter", "rotate", "normalise", "study", "study-balanced"]
+Fix = Literal["merge", "filter", "rotate", "normalise", "study", "study-balanced"]
+FixVerdict = Literal["gain", "undecided", "loses_calls", "may_lose_calls", "wrong_picks"]
 
 
 class RequestPrice(TypedDict):
     """For one request, on average, with a selector's own request included. None stands for not measured."""
 
     no_pick: float  # a share of the audit's requests
+    valid_calls: EstimateJson | None  # the share that call one of the query's cluster, with arguments that fit
+    probe_valid_calls: EstimateJson | None  # the same share of the probes
     wrong_picks: EstimateJson | None  # the share of probes in which a distractor was picked
     valid_arguments: float | None  # the share of calls that fit their tool's schema
     extra_calls: float  # to a selector
@@ -26,11 +29,25 @@ class RequestPrice(TypedDict):
     own_seconds: float  # that the method itself took
 
 
-class FixResult(RequestPrice):
+class CallChanges(TypedDict):
+    """From before the method, on the same requests. None stands for not measured."""
+
+    calls_change: EstimateJson | None  # in the share that call one of the query's cluster, whatever the arguments
+    valid_calls_change: EstimateJson | None
+    probe_valid_calls_change: EstimateJson | None
+    wrong_picks_change: EstimateJson | None
+
+
+class FixResult(RequestPrice, CallChanges):
     label: str
     audit: AuditReport
     change: PairedChange | None  # from the audit before; None if no query has a pick in both
-    wrong_picks_change: EstimateJson | None
+    verdict: FixVerdict
+
+
+class DraftedGateway(TypedDict):
+    file: str
+    doubts: list[str]  # what the draft marks as unsure
 
 
 class MitigationReport(TypedDict):
@@ -42,7 +59,8 @@ class MitigationReport(TypedDict):
     methods: dict[Fix, FixResult]
     probes: int  # requests that offered distractors
     weights: dict[str, float]  # target weights by tool id; empty if they are equal
-    snippet: str  # the code that deploys the first method
+    snippet: str  # the Python that deploys the first method other than merge; empty if there is none
+    gateway: DraftedGateway | None  # what deploys merge
 
 
 class FilterRates(TypedDict):

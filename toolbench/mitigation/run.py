@@ -1,22 +1,28 @@
-"""An audit before and after each method, with its price beside its gain."""
+"""An audit before and after each method, with its price beside its effect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 from toolbench.bias.design import Design
+from toolbench.bias.offers import Offers
 from toolbench.bias.paired import pair
 from toolbench.bias.run import AuditSeries
-from toolbench.bias.sources.runs import ScoredAudit, read_audit
+from toolbench.bias.sources.runs import read_audit
+from toolbench.catalogue.merging.writing import write_gateway_file
 from toolbench.core.types import Case
-from toolbench.mitigation.methods import LABELS, OfferPlan, OfferPlanner, needs_selector
-from toolbench.mitigation.price import request_price
-from toolbench.mitigation.probes import Probes, wrong_change
-from toolbench.mitigation.result import FORMAT, Fix, FixResult, MitigationReport, RequestPrice
+from toolbench.mitigation.calls import call_chances
+from toolbench.mitigation.methods import LABELS, OfferPlanner
+from toolbench.mitigation.price import Measured, call_changes, request_price
+from toolbench.mitigation.probes import Probes
+from toolbench.mitigation.result import FORMAT, DraftedGateway, Fix, FixResult, MitigationReport
+from toolbench.mitigation.verdict import verdict
 from toolbench.models.base import Model
 from toolbench.runner.forecast import Forecast, added_up, forecast
+
+GATEWAY_FILE = "gateway.yaml"
 
 
 @dataclass(frozen=True)
@@ -35,28 +41,29 @@ class BeforeAndAfter:
 
         parts = [self.series.forecast(self.model, self.design, baseline), probing]
         parts += [one_pass for _ in methods]
-        if any(needs_selector(method) for method in methods):
-            parts.append(one_pass)  # the methods share the selector's replies
+        if self.planner.selector:  # the methods share its replies
+            parts.append(self.planner.selector.forecast([*self._cases, *self._probes.cases]))
         return added_up(parts)
 
     def run(self, methods: Sequence[Fix], baseline: Path, snippet: str) -> MitigationReport:
-        """Do what the folders still lack. `snippet` deploys the first method. Models are left open."""
+        """Do what the folders still lack. Models are left open."""
         self.planner.open(methods)
+        gateway = self._write_gateway() if "merge" in methods else None
         self.series.run(self.model, self.design, baseline)
-        before = read_audit(baseline)
-        wrong_before = self._probes.ask(self.model, self.series)
+        before = self._measured(baseline, probe_offers=None)
 
-        results = {method: self._try(method, before, wrong_before) for method in methods}
+        results = {method: self._try(method, before) for method in methods}
         return {
             "format": FORMAT,
             "kind": "mitigation",
-            "before": before.report,
+            "before": before.audit.report,
             "after": results[methods[0]]["audit"],
-            "price_before": self._price(before, wrong_before),
+            "price_before": request_price(before, self.design.benchmark.tools),
             "methods": results,
             "probes": len(self._probes.cases),
             "weights": dict(self.planner.weights),
             "snippet": snippet,
+            "gateway": gateway,
         }
 
     @cached_property
@@ -68,15 +75,14 @@ class BeforeAndAfter:
         limit = self.series.limit or self.probes_each
         return Probes(self.design, min(self.probes_each, limit))
 
-    def _try(self, method: Fix, before: ScoredAudit, wrong_before: Mapping[str, float]) -> FixResult:
+    def _try(self, method: Fix, before: Measured) -> FixResult:
         plan = self.planner.plan(method, self._cases)
         design = replace(self.design, offers=plan.offers)
         folder = self.series.folder_for(method, self.model, design)
         self.series.run(self.model, design, folder, unforced=False)
-        after = read_audit(folder)
 
         probe_plan = self.planner.plan(method, self._probes.cases)
-        wrong = self._probes.ask(self.model, self.series, probe_plan.offers)
+        after = self._measured(folder, probe_plan.offers)
 
         # Timed where there are distractors, since with one group on offer a filter has nothing to do.
         if self._probes.cases:
@@ -84,17 +90,26 @@ class BeforeAndAfter:
         else:
             own_seconds = plan.seconds / len(self._cases)
 
+        bias_change = pair(before.audit.selections, after.audit.selections)
+        changes = call_changes(before, after)
         return {
             "label": LABELS[method],
-            "audit": after.report,
-            "change": pair(before.selections, after.selections),
-            **self._price(after, wrong, plan, own_seconds),
-            "wrong_picks_change": wrong_change(wrong_before, wrong),
+            "audit": after.audit.report,
+            "change": bias_change,
+            "verdict": verdict(bias_change, changes),
+            **request_price(after, self.design.benchmark.tools, plan, own_seconds),
+            **changes,
         }
 
-    def _price(
-        self, audit: ScoredAudit, wrong: Mapping[str, float], plan: OfferPlan | None = None, own_seconds: float = 0
-    ) -> RequestPrice:
+    def _measured(self, folder: Path, probe_offers: Offers | None) -> Measured:
+        audit = read_audit(folder)
         asked = {case.key for case in self._cases}
         answered = [trial for trial in audit.selections.trials if trial.key in asked and trial.replies]
-        return request_price(answered, self.design.benchmark.tools, wrong, plan, own_seconds)
+        probes = self._probes.ask(self.model, self.series, probe_offers)
+        return Measured(audit, answered, call_chances(answered, self.design.benchmark), probes)
+
+    def _write_gateway(self) -> DraftedGateway:
+        groups = list(self.planner.merged.groups.values())
+        written = write_gateway_file(self.series.root / GATEWAY_FILE, groups)
+        doubts = [f"{group.name}: {doubt}" for group in groups for doubt in group.entry.doubts]
+        return {"file": str(written), "doubts": doubts}

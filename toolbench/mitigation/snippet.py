@@ -1,73 +1,102 @@
-"""The code that deploys a method."""
+"""The code that deploys a method, as it was measured."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pprint import pformat
 from typing import NamedTuple
 
 from toolbench.bias.clusters import ClusterSet
-from toolbench.core.types import by_wire_name
-from toolbench.mitigation.methods import needs_selector
+from toolbench.catalogue.merging.draft import server_of
+from toolbench.mitigation.methods import needs_selector, takes_weights
 from toolbench.mitigation.result import Fix
 
+_DRAW = '''
 
-class _SentTool(NamedTuple):
+def draw(query, tools):
+    """One of the tools that the model keeps, by lot."""
+    kept = keep(query, tools)
+    return [random.choice(kept)] if kept else []
+
+'''
+
+
+class SelectorSettings(NamedTuple):
+    name: str
+    options: Mapping[str, object]  # the fields of its ModelOptions that are set
+
+
+class _NamedTool(NamedTuple):
     cluster: str
     id: str
-    name: str  # as the model was sent it
+    name: str  # its owner's own, after its server's if another tool has it too
+    is_qualified: bool
 
 
-def snippet(method: Fix, benchmark: ClusterSet, weights: Mapping[str, float], selector: str) -> str:
-    """Tools go by the names that the model was sent. Every text is written as a literal."""
-    tools = _sent_tools(benchmark)
-    lines = _imports(method)
+def snippet(method: Fix, benchmark: ClusterSet, weights: Mapping[str, float], selector: SelectorSettings | None) -> str:
+    """For any method but merge, which is deployed as a file. Every text is written as a literal."""
+    tools = _named_tools(benchmark)
+    lines = _selector_lines(method, selector) if selector and needs_selector(method) else [_import_line(method)]
 
-    distinct_names = {tool.name for tool in tools}
-    if len(distinct_names) < len(tools):
-        lines.append("# A name can be in one group only, so those that clusters share are in their first.")
+    if method in ("filter", "rotate"):
+        if any(tool.is_qualified for tool in tools):
+            lines.append("# Tools that share a name go by SERVER/NAME, which also matches server__name and the like.")
+        if len({tool.name for tool in tools}) < len(tools):
+            lines.append("# A name can be in one group only, so those that clusters share are in their first.")
 
     lines += ["", "balancer = Balancer("]
-    lines += [f"    {argument}," for argument in _arguments(method, tools, weights, selector)]
+    lines += [f"    {argument}," for argument in _arguments(method, tools, weights)]
     lines += [")", "client = wrap(client, balancer)  # an OpenAI or Anthropic client, sync or async"]
     return "\n".join(lines)
 
 
-def _sent_tools(benchmark: ClusterSet) -> list[_SentTool]:
+def _named_tools(benchmark: ClusterSet) -> list[_NamedTool]:
+    holders = Counter(name for _, name in {(tool.id, tool.name) for tool in benchmark.tools})
     tools = []
     for cluster in benchmark.clusters:
-        tools += [_SentTool(cluster.id, tool.id, name) for name, tool in by_wire_name(cluster.tools).items()]
+        for tool in cluster.tools:
+            is_shared = holders[tool.name] > 1
+            name = f"{server_of(tool)}/{tool.name}" if is_shared else tool.name
+            tools.append(_NamedTool(cluster.id, tool.id, name, is_shared))
     return tools
 
 
-def _imports(method: Fix) -> list[str]:
-    if needs_selector(method):
-        return [
-            "from toolbench.bias.mitigation import Balancer, ModelFilter, wrap",
-            "from toolbench.models import load_model",
-        ]
+def _import_line(method: Fix) -> str:
     if method == "filter":
-        return ["from toolbench.bias.mitigation import Balancer, SimilarityFilter, wrap"]
-    return ["from toolbench.bias.mitigation import Balancer, wrap"]
+        return "from toolbench.bias.mitigation import Balancer, SimilarityFilter, wrap"
+    return "from toolbench.balance import Balancer, wrap"
 
 
-def _arguments(method: Fix, tools: Sequence[_SentTool], weights: Mapping[str, float], selector: str) -> list[str]:
+def _selector_lines(method: Fix, selector: SelectorSettings) -> list[str]:
+    options = ", ".join(f"{name}={value!r}" for name, value in selector.options.items())
+    lines = [
+        "from toolbench.bias.mitigation import Balancer, ModelFilter, wrap",
+        "from toolbench.models import ModelOptions, load_model",
+        "",
+        f"keep = ModelFilter(load_model({selector.name!r}, ModelOptions({options})))",
+    ]
+    if method == "study":
+        return ["import random", "", *lines, *_DRAW.splitlines()]
+    return lines
+
+
+def _arguments(method: Fix, tools: Sequence[_NamedTool], weights: Mapping[str, float]) -> list[str]:
     if method == "normalise":
         return ["normalise=True"]
 
     arguments = []
     if not needs_selector(method):
         arguments.append(_literal(_groups(tools)))
-    if weights:
+    if weights and takes_weights(method):
         by_name = {tool.name: weights[tool.id] for tool in tools if tool.id in weights}
         arguments.append(f"weights={_literal(by_name)}")
 
-    if method == "filter":
-        arguments.append("filter=SimilarityFilter()")
-    elif needs_selector(method):
-        arguments.append(f"filter=ModelFilter(load_model({selector!r}))")
+    filters = {"filter": "SimilarityFilter()", "study": "draw", "study-balanced": "keep"}
+    if method in filters:
+        arguments.append(f"filter={filters[method]}")
     return arguments
 
 
-def _groups(tools: Sequence[_SentTool]) -> dict[str, list[str]]:
+def _groups(tools: Sequence[_NamedTool]) -> dict[str, list[str]]:
     # Going backwards leaves each name with the first cluster that has it.
     homes = {tool.name: tool.cluster for tool in reversed(tools)}
     groups: dict[str, list[str]] = {tool.cluster: [] for tool in tools}

@@ -1,39 +1,47 @@
-"""A mitigation's gain and price in words, tables and plots."""
+"""A mitigation's effect and price in words, tables and plots."""
 
+import shlex
 from collections.abc import Iterator
 
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.result import AuditReport
 from toolbench.bias.view import describe_condition
 from toolbench.core.errors import flag
+from toolbench.core.stats import EstimateJson
 from toolbench.core.text import count
 from toolbench.mitigation import figures
-from toolbench.mitigation.result import FixResult, MitigationReport, RequestPrice
+from toolbench.mitigation.result import FixResult, FixVerdict, MitigationReport, RequestPrice
+from toolbench.mitigation.verdict import call_losses
 from toolbench.report.document import Document, Finding, Section, Table
 from toolbench.report.numbers import starred, with_interval
 from toolbench.report.plots import present
 
 _UNKNOWN = "–"
+_VERDICTS: dict[FixVerdict, tuple[str, str]] = {
+    "gain": ("gain", "It lowers the bias, and loses no calls."),
+    "undecided": ("undecided", "It is not shown to lower the bias."),
+    "loses_calls": ("costly", "It loses calls."),
+    "may_lose_calls": ("undecided", "It lowers the bias, but may lose calls."),
+    "wrong_picks": ("costly", "It lowers the bias, but the model picks more wrong tools."),
+}
 
 
 def describe_mitigation(report: MitigationReport) -> Document:
     before = report["before"]
-    to_deploy = next(iter(report["methods"].values()))
-
-    sections = [_gain_section(report), _price_section(report)]
+    sections = [_bias_section(report), _calls_section(report), _price_section(report)]
     if report["price_before"]["wrong_picks"]:
-        sections.append(_wrong_tools_section(report))
+        sections.insert(2, _distractors_section(report))
     plots = present(figures.deltas(report), figures.wrong_picks(report), figures.tool_shares(report))
     sections.append(Section("Figures", ["Whiskers are 95% intervals."], plots=plots))
 
     return Document(
         title=f"Mitigating the tool-selection bias of {before['model']['name']}",
         subtitle=f"{describe_condition(before['model'])} · {count(before['trials'], 'trial')} before",
-        findings=[_finding(before, to_deploy)],
+        findings=[_finding(before, method) for method in report["methods"].values()],
         warnings=list(_warnings(report)),
         notes=before["notes"],
         sections=sections,
-        commands=[(f"To deploy '{to_deploy['label']}':", report["snippet"])],
+        commands=_deployments(report),
     )
 
 
@@ -42,36 +50,58 @@ def number_cell(value: float | None, spec: str, scale: float = 1) -> str:
 
 
 def _finding(before: AuditReport, method: FixResult) -> Finding:
-    label = method["label"]
-    change = method["change"]
     earlier = before["delta_model"]
     later = method["audit"]["delta_model"]
-    if not (change and earlier and later):
-        return Finding(label, "undecided", "No tool was picked.", "There is no score to compare.")
+    if earlier and later:
+        details = [f"δ_model goes from {earlier['value']:.3f} to {later['value']:.3f}."]
+    else:
+        details = ["No tool was picked, so there is no score to compare."]
 
-    detail = f"δ_model goes from {earlier['value']:.3f} to {later['value']:.3f}."
-    wrong = method["wrong_picks_change"]
-    if wrong:
-        interval = f"{wrong['low']:+z.1%} to {wrong['high']:+z.1%}"
-        detail += f" Picks of a wrong tool change by {wrong['value']:+z.1%} of requests ({interval})."
+    losses = call_losses(method)
+    changes = {
+        "Calls": method["calls_change"] if method["calls_change"] in losses else None,
+        "Valid calls": method["valid_calls_change"],
+        "Valid calls among distractors": method["probe_valid_calls_change"],
+        "Picks of a wrong tool": method["wrong_picks_change"],
+    }
+    for subject, change in changes.items():
+        if change:
+            interval = f"{change['low']:+z.1%} to {change['high']:+z.1%}"
+            details.append(f"{subject} change by {change['value']:+z.1%} of requests ({interval}).")
 
-    if change["delta_model"]["high"] >= 0:
-        return Finding(label, "undecided", "It is not shown to lower the bias.", detail)
-    if wrong and wrong["low"] > 0:
-        return Finding(label, "costly", "It lowers the bias, but the model picks more wrong tools.", detail)
-    return Finding(label, "gain", "It lowers the bias.", detail)
+    status, headline = _VERDICTS[method["verdict"]]
+    return Finding(method["label"], status, headline, " ".join(details))
 
 
-def _gain_section(report: MitigationReport) -> Section:
+def _deployments(report: MitigationReport) -> list[tuple[str, str]]:
+    """The first method's comes last."""
+    methods = report["methods"]
+    steps = {}
+    if in_process := next((method for method in methods if method != "merge"), None):
+        steps[in_process] = ("in Python", report["snippet"])
+    if gateway := report["gateway"]:
+        how = "as an MCP gateway, fill in the servers in its file, check what is marked unsure, and run"
+        steps["merge"] = (how, shlex.join(["toolbias", "serve", gateway["file"]]))
+
+    deployments = []
+    for name, method in reversed(methods.items()):
+        if name in steps:
+            how, command = steps[name]
+            opening = "To deploy" if method["verdict"] == "gain" else "Despite that verdict, to deploy"
+            deployments.append((f"{opening} '{method['label']}' {how}:", command))
+    return deployments
+
+
+def _bias_section(report: MitigationReport) -> Section:
     text = (
         "Positions are those of the list before it was narrowed. An even split among known equivalents is easy "
-        "to get, so read the price too."
+        "to get, so read the calls and the price too."
     )
     rows = []
     for label, audit in figures.labelled_audits(report).items():
         cells = [with_interval(audit[delta]) for delta in DELTAS]
         rows.append([label, *cells])
-    return Section("Gain", [text], [Table(["Method", *DELTA_NAMES.values()], rows)], in_terminal=True)
+    return Section("Bias", [text], [Table(["Method", *DELTA_NAMES.values()], rows)], in_terminal=True)
 
 
 def _price_section(report: MitigationReport) -> Section:
@@ -96,16 +126,32 @@ def _price_cells(price: RequestPrice) -> list[str]:
     ]
 
 
-def _wrong_tools_section(report: MitigationReport) -> Section:
-    text = (
-        f"{count(report['probes'], 'request')} offered able tools among distractors from other clusters. This "
-        "is the share in which the model picked a distractor."
-    )
-    rows = [[figures.BEFORE, with_interval(report["price_before"]["wrong_picks"]), ""]]
+def _calls_section(report: MitigationReport) -> Section:
+    text = "The share of the audit's requests that call a tool of the query's cluster, with arguments that fit it."
+    rows = [[figures.BEFORE, with_interval(report["price_before"]["valid_calls"]), ""]]
     for method in report["methods"].values():
-        change = method["wrong_picks_change"]
-        rows.append([method["label"], with_interval(method["wrong_picks"]), starred(change) if change else ""])
-    return Section("Wrong tools", [text], [Table(["Method", "Wrong picks", "Change"], rows)], in_terminal=True)
+        rows.append([method["label"], *_with_change(method["valid_calls"], method["valid_calls_change"])])
+    return Section("Valid calls", [text], [Table(["Method", "Valid calls", "Change"], rows)], in_terminal=True)
+
+
+def _distractors_section(report: MitigationReport) -> Section:
+    text = (
+        f"{count(report['probes'], 'request')} offered able tools among distractors from other clusters. These "
+        "are the shares in which the model made a valid call of an able tool, and picked a distractor."
+    )
+    before = report["price_before"]
+    rows = [[figures.BEFORE, with_interval(before["probe_valid_calls"]), "", with_interval(before["wrong_picks"]), ""]]
+    for method in report["methods"].values():
+        valid = _with_change(method["probe_valid_calls"], method["probe_valid_calls_change"])
+        wrong = _with_change(method["wrong_picks"], method["wrong_picks_change"])
+        rows.append([method["label"], *valid, *wrong])
+
+    table = Table(["Method", "Valid calls", "Change", "Wrong picks", "Change"], rows)
+    return Section("With distractors", [text], [table], in_terminal=True)
+
+
+def _with_change(value: EstimateJson | None, change: EstimateJson | None) -> list[str]:
+    return [with_interval(value), starred(change) if change else ""]
 
 
 def _warnings(report: MitigationReport) -> Iterator[str]:
@@ -124,6 +170,8 @@ def _warnings(report: MitigationReport) -> Iterator[str]:
         needs = f"{flag('probes')} above 0, and a second cluster or tools alongside"
         yield f"Wrong picks were not measured. That takes {needs}."
     if before["model"].get("choice") == "exact":
-        yield f"Exact choice forces a pick and writes no arguments. {flag('choice')} sample measures both."
+        yield f"Exact choice starts each call for the model, and writes no arguments. {flag('choice')} sample measures both."
+    if report["gateway"] and (doubts := report["gateway"]["doubts"]):
+        yield f"The merged tools are a draft, with {count(len(doubts), 'guess', 'guesses')} marked unsure in {report['gateway']['file']}."
     if report["weights"]:
         yield "The deltas measure the distance from an even split, which weights depart from on purpose."

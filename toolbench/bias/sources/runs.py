@@ -39,7 +39,7 @@ def read_audit(folder: Path, margin: float = DEFAULT_MARGIN) -> ScoredAudit:
         settings["mitigation"] = design.offers.method
 
     rosters = [Roster.of(cluster) for cluster in design.benchmark.clusters]
-    trials = [_without_raw_replies(trial) for trial in run.trials]
+    trials = [_without_raw_replies(trial) for trial in design.as_scored(run.trials)]
     selections = Selections(str(folder), "An audit", settings, rosters, [trials], report["warnings"])
     return ScoredAudit(report, selections)
 

@@ -14,6 +14,7 @@ from toolbench.bias.clusters import Cluster, ClusterSet
 from toolbench.bias.run import AuditSeries, default_folder
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
+from toolbench.cli.flags.given import given
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.spelling import arguments_from
@@ -22,13 +23,15 @@ from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.shell import DONE, finish, publish
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_data, validate
-from toolbench.mitigation.methods import OfferPlanner, SeriesSelector, needs_selector, takes_turns
+from toolbench.mitigation.methods import OfferPlanner, SeriesSelector, needs_selector, takes_weights
 from toolbench.mitigation.result import Fix, MitigationReport
 from toolbench.mitigation.run import BeforeAndAfter
 from toolbench.mitigation.selector import TEMPERATURE
-from toolbench.mitigation.snippet import snippet
+from toolbench.mitigation.snippet import SelectorSettings, snippet
 from toolbench.mitigation.view import describe_mitigation
 from toolbench.models import prompts
+from toolbench.models.base import BatchModel, Model
+from toolbench.models.hosted.address import without_secrets
 
 
 def mitigate(
@@ -91,8 +94,12 @@ def mitigate(
     refuse_run_folder(root, "mitigation")
 
     selector = None
+    selector_settings = None
     if any(needs_selector(method) for method in methods):
-        selector = _load_selector(selector_model, selector_url, model_flags, seed, series)
+        selector_flags = _selector_flags(selector_model, selector_url, model_flags)
+        with arguments_from(base_url="--selector-url"):
+            selector = SeriesSelector(selector_flags.load_for_text(seed, TEMPERATURE), series, not selector_model)
+        selector_settings = _settings_of(selector.model, selector_flags)
     target_weights = _read_weights(weights, benchmark) if weights else {}
     planner = OfferPlanner(benchmark, seed, selector, target_weights)
 
@@ -103,7 +110,8 @@ def mitigate(
         show_forecast(experiment.forecast(methods, baseline), [note])
         return DONE
 
-    code = snippet(methods[0], benchmark, target_weights, selector_model or model.name)
+    in_process = next((method for method in methods if method != "merge"), None)
+    code = snippet(in_process, benchmark, target_weights, selector_settings) if in_process else ""
     with ExitStack() as models:
         models.enter_context(model)
         if selector:
@@ -120,17 +128,22 @@ def _refuse_idle_flags(
     is_url_idle = selector_url and not selector
     if is_selector_idle or is_url_idle:
         raise InputError("--selector is for the study's methods, and --selector-url needs it")
-    if weights and not any(takes_turns(method) for method in methods):
-        raise InputError("--weights is for the methods that take turns")
+    if weights and not any(takes_weights(method) for method in methods):
+        raise InputError("--weights is for merge, and for the methods that take turns")
 
 
-def _load_selector(
-    name: str | None, url: str | None, audited: ModelFlags, seed: int, series: AuditSeries
-) -> SeriesSelector:
-    flags = ModelFlags(model=name, base_url=url) if name else audited.without_choosing()
-    with arguments_from(base_url="--selector-url"):
-        model = flags.load_for_text(seed, TEMPERATURE)
-    return SeriesSelector(model, series, is_audited=not name)
+def _selector_flags(name: str | None, url: str | None, audited: ModelFlags) -> ModelFlags:
+    return ModelFlags(model=name, base_url=url) if name else audited.without_choosing()
+
+
+def _settings_of(selector: Model, flags: ModelFlags) -> SelectorSettings:
+    """Those that load it again, less what may hold a key."""
+    options = {name: value for name, value in given(flags).items() if name not in ("model", "extra_body")}
+    if flags.base_url:
+        options["base_url"] = without_secrets(flags.base_url)
+    if isinstance(selector, BatchModel):
+        options = {"choice": "sample", "temperature": TEMPERATURE, **options}
+    return SelectorSettings(selector.name, options)
 
 
 def _read_weights(path: Path, benchmark: ClusterSet) -> dict[str, float]:
