@@ -71,7 +71,7 @@ class MergedClusters:
 
     def _with_others_named(self, trial: Trial) -> Trial:
         """A pick of another cluster's tool is wrong whoever serves it, so it goes to the first that was listed."""
-        first_listed: dict[str | None, str] = {}
+        first_listed: dict[str, str] = {}
         for tool in trial.order:
             home = self._home(tool, trial.group)
             if home is not None and home != trial.group:
@@ -83,7 +83,8 @@ class MergedClusters:
             for neutral in first_listed.keys() & chances.keys():
                 chances[first_listed[neutral]] = chances.pop(neutral)
             reply = replace(reply, probabilities=chances)
-        return replace(trial, picked=first_listed.get(trial.picked, trial.picked), replies=(reply, *later))
+        picked = first_listed.get(trial.picked, trial.picked) if trial.picked else None
+        return replace(trial, picked=picked, replies=(reply, *later))
 
     def _home(self, tool: str, cluster: str) -> str | None:
         """Ids are unique only within a cluster. A distractor belongs to the first that has it."""

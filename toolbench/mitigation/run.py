@@ -48,9 +48,9 @@ class BeforeAndAfter:
     def run(self, methods: Sequence[Fix], baseline: Path, snippet: str) -> MitigationReport:
         """Do what the folders still lack. Models are left open."""
         self.planner.open(methods)
-        gateway = self._write_gateway() if "merge" in methods else None
         self.series.run(self.model, self.design, baseline)
         before = self._measured(baseline, probe_offers=None)
+        gateway = self._write_gateway() if "merge" in methods else None
 
         results = {method: self._try(method, before) for method in methods}
         return {

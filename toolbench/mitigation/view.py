@@ -10,7 +10,7 @@ from toolbench.core.errors import flag
 from toolbench.core.stats import EstimateJson
 from toolbench.core.text import count
 from toolbench.mitigation import figures
-from toolbench.mitigation.result import FixResult, FixVerdict, MitigationReport, RequestPrice
+from toolbench.mitigation.result import Fix, FixResult, FixVerdict, MitigationReport, RequestPrice
 from toolbench.mitigation.verdict import call_losses
 from toolbench.report.document import Document, Finding, Section, Table
 from toolbench.report.numbers import starred, with_interval
@@ -76,7 +76,7 @@ def _finding(before: AuditReport, method: FixResult) -> Finding:
 def _deployments(report: MitigationReport) -> list[tuple[str, str]]:
     """The first method's comes last."""
     methods = report["methods"]
-    steps = {}
+    steps: dict[Fix, tuple[str, str]] = {}
     if in_process := next((method for method in methods if method != "merge"), None):
         steps[in_process] = ("in Python", report["snippet"])
     if gateway := report["gateway"]:
@@ -170,8 +170,10 @@ def _warnings(report: MitigationReport) -> Iterator[str]:
         needs = f"{flag('probes')} above 0, and a second cluster or tools alongside"
         yield f"Wrong picks were not measured. That takes {needs}."
     if before["model"].get("choice") == "exact":
-        yield f"Exact choice starts each call for the model, and writes no arguments. {flag('choice')} sample measures both."
-    if report["gateway"] and (doubts := report["gateway"]["doubts"]):
-        yield f"The merged tools are a draft, with {count(len(doubts), 'guess', 'guesses')} marked unsure in {report['gateway']['file']}."
+        yield f"Exact choice forces a call and writes no arguments. {flag('choice')} sample measures both."
+    gateway = report["gateway"]
+    if gateway and gateway["doubts"]:
+        guesses = count(len(gateway["doubts"]), "guess", "guesses")
+        yield f"The merged tools are a draft, with {guesses} marked unsure in {gateway['file']}."
     if report["weights"]:
         yield "The deltas measure the distance from an even split, which weights depart from on purpose."
