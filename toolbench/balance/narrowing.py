@@ -106,7 +106,7 @@ class Narrowing:
 
             # A used tool stays. If it has failed, it stands behind its sibling.
             for_other_jobs = [name for name in group if name in used and name not in places]
-            tried = [name for name in places if name in used]
+            tried = sorted((name for name in places if name in used), key=lambda name: not used[name])
             offered += _in_first_place(group, [*for_other_jobs, *choice.offered, *tried])
         return offered
 
