@@ -27,7 +27,7 @@ from toolbench.mitigation.methods import OfferPlanner, SeriesSelector, needs_sel
 from toolbench.mitigation.result import Fix, MitigationReport
 from toolbench.mitigation.run import BeforeAndAfter
 from toolbench.mitigation.selector import TEMPERATURE
-from toolbench.mitigation.snippet import SelectorSettings, snippet
+from toolbench.mitigation.snippet import SelectorSettings, deployment
 from toolbench.mitigation.view import describe_mitigation
 from toolbench.models import prompts
 from toolbench.models.base import BatchModel, Model
@@ -58,8 +58,9 @@ def mitigate(
     files
         Benchmark files, or the study's cluster and query files. The bundled benchmark if none is given.
     methods
-        Any of filter (a CPU filter, then turns), rotate (turns alone), normalise, study (a model filter, then a draw)
-        and study-balanced. The first is the one to deploy. filter and rotate if not given.
+        Any of merge (one neutral tool for each cluster), filter (a CPU filter, then turns), rotate (turns alone),
+        normalise, study (a model filter, then a draw) and study-balanced.
+        The first is the one to deploy. filter and rotate if not given.
     weights
         A JSON or YAML map from tool ids to their target weights. Equal if not given.
     selector_model
@@ -110,8 +111,7 @@ def mitigate(
         show_forecast(experiment.forecast(methods, baseline), [note])
         return DONE
 
-    in_process = next((method for method in methods if method != "merge"), None)
-    code = snippet(in_process, benchmark, target_weights, selector_settings) if in_process else ""
+    code = deployment(methods, benchmark, target_weights, selector_settings)
     with ExitStack() as models:
         models.enter_context(model)
         if selector:
