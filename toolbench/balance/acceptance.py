@@ -18,6 +18,10 @@ class _TurnRecord:
     accepted_by_wait: Counter[int] = field(default_factory=Counter)
     latest_wait: int = 0
 
+    @property
+    def rate(self) -> float:
+        return self.accepted / self.turns if self.turns else 0
+
     def halve(self) -> None:
         self.turns //= 2
         self.accepted //= 2
@@ -58,13 +62,15 @@ class Acceptance:
         return (accepted + 1) / (turns + 1)
 
     def declined(self, names: Collection[str]) -> list[str]:
-        records = [self._records[name] for name in names]
-        return [name for name in names if any(_trails(self._records[name], sibling) for sibling in records)]
+        records = {name: self._records[name] for name in names}
+        floor = _TOLERATED * max(record.rate for record in records.values())
+        lagging = [name for name, record in records.items() if record.rate < floor]
+        return [name for name in lagging if any(_trails(records[name], sibling) for sibling in records.values())]
 
 
 def _trails(own: _TurnRecord, sibling: _TurnRecord) -> bool:
     """By enough to matter, and by more than chance in the Cochran–Mantel–Haenszel test."""
-    if own.accepted * sibling.turns >= _TOLERATED * sibling.accepted * own.turns:
+    if own.rate >= _TOLERATED * sibling.rate:
         return False
 
     shortfall = 0.0

@@ -45,8 +45,10 @@ class CallLedger:
         # Turns count as the calls that they are likely to bring. So requests in flight are spread, and a member
         # that is never called does not keep the turn.
         rate = self._acceptance.rate(weights)
-        turns = self._idle + Counter(turn.name for turn in self._open)
-        expected = {name: rate * turns[name] for name in weights}
+        expected = {name: rate * self._idle.get(name, 0) for name in weights}
+        for turn in self._open:
+            if turn.name in expected:
+                expected[turn.name] += rate
 
         earned = (1 + sum(expected.values())) / sum(weights.values())
         owed = {name: self._credits.get(name, 0) + earned * weights[name] - expected[name] for name in weights}

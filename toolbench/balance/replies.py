@@ -1,8 +1,8 @@
 """Reading the calls in an SDK's reply as they pass, while the caller gets the SDK's own objects."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
 from typing import Any
 
 from toolbench.balance.offer import Offer
@@ -99,8 +99,13 @@ def _tap(response: Any, offer: Offer) -> None:
     read_bytes = response.iter_bytes
     await_bytes = response.aiter_bytes
 
+    def untap() -> None:
+        """So that the body is counted once, and the response is not kept alive by a cycle."""
+        for method in ("iter_bytes", "aiter_bytes"):
+            vars(response).pop(method, None)
+
     def iter_bytes(*args: Any, **options: Any) -> Iterator[bytes]:
-        del response.iter_bytes, response.aiter_bytes
+        untap()
         try:
             for piece in read_bytes(*args, **options):
                 reader.feed(piece)
@@ -109,7 +114,7 @@ def _tap(response: Any, offer: Offer) -> None:
             reader.close()
 
     async def aiter_bytes(*args: Any, **options: Any) -> AsyncIterator[bytes]:
-        del response.iter_bytes, response.aiter_bytes
+        untap()
         try:
             async for piece in await_bytes(*args, **options):
                 reader.feed(piece)
@@ -131,5 +136,5 @@ def _http_response(reply: Any) -> Any:
 
 def _is_manager(reply: Any) -> bool:
     """A stream is a context manager too, but has been sent."""
-    methods = set(dir(type(reply)))
-    return bool(methods & {"__enter__", "__aenter__"}) and not methods & {"__iter__", "__aiter__"}
+    is_entered = isinstance(reply, AbstractContextManager | AbstractAsyncContextManager)
+    return is_entered and not isinstance(reply, Iterable | AsyncIterable)

@@ -9,6 +9,7 @@ from toolbench.formats.tool_schema import object_schema
 T = TypeVar("T")
 
 _FREE_CHOICES = ("auto", "any", "required")
+_MAPS = (dict, Mapping)
 _CALLERS_TOOL_TYPES = (None, "function", "custom")
 
 
@@ -79,6 +80,6 @@ def definition_of(entry: Any) -> Any:
 
 
 def field_of(value: Any, key: str) -> Any:
-    if isinstance(value, dict | Mapping):  # the check for a dict is much the faster
+    if isinstance(value, _MAPS):  # the check for a dict is much the faster
         return value.get(key)
     return getattr(value, key, None)
