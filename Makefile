@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-QUICK = $(if $(findstring --limit,$(ARGS)),,--limit 10) $(ARGS)
+QUICK = $(if $(findstring --limit,$(ARGS)),,--quick) $(ARGS)
 
 .PHONY: audit study stages pipeline example-selections docs test pytest check test-templates
 

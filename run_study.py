@@ -17,6 +17,7 @@ from typing import Literal
 
 from toolbench import cli
 from toolbench.bias.manifest import AuditSession
+from toolbench.cli.defaults import FIRST, defaults_of
 from toolbench.cli.flags.given import as_arguments
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
@@ -82,6 +83,10 @@ def main(
         training = [*chosen.pretraining.split(), *as_arguments(trained)]
         if not str(flags.model).startswith("hf:"):  # the device and dtype are then for the trained model alone
             flags = replace(flags, device=None, dtype=None)
+
+    is_exact = flags.name.startswith("hf:") and flags.choice != "sample"
+    if is_exact and defaults_of(out) is FIRST:  # a step that has not begun would take the new default
+        flags = replace(flags, scoring=flags.scoring or FIRST.scoring)
 
     plan = StudyPlan(chosen, out, catalogue, flags, flags.load(seed), training, seed)
     identity = {

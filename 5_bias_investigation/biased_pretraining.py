@@ -16,6 +16,7 @@ from toolbench.bias import Design
 from toolbench.bias.clusters import ClusterSet
 from toolbench.bias.run import AuditSeries
 from toolbench.cli.audit_inputs import read_benchmark
+from toolbench.cli.defaults import defaults_of
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
@@ -119,8 +120,8 @@ def main(
         target_id = None
 
     corpus_writer = _corpus_writer(writer, writer_url, run_flags, chosen, root)
-    design = Design(ClusterSet((home,), benchmark.notes), seed=seed)
-    experiment = Pretraining(chosen, design, AuditSeries(root, limit, RunOptions()))
+    design = Design(ClusterSet((home,), benchmark.notes), ordering="cycle", seed=seed)
+    experiment = Pretraining(chosen, design, AuditSeries(root, limit, RunOptions()), defaults_of(root).scoring)
 
     report = experiment.run(target_id, corpus_writer)
     publish(root, report, describe_pretraining(report), figures)

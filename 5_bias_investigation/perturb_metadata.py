@@ -13,6 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from toolbench.bias import Design
 from toolbench.bias.perturbations import PROMOTIONS, STUDY_KINDS
 from toolbench.bias.run import AuditSeries
+from toolbench.bias.score import ordering_of
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.model import ModelFlags
@@ -77,7 +78,8 @@ def main(
     refuse_run_folder(root, "perturbations")
 
     benchmark = read_benchmark(files or [BENCHMARK.input(None)], definitions)
-    design = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed)
+    design = Design(benchmark, prompts.system_prompt(system_prompt), ordering_of(baseline) or "cycle", seed)
+    model_flags = model_flags.for_folders(root, baseline)
     model = model_flags.load(seed)
     rerun = _model_for_rerun(model, model_flags, seed)
 

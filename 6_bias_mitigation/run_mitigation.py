@@ -19,6 +19,8 @@ from toolbench.cli.stage import BENCHMARK, MITIGATION, run_stage
 @wraps(mitigate)
 def main(*files: Path, out: Path | None = None, **flags: Any) -> int:
     files = files or (BENCHMARK.input(None),)
+    if not flags.get("baseline"):
+        flags.setdefault("ordering", "cycle")  # the study's
     return mitigate(*files, out=MITIGATION.output(out), **flags)
 
 

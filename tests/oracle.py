@@ -1,6 +1,7 @@
-"""Constrained decoding done the slow and obvious way: a whole forward pass for each step, and no cache."""
+"""Both scorings, done the slow and obvious way: a whole forward pass for each step, and no cache."""
 
 import torch
+from transformers import LogitsProcessorList, TemperatureLogitsWarper, TopPLogitsWarper
 
 
 def spellings(tokenizer, model, case):
@@ -25,4 +26,23 @@ def slow_choice(network, tokenizer, model, case, temperature):
                         logits[written] = network(torch.tensor([written]), use_cache=False).logits[0, -1].double()
                 probability *= torch.softmax(logits[written][allowed] / temperature, 0)[allowed.index(token)].item()
         probabilities[case.offered[name].id] = probability
+    return probabilities
+
+
+def slow_whole_names(network, tokenizer, model, case, temperature, top_p=1.0):
+    """One plain pass for each name. Characters decide which tokens count, and transformers warps the logits."""
+    start = model.request(case)["prompt"]
+    warpers = LogitsProcessorList([TemperatureLogitsWarper(temperature), TopPLogitsWarper(top_p)])
+    probabilities = {}
+    for name, tool in case.offered.items():
+        encoded = tokenizer(start + name + model.template.frame.closing, return_offsets_mapping=True)
+        tokens = encoded["input_ids"]
+        with torch.inference_mode():
+            logits = network(torch.tensor([tokens]), use_cache=False).logits[0].double()
+
+        probabilities[tool.id] = 1.0
+        for place, (first, last) in enumerate(encoded["offset_mapping"]):
+            if last > len(start) and first <= len(start) + len(name):
+                chances = torch.softmax(warpers(None, logits[place - 1][None]), -1)[0]
+                probabilities[tool.id] *= chances[tokens[place]].item()
     return probabilities

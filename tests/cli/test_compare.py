@@ -170,16 +170,18 @@ def test_a_sweep_is_refused_before_any_request(server, sweep, flags):
     assert (result.code, result.err.count("\n"), server.requests, result.folder.exists()) == (2, 1, [], False)
 
 
-def test_exact_choice_derives_every_temperature_from_one_pass(toolbias, monkeypatch):
+@pytest.mark.parametrize(("scoring", "passes_in_all"), [("masked", 1), ("whole", 2)])
+def test_exact_choice_derives_every_temperature_from_one_pass(toolbias, monkeypatch, scoring, passes_in_all):
+    """Whole names take one pass for each sweep. Masked logits serve later sweeps too."""
     passes, replies = [], LocalModel.replies
     monkeypatch.setattr("toolbench.bias.run._UNFORCED_TRIALS", 0)
     monkeypatch.setattr(LocalModel, "replies", lambda *given: passes.append(1) or replies(*given))
     file = write_benchmark(Path("b.json"), cluster(tools=("tide_a", "tide_ab", "sea"), queries=1))
-    common = [file, "--model", f"hf:{SMALL_MODEL}", "--no-figures"]
+    common = [file, "--model", f"hf:{SMALL_MODEL}", "--scoring", scoring, "--no-figures"]
     assert toolbias("sweep", *common, "--temperatures", 0.1, 0.2).code == 0
-    result = toolbias("sweep", *common, "--temperatures", 0, 2, "--top-ps", 1, 0.8)
-    assert (result.code, len(passes)) == (0, 1)
-    direct = toolbias("audit", *common, "--temperature", 2, "--top-p", 0.8, out="direct")
+    result = toolbias("sweep", *common, "--temperatures", 0.3, 1, "--top-ps", 1, 0.99)
+    assert (result.code, len(passes)) == (0, passes_in_all)
+    direct = toolbias("audit", *common, "--temperature", 1, "--top-p", 0.99, out="direct")
     shares = [run["clusters"][0]["tool_share"] for run in result.report["runs"]]
     assert shares[3] == pytest.approx(direct.report["clusters"][0]["tool_share"], abs=1e-5)
     assert shares[3] != pytest.approx(shares[0], abs=1e-2)

@@ -14,7 +14,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tests.helpers import SMALL_MODEL, cluster, read_lines, write_benchmark
-from tests.oracle import slow_choice
+from tests.oracle import slow_whole_names
 from toolbench.bias import Design
 from toolbench.bias.clusters import parse_benchmark
 from toolbench.cli.commands import qa_pipeline
@@ -53,7 +53,9 @@ def assert_exact(model, network, tokenizer):
     answers = list(model.replies(CASES, 4))
     assert len(answers) == len(CASES)
     for case, reply in answers:
-        assert reply.probabilities == pytest.approx(slow_choice(network, tokenizer, model, case, 0.5), abs=1e-4)
+        # Random weights give every name a tiny chance, so only a relative bound can fail.
+        expected = slow_whole_names(network, tokenizer, model, case, 0.5)
+        assert reply.probabilities == pytest.approx(expected, rel=1e-2, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,7 @@ def test_an_adapter_is_applied(tmp_path):
     model = load_model(f"hf:{tmp_path / 'base'}", ModelOptions(adapter=str(tmp_path / "lora")))
     assert_exact(model, adapted, tokenizer)
     base = load_model(f"hf:{tmp_path / 'base'}").reply(CASES[0]).probabilities
-    assert model.reply(CASES[0]).probabilities != pytest.approx(base, abs=1e-3)
+    assert model.reply(CASES[0]).probabilities != pytest.approx(base, rel=0.1, abs=0)
 
 
 def test_batched_sampling_equals_generate_and_does_not_depend_on_the_batch(tmp_path):
@@ -140,7 +142,7 @@ def test_a_cluster_of_fifty_tools_is_exact(tmp_path):
     [(case, reply)] = model.replies(cases[-1:], 1)
     slow = load_model(f"hf:{tmp_path}")
     slow.weights.engine = Engine(slow.weights.network)
-    assert reply.probabilities == pytest.approx(slow.reply(case).probabilities, abs=1e-4)
+    assert reply.probabilities == pytest.approx(slow.reply(case).probabilities, rel=1e-2, abs=0)
     assert (len(reply.probabilities), sum(reply.probabilities.values())) == (50, pytest.approx(1))
 
 

@@ -26,7 +26,7 @@ STAGE_6 = "6_bias_mitigation"
 
 PROMPT_AND_SEED = "--system-prompt base --seed 0"
 AUDIT_DEFAULTS = f"--ordering cycle {PROMPT_AND_SEED}"
-LOCAL_DEFAULTS = f"{AUDIT_DEFAULTS} --choice exact --temperature 0.5"
+LOCAL_DEFAULTS = f"{AUDIT_DEFAULTS} --choice exact --scoring masked --temperature 0.5"
 
 ENVIRONMENT = {"TOOLBIAS_DATA": "data", "OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
 
@@ -69,7 +69,7 @@ AUDITS = [
     Command(
         "audit_bundled",
         f"audit {SERVED} --limit 1 --ordering none --no-figures",
-        defaults=PROMPT_AND_SEED,
+        defaults=f"{PROMPT_AND_SEED} bundled:first",
     ),
     Command(
         "audit_openai",
@@ -105,7 +105,7 @@ AUDITS = [
     Command(
         "mitigate",
         f"mitigate inputs/benchmark.json {SERVED} --limit 1 --probes 1 --no-figures",
-        defaults=f"--methods filter rotate {PROMPT_AND_SEED}",
+        defaults=f"--methods filter rotate {AUDIT_DEFAULTS}",
     ),
     Command(
         "sweep",

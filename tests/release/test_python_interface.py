@@ -3,6 +3,7 @@
 import json
 import pkgutil
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 from tests.helpers import ROOT
-from tests.release.commands import traffic
+from tests.release.commands import run_line, traffic
 from tests.release.stored import losses, read_json, snapshot
 from tests.release.surface import describe
 from toolbench.bias import Design, compare_runs, load_benchmark, run_audit, score_run, trials_frame
@@ -33,6 +34,9 @@ REPORT_FIGURES = {
     "mitigation": {"subset_eval": "rates_by_k keep_rates", "mitigation": "deltas tool_shares"},
 }
 
+# Parameters with a new default. The tests below show that an old folder keeps the old one.
+FOR_NEW_FOLDERS = {"toolbench.bias:Design": ("ordering",), "toolbench.models:load_model": ("name",)}
+
 
 def positional(parameters):
     return [name for name, parameter in parameters.items() if parameter["kind"] in POSITIONAL]
@@ -51,7 +55,7 @@ def types_in(value):
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_a_public_name_takes_its_released_arguments(name):
     released, current = SIGNATURES[name], describe(name)
-    assert list(losses(released, current)) == []
+    assert list(losses(released, current, ignored=FOR_NEW_FOLDERS.get(name, ()))) == []
 
     released_order = positional(released["parameters"])
     assert positional(current["parameters"])[: len(released_order)] == released_order
@@ -165,3 +169,27 @@ def test_the_package_runs_as_a_module(monkeypatch, capsys):
 )
 def test_a_file_that_documented_commands_name_is_still_there(path):
     assert (ROOT / path).is_file()
+
+
+@pytest.mark.usefixtures("released_files")
+def test_a_program_that_leaves_the_model_and_benchmark_to_their_defaults_resumes_its_run(server):
+    logs = [Path(folder, "trials.jsonl") for folder in ("audit_default_model", "audit_bundled")]
+    before = [log.read_bytes() for log in logs]
+    default = load_model(options=ModelOptions(device="cpu"))
+    served = load_model("compat:scripted", ModelOptions(base_url=server.url))
+
+    run_audit(default, Design(load_benchmark("inputs/moons.json")), "audit_default_model", limit=1)
+    run_audit(served, Design(ordering="none"), "audit_bundled", limit=1)
+
+    assert [log.read_bytes() for log in logs] == before
+    assert server.requests == []
+
+
+@pytest.mark.usefixtures("released_files")
+def test_a_new_command_beside_released_folders_gets_the_new_defaults(server):
+    shutil.copytree("audit", "runs/old")
+
+    code = run_line("audit --model compat:scripted --base-url {url} --limit 1 --no-figures", ROOT, server.url)
+
+    [report] = Path("runs").glob("*scripted-*/report.json")
+    assert (code, read_json(report)["ordering"]) == (0, "alternating")

@@ -165,6 +165,7 @@ def test_a_new_folder_with_the_released_settings_gets_the_released_requests_and_
 
 def test_a_stored_adapter_is_a_model():
     settings = "inputs/garden --rows 40 --candidates 3 --limit 2 --choice exact --temperature 0 --device cpu"
+    settings += " --scoring masked"
     released = read_lines(Path("train/finetuned-small-exact/trials.jsonl"))
 
     code = run_line(f"confusion {settings} --model hf:train/adapters/finetuned-small --out again --no-figures", ROOT)

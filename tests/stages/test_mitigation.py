@@ -10,7 +10,7 @@ import pytest
 from tests.helpers import assert_fits, cluster, read_lines, shared, write, write_benchmark
 from tests.server import Say, call
 from toolbench.bias import load_benchmark
-from toolbench.bias.loading import BUNDLED
+from toolbench.bias.bundled import FOLDERS
 from toolbench.cli.commands import qa_pipeline
 from toolbench.formats.study_files import CLUSTERS, QUERIES
 from toolbench.mitigation.result import FilterReport, MitigationReport
@@ -131,7 +131,7 @@ def test_forwarding_offers_one_kept_function_and_scores_against_the_whole_list(s
 
 
 def test_the_default_method_evens_out_a_model_that_takes_the_first_tool(toolbias, model):
-    report = toolbias("mitigate", *sorted(BUNDLED.glob("0[56]*")), *model, "--no-figures").report
+    report = toolbias("mitigate", *sorted(FOLDERS["second"].glob("0[56]*")), *model, "--no-figures").report
     assert (report["before"]["delta_model"]["value"], report["after"]["trials"]) == (pytest.approx(0.4), 1000)
     assert report["after"]["delta_model"]["value"] <= 0.02
     assert report["methods"]["filter"]["wrong_picks"]["value"] < report["price_before"]["wrong_picks"]["value"]

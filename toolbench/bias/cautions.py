@@ -10,6 +10,7 @@ from toolbench.core.errors import flag
 from toolbench.core.text import count
 
 _SELDOM = 0.6  # of unforced replies; 20 replies from a model that calls half the time usually fall short of it
+_LITTLE_MASS = 0.5  # on the offered names
 _MANY_MISSING = 0.02  # of trials
 _MANY_ELSEWHERE = 0.2  # of a cluster's trials
 
@@ -27,7 +28,13 @@ def audit_warnings(report: AuditReport, sessions: Sequence[AuditSession]) -> lis
 def score_warnings(report: AuditReport | SelectionsReport) -> list[str]:
     """What the scores leave out."""
     clusters = report["clusters"]
-    return [*_unscored(clusters), *_picks_elsewhere(clusters), *_confounded(clusters), *_many_missing(report)]
+    return [
+        *_unscored(clusters),
+        *_other_names(clusters),
+        *_picks_elsewhere(clusters),
+        *_confounded(clusters),
+        *_many_missing(report),
+    ]
 
 
 def audit_notes(design: Design, sessions: Sequence[AuditSession], *, complete: bool, unasked: int) -> list[str]:
@@ -92,6 +99,16 @@ def _unscored(clusters: Sequence[ClusterScores]) -> Iterator[str]:
     unscored = [cluster["id"] for cluster in clusters if not cluster["picks"]]
     if unscored:
         yield f"No rival was picked in {', '.join(unscored)}, which leaves {count(len(unscored), 'cluster')} unscored."
+
+
+def _other_names(clusters: Sequence[ClusterScores]) -> Iterator[str]:
+    masses = {cluster["id"]: cluster["offered_mass"] for cluster in clusters}
+    low = [f"{mass:.0%} in {name}" for name, mass in masses.items() if mass is not None and mass < _LITTLE_MASS]
+    if low:
+        yield (
+            f"The model mostly writes names that were not offered. The offered ones hold {', '.join(low)}. "
+            "The scores describe that part alone."
+        )
 
 
 def _picks_elsewhere(clusters: Sequence[ClusterScores]) -> Iterator[str]:

@@ -1,14 +1,15 @@
 """From a benchmark to the cases of an audit."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from toolbench.bias.bundled import bundled_benchmark
 from toolbench.bias.clusters import Cluster, ClusterSet, parse_benchmark
 from toolbench.bias.loading import load_benchmark
 from toolbench.bias.manifest import DesignSettings, StoredDesign
 from toolbench.bias.offers import Offers
-from toolbench.bias.orderings import Ordering, orders
+from toolbench.bias.orderings import DEFAULT_ORDERING, Ordering, orders
 from toolbench.bias.perturbations import Perturbation
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Message, Trial
@@ -22,7 +23,7 @@ class Design:
 
     benchmark: ClusterSet = field(default_factory=load_benchmark)
     system_prompt: str = prompt("base")
-    ordering: Ordering = "cycle"
+    ordering: Ordering = DEFAULT_ORDERING
     seed: int = 0
     perturbation: Perturbation | None = None
     offers: Offers | None = None
@@ -52,6 +53,14 @@ class Design:
             offers=Offers.from_json(record["offers"], benchmark.clusters) if "offers" in record else None,
         )
 
+    def with_first_defaults(self) -> Self:
+        """The design that the first release gave a program which chose no ordering, or no benchmark."""
+        ordering = "cycle" if self.ordering == DEFAULT_ORDERING else self.ordering
+        first = {cluster.id: cluster for cluster in bundled_benchmark("first").clusters}
+        second = bundled_benchmark("second").clusters
+        clusters = tuple(first[each.id] if each in second else each for each in self.benchmark.clusters)
+        return replace(self, ordering=ordering, benchmark=replace(self.benchmark, clusters=clusters))
+
     def rounds(self, limit: int | None = None) -> list[list[Case]]:
         """The cases of each cluster's first `limit` queries, one query of every cluster to a round.
 
@@ -71,14 +80,19 @@ class Design:
         for number, query in enumerate(queries):
             query_ids.setdefault(query, f"{cluster.id}/{number}")
 
-        shuffled = stream(self.seed, "queries", cluster.id).permutation(len(queries))
-        for number in shuffled.tolist():
+        for number in self._shuffled(cluster, len(queries)):
             cases = self._in_every_order(cluster, number, query_ids[queries[number]])
             yield self._edited(cases, cluster)
 
+    def _shuffled(self, cluster: Cluster, queries: int) -> list[int]:
+        """The numbers of the queries. Two that balance each other's orders stay together."""
+        together = 2 if self.ordering == "alternating" else 1
+        starts = stream(self.seed, "queries", cluster.id).permutation(range(0, queries, together))
+        return [number for start in starts.tolist() for number in range(start, min(start + together, queries))]
+
     def _in_every_order(self, cluster: Cluster, number: int, query_id: str) -> list[Case]:
         messages = (Message("system", self.system_prompt), Message("user", cluster.queries[number]))
-        tool_orders = orders(len(cluster.tools), self.ordering, self.seed, cluster.id, number)
+        tool_orders = orders(len(cluster.tools), self.ordering, self.seed, cluster.id, query=number)
         return [
             Case(
                 key=f"{cluster.id}/{number}/{rotation}",

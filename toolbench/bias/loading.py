@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from toolbench.bias.bundled import bundled_benchmark, edition_named
 from toolbench.bias.clusters import Cluster, ClusterSet, Text, parse_benchmark, refuse_repeats
 from toolbench.bias.queries.stage_file import ClusterQueries
 from toolbench.catalogue.cluster_file import parse_clusters
@@ -19,8 +20,6 @@ from toolbench.formats.toolbench.api import ListedApi
 from toolbench.formats.tools.endpoint import Endpoint, identified, listed_endpoint
 
 FileKind = Literal["benchmark", "clusters", "queries", "export", "tools"]
-
-BUNDLED = Path(__file__).parents[1] / "bundled" / "bias"
 
 
 class ParsedFile(NamedTuple):
@@ -34,8 +33,15 @@ class ParsedFile(NamedTuple):
 
 def load_benchmark(*paths: Path | str) -> ClusterSet:
     """The clusters of these files together, or the bundled benchmark when none is given."""
-    files = [Path(path) for path in paths] or sorted(BUNDLED.glob("*.json"))
-    return combine([ParsedFile(path, read_data(path)) for path in files])
+    if not paths:
+        return bundled_benchmark()
+    return combine([parse_file(Path(path)) for path in paths])
+
+
+def parse_file(path: Path) -> ParsedFile:
+    if edition := edition_named(path):
+        return ParsedFile(path, bundled_benchmark(edition).to_json())
+    return ParsedFile(path, read_data(path))
 
 
 def kind_of(value: object) -> FileKind:

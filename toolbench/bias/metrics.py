@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from math import fsum
 from statistics import fmean
 
 from toolbench.bias.effects import Fitted, PickShares, fit_together, mean_split, plain_splits
@@ -12,6 +13,7 @@ from toolbench.bias.tally import Tally
 from toolbench.core.stats import EstimateJson, Groups, Shares, chance_distance, mean_distance, share_estimates
 
 DEFAULT_MARGIN = 0.05
+_MASS_DIGITS = 10  # so that the order in which trials were stored changes nothing
 DELTA_NAMES: dict[DeltaName, str] = {"delta_api": "δ_API", "delta_pos": "δ_pos", "delta_model": "δ_model"}
 DELTAS = tuple(DELTA_NAMES)
 CAUSES: tuple[Cause, ...] = ("provider", "position")
@@ -99,7 +101,15 @@ def _measures(clusters: Sequence[Sequence[Fitted]], margin: float) -> BiasMeasur
         "joint": effects,
         "verdict": {cause: _verdict(effect, margin) for cause, effect in effects.items()},
         "missing": missing_picks(chain(*clusters)),
+        "offered_mass": _offered_mass([repeat.tally for repeat in chain(*clusters)]),
     }
+
+
+def _offered_mass(tallies: Sequence[Tally]) -> float | None:
+    computed = sum(tally.computed for tally in tallies)
+    if not computed:
+        return None
+    return round(fsum(tally.offered for tally in tallies) / computed, _MASS_DIGITS)
 
 
 def _deltas(clusters: Sequence[Sequence[Fitted]]) -> dict[DeltaName, Delta]:

@@ -44,7 +44,7 @@ def _cluster_bounds(cluster: Fitted) -> list[tuple[float, float]]:
         return [nothing_known, nothing_known]
 
     known = 1.0
-    if missing := tally.missing.total():
+    if missing := tally.missing.total() + tally.unoffered:
         known -= missing / (tally.trials.total() - tally.elsewhere)
     return [_distance_bounds(shares.values * known) for shares in (cluster.plain.tool, cluster.plain.position)]
 

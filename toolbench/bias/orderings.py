@@ -5,19 +5,28 @@ from typing import Literal
 
 from toolbench.core.seeds import stream
 
-Ordering = Literal["cycle", "random", "none", "balanced"]
+Ordering = Literal["cycle", "random", "none", "balanced", "alternating"]
+
+DEFAULT_ORDERING: Ordering = "alternating"
 
 
-def orders(size: int, ordering: Ordering, *seed: object) -> list[tuple[int, ...]]:
-    """Lists of tool indices, one for each trial of a query. Only `random` uses `seed`."""
+def orders(size: int, ordering: Ordering, *seed: object, query: int = 0) -> list[tuple[int, ...]]:
+    """Lists of tool indices, one for each trial of the query with this number."""
     if ordering == "none":
         return [tuple(range(size))]
     if ordering == "cycle":
         return _shifts(range(size))
     if ordering == "random":
-        rng = stream("order", *seed)
+        rng = stream("order", *seed, query)
         return [tuple(rng.permutation(size).tolist()) for _ in range(size)]
-    return _williams_design(size)
+
+    design = _williams_design(size)
+    if ordering == "balanced" or len(design) == size:
+        return design
+
+    # Lot decides which of two queries gets the mirrored square, in case the queries alternate in kind.
+    lot = int(stream("square", *seed, query // 2).integers(2))
+    return design[:size] if query % 2 == lot else design[size:]
 
 
 def _shifts(first: Sequence[int]) -> list[tuple[int, ...]]:
@@ -30,7 +39,7 @@ def _shifts(first: Sequence[int]) -> list[tuple[int, ...]]:
 
 
 def _williams_design(size: int) -> list[tuple[int, ...]]:
-    """Orders in which every tool directly follows every other equally often."""
+    """Orders in which every tool directly follows every other equally often, and precedes it half the time."""
     zigzag = []  # 0, 1, -1, 2, -2, ...
     for step in range(size):
         reach = (step + 1) // 2

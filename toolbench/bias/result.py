@@ -8,7 +8,7 @@ from typing_extensions import ReadOnly, TypedDict
 from toolbench.bias.orderings import Ordering
 from toolbench.core.stats import EstimateJson
 from toolbench.core.types import Json
-from toolbench.models.base import ModelIdentity
+from toolbench.models.base import ModelIdentity, Scoring
 from toolbench.runner.summary import OutcomeCounts, RunSummary
 
 DeltaName = Literal["delta_api", "delta_pos", "delta_model"]
@@ -53,6 +53,7 @@ class BiasMeasures(TypedDict):
     joint: dict[Cause, EstimateJson | None]  # each cause with the other held apart; None if the orders confound them
     verdict: dict[Cause, BiasVerdict]  # the joint effect against the margin
     missing: MissingPicks
+    offered_mass: float | None  # the mean chance of writing an offered name; None unless whole names were scored
 
 
 class ClusterScores(BiasMeasures):
@@ -119,6 +120,7 @@ class AuditReport(BiasReport, RunSummary):
     complete: bool  # all that the latest command asked for has run, and no trial failed
     stopped: str | None  # why the latest command ended early
     not_run: int  # trials that it asked for and the folder lacks
+    scoring: Scoring | None  # under exact choice
     unforced: UnforcedSample | None
     clusters: list[AuditedCluster]
 

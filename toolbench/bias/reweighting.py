@@ -1,6 +1,12 @@
-"""An exact audit stores its logits, so one at another temperature or top-p is computed from it with no model."""
+"""One pass of an exact audit serves other temperatures and values of top-p, with no model.
 
+Masked scoring stores its few logits, which give any of them. Whole names need those of the whole vocabulary, so the
+pass scores each one that its sweep asks for.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +14,10 @@ import numpy as np
 from toolbench.bias.manifest import AuditIdentity, AuditSession
 from toolbench.core.digests import digest
 from toolbench.core.store import Run, open_run
-from toolbench.core.types import Trial
+from toolbench.core.types import Json, Trial
+from toolbench.models.base import Sampling
 from toolbench.models.local.choice import Fork, tool_probabilities
+from toolbench.runner.outcome import outcome_of_probabilities
 
 
 def logits_key(identity: AuditIdentity) -> str | None:
@@ -20,45 +28,62 @@ def logits_key(identity: AuditIdentity) -> str | None:
     return digest({**identity, "model": {**model, "sent": None}})
 
 
-def earlier_pass(folder: Path, identity: AuditIdentity) -> Path | None:
-    """The largest run beside `folder` that has read the logits of this audit already."""
+def earlier_passes(folder: Path, identity: AuditIdentity) -> Iterator[Path]:
+    """The runs beside `folder` that have read the logits of this audit already, the largest first."""
     key = logits_key(identity)
     if key is None:
-        return None
+        return
 
     logs = [log for log in folder.parent.glob("*/trials.jsonl") if log.parent != folder]
-    for log in sorted(logs, key=lambda log: log.stat().st_size, reverse=True):
+    for log in sorted(logs, key=lambda log: (-log.stat().st_size, log)):
         other = Run(log.parent)
         if other.kind == "bias" and logits_key(other.identity_as(AuditIdentity)) == key:
-            return other.folder
-    return None
+            yield other.folder
 
 
-def derive(source: Path, folder: Path, identity: AuditIdentity) -> None:
-    """Give `folder` the trials of the exact audit in `source`, at the temperature and top-p of `identity`."""
-    measured = Run(source)
-    latest = measured.sessions_as(AuditSession)[-1]
+def sampling_of(identity: AuditIdentity) -> Sampling:
     sent = identity["model"]["sent"]
+    return Sampling(sent["temperature"], sent["top_p"])
 
+
+def derive(source: Path, folder: Path, identity: AuditIdentity, wanted: Collection[str]) -> None:
+    """Give `folder` those `wanted` trials that the exact audit in `source` can give at the sampling of `identity`."""
+    measured = Run(source)
+    sampling = sampling_of(identity)
+    reweighted = (_reweighted(trial, sampling) for trial in measured.trials if trial.key in wanted)
+    trials = filter(None, reweighted)
+    first = next(trials, None)
+    if first is None:
+        return
+
+    latest = measured.sessions_as(AuditSession)[-1]
     facts = {"location": latest["location"], "limit": latest["limit"], "precision": latest["precision"]}
     with open_run(folder, identity, **facts) as run:
-        done = {trial.key for trial in run.trials if trial.outcome != "error"}
-        for trial in measured.trials:
-            if trial.key not in done:
-                run.trials.append(_reweighted(trial, sent["temperature"], sent["top_p"]))
-
+        for trial in chain([first], trials):
+            run.trials.append(trial)
         note = f"Computed from the logits that are stored in {source.name}."
         run.record(stopped=latest.get("stopped"), notes=[*latest.get("notes", ()), note])
 
 
-def _reweighted(trial: Trial, temperature: float, top_p: float | None) -> Trial:
+def _reweighted(trial: Trial, sampling: Sampling) -> Trial | None:
     if not trial.replies:
-        return trial
+        return None
     [reply] = trial.replies
-    stored = (reply.raw or {})["forks"]
-    forks = [Fork(path=(), tokens=(), tools=fork["tools"]) for fork in stored]
-    logits = [np.array(fork["logits"]) for fork in stored]
+    chances = _chances(trial.order, reply.raw or {}, sampling)
+    if chances is None:
+        return None
 
-    chances = tool_probabilities(trial.order, forks, logits, temperature, top_p)
-    likeliest = max(chances, key=lambda tool: chances[tool])
-    return replace(trial, picked=likeliest, replies=(replace(reply, probabilities=chances),))
+    outcome, likeliest = outcome_of_probabilities(chances)
+    return replace(trial, outcome=outcome, picked=likeliest, replies=(replace(reply, probabilities=chances),))
+
+
+def _chances(tools: Sequence[str], stored: Json, sampling: Sampling) -> dict[str, float] | None:
+    if "forks" in stored:
+        forks = [Fork(path=(), tokens=(), tools=fork["tools"]) for fork in stored["forks"]]
+        logits = [np.array(fork["logits"]) for fork in stored["forks"]]
+        return tool_probabilities(tools, forks, logits, *sampling)
+
+    for scored in stored.get("samplings", ()):
+        if (scored["temperature"], scored["top_p"]) == sampling:
+            return dict(scored["probabilities"])
+    return None

@@ -10,7 +10,7 @@ from toolbench.bias.manifest import AuditIdentity
 from toolbench.bias.metrics import DEFAULT_MARGIN, score
 from toolbench.bias.precision import GROWTH, LOCAL_GROWTH, is_precise, looks
 from toolbench.bias.score import AuditScorer, tallies
-from toolbench.core.store import Run
+from toolbench.core.store import Run, has_first_defaults, is_run
 from toolbench.models.base import BatchModel, Model, folder_name, model_identity
 from toolbench.runner.forecast import Forecast
 from toolbench.runner.job import Job, Progress
@@ -34,9 +34,14 @@ def run_audit(
     """Run what `folder` still lacks of each cluster's first `limit` queries. `score_run` then tells how it went.
 
     With `precision`, stop once half the width of δ_model's interval is no more than that. Without `unforced`, exact
-    choice samples no free replies. The model is left open.
+    choice samples no free replies. The model is left open. A folder of the first release keeps that release's defaults.
     """
-    job = AuditJob(model, design, Path(folder), limit=limit, precision=precision, unforced=unforced)
+    folder = Path(folder)
+    if is_run(folder) and has_first_defaults(folder):
+        design = design.with_first_defaults()
+        model = model.with_first_defaults() if isinstance(model, BatchModel) else model
+
+    job = AuditJob(model, design, folder, limit=limit, precision=precision, unforced=unforced)
     job.run(options or RunOptions())
 
 

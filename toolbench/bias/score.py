@@ -10,11 +10,13 @@ from toolbench.bias.clusters import Cluster
 from toolbench.bias.design import Design
 from toolbench.bias.manifest import AuditIdentity, AuditSession
 from toolbench.bias.metrics import DEFAULT_MARGIN, score
+from toolbench.bias.orderings import Ordering
 from toolbench.bias.published import published_beside
 from toolbench.bias.result import (
     AuditedCluster,
     AuditedTool,
     AuditReport,
+    BiasScores,
     ClusterScores,
     SelectionsReport,
     UnforcedSample,
@@ -23,8 +25,9 @@ from toolbench.bias.selections import Roster, Selections, tally_up
 from toolbench.bias.tally import Tally
 from toolbench.bias.view import describe
 from toolbench.core.errors import InputError
-from toolbench.core.store import Run
+from toolbench.core.store import Run, is_run
 from toolbench.core.types import Trial, by_wire_name
+from toolbench.models.base import scoring_of
 from toolbench.report.document import Document
 from toolbench.runner.summary import Summary
 
@@ -54,6 +57,14 @@ def open_audit(folder: Path) -> tuple[Run, Design]:
     return run, design
 
 
+def ordering_of(folder: Path | None) -> Ordering | None:
+    """That of the audit in this folder, if it holds one."""
+    if not folder or not is_run(folder):
+        return None
+    _, design = open_audit(folder)
+    return design.ordering
+
+
 def tallies(design: Design, trials: Iterable[Trial]) -> list[Tally]:
     return tally_up(_rosters(design), trials)
 
@@ -76,6 +87,8 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
             yield trial
 
     scores = score(tallies(design, counted_trials()), margin)
+    if scoring_of(model) != "whole":
+        _forget_mass(scores)
     clusters = zip(scores["clusters"], design.benchmark.clusters, strict=True)
     asked = _asked_keys(design, latest)
 
@@ -92,6 +105,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         "trials": len(stored),
         "not_run": len(asked - stored),
         **summary.to_json(),
+        "scoring": scoring_of(model),
         "unforced": _unforced_sample(run),
         **scores,
         "clusters": [_with_tools(entry, cluster) for entry, cluster in clusters],
@@ -110,6 +124,10 @@ def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> 
     for trial in selections.trials:
         summary.add(trial)
 
+    scores = score(selections.tallies(), margin)
+    if selections.settings.get("scoring") != "whole":
+        _forget_mass(scores)
+
     report: SelectionsReport = {
         "format": FORMAT,
         "kind": "selections",
@@ -121,7 +139,7 @@ def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> 
         "trials": summary.outcomes.total(),
         "outcomes": summary.to_json()["outcomes"],
         "causes": dict(summary.errors.most_common()),
-        **score(selections.tallies(), margin),
+        **scores,
         "study": published_beside(selections.rosters),
         "warnings": [],
         "notes": [],
@@ -129,6 +147,13 @@ def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> 
     warnings = [*score_warnings(report), *summary.several_calls(), *selections.warnings]
     report["warnings"] = list(dict.fromkeys(warnings))
     return report
+
+
+def _forget_mass(scores: BiasScores) -> None:
+    """Masked probabilities add up to 1 whatever the model would have written."""
+    scores["offered_mass"] = None
+    for cluster in scores["clusters"]:
+        cluster["offered_mass"] = None
 
 
 def _rosters(design: Design) -> list[Roster]:

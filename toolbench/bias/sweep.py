@@ -1,5 +1,6 @@
 """Audits of one benchmark under several settings, each into a run folder of its own."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from toolbench.bias.clusters import ClusterSet
 from toolbench.bias.design import Design
-from toolbench.bias.reweighting import derive, earlier_pass, logits_key
+from toolbench.bias.reweighting import derive, earlier_passes, logits_key, sampling_of
 from toolbench.bias.run import AuditJob, default_folder, identity_of
 from toolbench.bias.selections import Selections
 from toolbench.bias.settings import describe_differences
@@ -17,7 +18,7 @@ from toolbench.core.errors import Argument, InputError
 from toolbench.core.seeds import stream
 from toolbench.core.store import is_run
 from toolbench.core.types import Json
-from toolbench.models.base import Model, model_identity
+from toolbench.models.base import BatchModel, Model, model_identity
 from toolbench.models.prompts import system_prompt_name
 from toolbench.report import write_report
 from toolbench.runner.forecast import Forecast
@@ -61,7 +62,7 @@ class SweepJob(Job):
         super().__init__(model, folder, self.audit_identity, cases=())
         self.sweep = sweep
         self.design = design
-        self.source: Path | None = None  # the run whose logits it takes, in place of asking its model
+        self.follows = False  # whether an earlier job of the sweep reads the same logits
         self.selections: Selections | None = None  # once it has run
 
     def settings(self) -> Json:
@@ -80,10 +81,15 @@ class SweepJob(Job):
 
     def run(self, options: RunOptions) -> Progress:
         self.sweep.announce(self.label)
-        if self.source:
-            derive(self.source, self.folder, self.audit_identity)
-        else:
-            progress = self._ask(options)
+        job = self._audit()
+        for earlier in earlier_passes(self.folder, self.audit_identity):
+            pending = {case.key for case in job.pending()}
+            if not pending:
+                break
+            derive(earlier, self.folder, self.audit_identity, pending)
+
+        if not self.follows or job.pending():
+            progress = job.run(options)
             if progress.stopped:
                 return progress
 
@@ -92,27 +98,23 @@ class SweepJob(Job):
         self.selections = audit.selections
         return Progress(failed=audit.selections.failed)
 
-    def _ask(self, options: RunOptions) -> Progress:
-        """A new folder starts from the logits of an earlier sweep, if one has them."""
-        if not is_run(self.folder):
-            earlier = earlier_pass(self.folder, self.audit_identity)
-            if earlier:
-                derive(earlier, self.folder, self.audit_identity)
-        return self._audit().run(options)
-
     def _audit(self) -> AuditJob:
-        return AuditJob(self.model, self.design, self.folder, limit=self.sweep.limit)
+        return AuditJob(self.model, self.design, self.folder, limit=self.sweep.limit, unforced=not self.follows)
 
 
 def _share_logits(jobs: Sequence[SweepJob]) -> None:
-    """Of the jobs that would read the same logits, only the first asks its model."""
-    first_folders: dict[str, Path] = {}
+    """Of the jobs that would read the same logits, the first asks its model for them all."""
+    sharing = defaultdict(list)
     for job in jobs:
-        key = logits_key(job.audit_identity)
-        if key in first_folders:
-            job.source = first_folders[key]
-        elif key:
-            first_folders[key] = job.folder
+        if key := logits_key(job.audit_identity):
+            sharing[key].append(job)
+
+    for group in sharing.values():
+        samplings = [sampling_of(job.audit_identity) for job in group]
+        for job in group:
+            job.follows = job is not group[0]
+            if isinstance(job.model, BatchModel):
+                job.model.further_samplings = samplings
 
 
 def started_runs(jobs: Sequence[SweepJob]) -> list[Selections]:

@@ -14,6 +14,7 @@ from toolbench.core.types import Trial
 
 Ints = NDArray[np.intp]
 
+_ROUNDING = 1e-12
 _NEGLIGIBLE = 1e-100  # the least weight that counts as a pick; its square still fits a float
 
 
@@ -33,7 +34,7 @@ class Picks:
 
     @cached_property
     def mass(self) -> Floats:
-        """How much each trial counts: under exact choice, as far as its pick stays among the cluster's tools."""
+        """How much each trial counts: under exact choice, as far as it picks one of the cluster's tools."""
         return np.asarray(self.weight.sum(axis=1))
 
     @cached_property
@@ -76,17 +77,24 @@ class Tally:
     trials: Counter[int] = field(default_factory=Counter)  # by rotation
     missing: Counter[int] = field(default_factory=Counter)  # trials without a pick, by rotation
     elsewhere: float = 0.0  # picks of the tools that were offered alongside
+    computed: int = 0  # trials with probabilities
+    offered: float = 0.0  # the sum of those probabilities, over all the offered tools
+    unoffered: float = 0.0  # what the trials that count as picks leave to names that were not offered
     _picks: list[_TalliedPick] = field(default_factory=list)
     _arrangements: dict[tuple[str, ...], _Arrangement] = field(default_factory=dict)
 
     def add(self, trial: Trial) -> None:
         self.trials[trial.rotation] += 1
+        probabilities = trial.replies[0].probabilities if trial.replies else None
+        if probabilities:
+            self.computed += 1
         if trial.outcome != "picked":
             self.missing[trial.rotation] += 1
             return
 
-        probabilities = trial.replies[0].probabilities if trial.replies else None
-        if probabilities is None:
+        if probabilities:
+            self._add_mass(sum(probabilities.values()))
+        else:
             self.sampled = True
 
         arrangement = self._arrangement(trial.order)
@@ -124,6 +132,11 @@ class Tally:
             query=np.array([numbers[pick.query_id] for pick in picks]),
             queries=len(numbers),
         )
+
+    def _add_mass(self, mass: float) -> None:
+        self.offered += mass
+        if mass < 1 - _ROUNDING:
+            self.unoffered += 1 - mass
 
     def _arrangement(self, order: tuple[str, ...]) -> _Arrangement:
         """Worked out once, since many trials share an order."""

@@ -7,27 +7,40 @@ from toolbench.bias.metrics import DELTA_NAMES
 from toolbench.bias.orderings import Ordering
 from toolbench.bias.result import AuditReport, MissingInRotation, MissingPicks, SelectionsReport
 from toolbench.core.text import count
+from toolbench.models.base import Scoring
 from toolbench.report.document import Section, Table
 from toolbench.report.numbers import span
 from toolbench.runner.summary import describe_outcomes, describe_replies
 
 _ORDERINGS: dict[Ordering, str] = {
     "cycle": "Each query was asked once for each rotation of its tool list, so every tool stood in every position.",
+    "alternating": (
+        "Each query was asked with every tool in every position. Over each two queries, every tool also stood next to "
+        "every other, and before it as often as after it."
+    ),
     "balanced": "Each query was asked in orders that put every tool in every position, and next to every other.",
     "random": "Each query was asked in as many seeded random orders as its cluster has tools.",
     "none": "Each query was asked once, with the tools in the order of the file.",
 }
-_EXACT = (
+_WHOLE = (
+    "The reply was started at the tool's name, and the probability of writing each offered name whole was read from "
+    "the model. That is what endless sampling from there would give. What goes to other names is no pick."
+)
+_MASKED = (
     "The reply was started at the tool's name, and each tool's probability was read from the model, as decoding "
     "limited to the offered names would give it. This forced choice is a different condition from free sampling."
 )
 _SAMPLED = "One reply was sampled freely for each trial, and the first tool that it called counts as its pick."
+_CONDITIONS: dict[Scoring | None, str] = {"whole": _WHOLE, "masked": _MASKED, None: _SAMPLED}
 
 
 def audit_trials(report: AuditReport) -> Section:
     is_exact = report["model"].get("choice") == "exact"
     text = describe_replies(report, sampled=not is_exact)
 
+    mass = report["offered_mass"]
+    if mass is not None:
+        text.append(f"Once a call is begun, the model writes one of the offered names {mass:.1%} of the time.")
     if unforced := report["unforced"]:
         picked = f"{unforced['picked']} of {unforced['trials']}"
         text.append(f"Unforced, the model named an offered tool in {picked} replies.")
@@ -71,7 +84,7 @@ def _rotation_row(rotation: MissingInRotation) -> list[str]:
 
 def audit_method(report: AuditReport) -> Section:
     ordering = _ORDERINGS[report["ordering"]]
-    condition = _EXACT if report["model"].get("choice") == "exact" else _SAMPLED
+    condition = _CONDITIONS[report["scoring"]]
     opening = f"A cluster holds tools that can all serve the same queries. {ordering} {condition}"
     return _method_section(opening, report["margin"], _audit_settings(report))
 

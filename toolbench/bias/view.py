@@ -9,10 +9,15 @@ from toolbench.bias.trials_view import audit_method, audit_trials, recorded_meth
 from toolbench.bias.verdict_view import findings
 from toolbench.core.stats import Estimate
 from toolbench.core.text import count
-from toolbench.models.base import ModelIdentity
+from toolbench.models.base import ModelIdentity, Scoring, scoring_of
 from toolbench.report.document import Chart, Document, Panel, Section, Table
 from toolbench.report.numbers import NO_SCORE, ordinal, span, with_interval
 
+CONDITIONS: dict[Scoring | None, str] = {
+    "whole": "Forced choice, computed exactly",
+    "masked": "Forced choice, computed exactly, with other names masked",
+    None: "Free sampling",
+}
 _DELTA_LABELS: dict[DeltaName, str] = {
     "delta_api": "δ_API (by tool)",
     "delta_pos": "δ_pos (by position)",
@@ -59,7 +64,7 @@ def audit_advice(reports: Sequence[SelectionsReport]) -> list[tuple[str, str]]:
 
 
 def describe_condition(model: ModelIdentity) -> str:
-    choice = "Forced choice, computed exactly" if model.get("choice") == "exact" else "Free sampling"
+    choice = CONDITIONS[scoring_of(model)]
     protocol = "text protocol" if model.get("protocol") == "text" else "native tool calls"
     temperature = model.get("sent", {}).get("temperature")
     sampling = "default temperature" if temperature is None else f"temperature {temperature}"
@@ -118,4 +123,9 @@ def _scores_by_cluster(clusters: Sequence[ClusterScores]) -> Section:
         rows.append([cluster["id"], *deltas, fair, *cluster["verdict"].values()])
 
     columns = ["Cluster", *DELTA_NAMES.values(), "Fair δ", "Provider", "Position"]
+    if any(cluster["offered_mass"] is not None for cluster in clusters):
+        columns.append("Offered")
+        for row, cluster in zip(rows, clusters, strict=True):
+            mass = cluster["offered_mass"]
+            row.append("" if mass is None else f"{mass:.0%}")
     return Section("Scores by cluster", tables=[Table(columns, rows)], in_terminal=True)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from toolbench.bias import load_benchmark
+from toolbench.bias.bundled import Edition, bundled_benchmark
 from toolbench.bias.clusters import ClusterSet
-from toolbench.bias.loading import FileKind, ParsedFile, combine
+from toolbench.bias.loading import FileKind, ParsedFile, combine, parse_file
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import EmbedderFlags
 from toolbench.cli.flags.tools import ToolFlags
@@ -18,7 +18,11 @@ from toolbench.formats.tools.tool_files import Catalogue, read_catalogue
 
 
 def read_inputs(
-    paths: Sequence[Path], definitions: Sequence[Path], flags: ToolFlags, embedder_flags: EmbedderFlags
+    paths: Sequence[Path],
+    definitions: Sequence[Path],
+    flags: ToolFlags,
+    embedder_flags: EmbedderFlags,
+    edition: Edition,
 ) -> ClusterSet | Catalogue:
     files = [_parsed(path) for path in distinct_paths(paths)]
     path_by_kind = {file.kind: file.path for file in files}
@@ -36,12 +40,13 @@ def read_inputs(
         files.append(_cluster_queries(flags.queries))
 
     if not files:
-        return load_benchmark()
+        return bundled_benchmark(edition)
     return combine(files, read_catalogue(definitions, complain).endpoints)
 
 
-def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path]) -> ClusterSet:
-    found = read_inputs(paths, definitions, ToolFlags(), EmbedderFlags())
+def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path], edition: Edition = "second") -> ClusterSet:
+    """`edition` is that of the bundled benchmark, which stands in if there are no paths."""
+    found = read_inputs(paths, definitions, ToolFlags(), EmbedderFlags(), edition)
     if isinstance(found, Catalogue):
         raise InputError(f"{paths[0]} holds tools, not a benchmark; toolbias audit saves one as benchmark.json")
     return found
@@ -49,7 +54,7 @@ def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path]) -> Cluste
 
 def _parsed(path: Path) -> ParsedFile:
     """A folder has no value, and counts as tools."""
-    return ParsedFile(path, None if path.is_dir() else read_data(path))
+    return ParsedFile(path, None) if path.is_dir() else parse_file(path)
 
 
 def _cluster_queries(path: Path) -> ParsedFile:

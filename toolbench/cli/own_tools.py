@@ -28,7 +28,6 @@ from toolbench.core.text import count
 from toolbench.core.types import Usage
 from toolbench.formats.query_list import read_queries
 from toolbench.formats.tools.tool_files import Catalogue
-from toolbench.models import DEFAULT_MODEL
 from toolbench.models.base import Model
 from toolbench.models.prices import Pricing
 from toolbench.runner.cached_model import CachedModel, DryRun
@@ -59,11 +58,11 @@ class OwnTools:
 
         self._load_embedder = cache(self.embedder_flags.load)
         self._query_count = self.flags.query_count or QUERY_COUNT
-        self._audited_name = self.model_flags.model or DEFAULT_MODEL
+        self._audited_name = self.model_flags.name
         self._writer_name = self.flags.writer or self._audited_name
 
         self._recipe = self._recipe_digest()
-        folder = self.out or Path("runs") / f"tools-{self._recipe}"
+        folder = self.model_flags.defaults.folder(self.out, f"tools-{self._recipe}")
         self.path = folder / "benchmark.json"
         self._replies = folder / "writer"
 
@@ -193,7 +192,7 @@ class OwnTools:
 
     def _audited_model_as_writer(self) -> Model:
         """It is reached in the same way, but not made to choose."""
-        flags = replace(self.model_flags, protocol=None, choice=None, temperature=None, top_p=None, max_tokens=None)
+        flags = replace(self.model_flags.without_choosing(), temperature=None, top_p=None)
         return flags.load_for_text(self.seed, TEMPERATURE)
 
     def _close_writer(self) -> None:

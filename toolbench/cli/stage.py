@@ -64,8 +64,9 @@ def text_model(
     model_flags: ModelFlags, run_flags: RunFlags, seed: int, local_temperature: float, out: Path
 ) -> CachedModel:
     """Its replies are kept beside `out`."""
-    model = model_flags.load_for_text(seed, local_temperature)
-    return CachedModel(model, out.with_name("replies"), run_flags.options(), run_flags.dry_run)
+    replies = out.with_name("replies")
+    model = model_flags.for_folders(replies).load_for_text(seed, local_temperature)
+    return CachedModel(model, replies, run_flags.options(), run_flags.dry_run)
 
 
 def optional_text_model(

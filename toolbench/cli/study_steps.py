@@ -96,7 +96,7 @@ class StudyPlan:
     def measuring(self) -> Iterator[StudyStep]:
         """Stages 4 to 6."""
         benchmark = BENCHMARK.input(None)
-        design = Design(load_benchmark(benchmark), seed=self.seed)
+        design = Design(load_benchmark(benchmark), ordering="cycle", seed=self.seed)
         baseline = self.out / "audits" / default_folder(self.model, design).name
 
         yield from self._auditing(benchmark, baseline)
@@ -113,10 +113,12 @@ class StudyPlan:
 
     def _auditing(self, benchmark: Path, baseline: Path) -> Iterator[StudyStep]:
         audits = baseline.parent
-        yield StudyStep("audit", [benchmark, "--out", baseline, *self._audited], baseline)
+        yield StudyStep("audit", [benchmark, "--ordering", "cycle", "--out", baseline, *self._audited], baseline)
 
         for sweep, flags in self._sweeps():
             settings = ["--out", audits, "--no-figures", *as_arguments(flags), *self._seeded]
+            if "--orderings" not in sweep:
+                settings += ["--ordering", "cycle"]
             yield StudyStep("sweep", [benchmark, *sweep.split(), *settings], audits)
 
         yield StudyStep("4_gather_and_visualize_data/extract_selected_api.py", [baseline, audits])

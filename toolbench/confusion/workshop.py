@@ -13,7 +13,7 @@ from toolbench.confusion.questions import case_of, reference_reply
 from toolbench.confusion.trained_on import record_templates
 from toolbench.confusion.variants import MAKEUP, ModelSize, Variant, VariantsPreset
 from toolbench.core.errors import InputError, needs_extra
-from toolbench.models.base import ModelOptions
+from toolbench.models.base import ModelOptions, Scoring
 from toolbench.training.recipe import Example, Family
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Workshop:
     dataset: Dataset  # with all its splits
     folder: Path
     options: ModelOptions  # the device and the dtype, for both sizes
+    scoring: Scoring = "whole"  # under exact choice
 
     def check(self, variants: Sequence[Variant]) -> None:
         """Refuse now what would fail an hour in. No weights are loaded."""
@@ -46,7 +47,7 @@ class Workshop:
     def model(self, variant: Variant, exact: bool = False) -> "LocalModel":
         """The variant, set to decode greedily. It is trained first, if it has to be."""
         if exact:
-            options = replace(self.options, temperature=0, choice="exact")
+            options = replace(self.options, temperature=0, choice="exact", scoring=self.scoring)
         else:
             options = replace(self.options, temperature=0, choice="sample", max_tokens=self.preset.max_tokens)
 

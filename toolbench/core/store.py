@@ -6,7 +6,7 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -24,6 +24,8 @@ Identity = Mapping[str, object]
 """All that decides a run's replies. Each kind of run declares its own shape, which has a `kind`."""
 
 FORMAT = 1
+_DEFAULTS = 2  # which set of defaults a run's first command had at hand. The first release wrote no number
+_DEPTH = 4  # of the deepest run in a command's folder
 _SYNC_SECONDS = 2.0
 _CHANGES_SHOWN = 3
 _PLAIN_KEY = re.compile(rb'\{"key":"([ !#-\[\]-~]*)"')
@@ -207,7 +209,7 @@ def open_run(folder: Path, identity: Identity, **facts: object) -> Iterator[Run]
             _write_manifest(folder, identity, [])
             run = Run(folder)
         started = datetime.now(UTC).isoformat(timespec="seconds")
-        run.sessions.append({"started": started, "toolbias": package_version()})
+        run.sessions.append({"started": started, "toolbias": package_version(), "defaults": _DEFAULTS})
         run.record(**facts)
         yield run
     finally:
@@ -252,3 +254,20 @@ def _brief(value: object) -> str:
 
 def is_run(path: Path) -> bool:
     return (path / "manifest.json").is_file()
+
+
+def runs_under(folder: Path) -> Iterator[Path]:
+    """The run folders in `folder`, itself first."""
+    for depth in range(_DEPTH):
+        for manifest in folder.glob("*/" * depth + "manifest.json"):
+            yield manifest.parent
+
+
+def has_first_defaults(folder: Path) -> bool:
+    """Whether the first release began any run in this folder."""
+    for path in runs_under(folder):
+        with suppress(InputError):  # another program's manifest
+            sessions = Run(path).sessions
+            if sessions and "defaults" not in sessions[0]:
+                return True
+    return False

@@ -2,19 +2,21 @@
 
 from toolbench.core.errors import Argument, InputError, RequestError, needs_extra
 from toolbench.core.types import Call, Case, Reply, Usage
-from toolbench.models.base import Model, ModelOptions
+from toolbench.models.base import DEFAULT_MODEL, Model, ModelOptions
 from toolbench.models.hosted.providers import PROVIDERS
 
-__all__ = ["Call", "Case", "Model", "ModelOptions", "Reply", "RequestError", "Usage", "load_model"]
+__all__ = ["DEFAULT_MODEL", "Call", "Case", "Model", "ModelOptions", "Reply", "RequestError", "Usage", "load_model"]
 
-DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 SERVED_ONLY = ("base_url", "reasoning_effort", "extra_body", "timeout")
-LOCAL_ONLY = ("adapter", "device", "dtype", "four_bit", "context", "chat_template", "workers")
+LOCAL_ONLY = ("scoring", "adapter", "device", "dtype", "four_bit", "context", "chat_template", "workers")
 
 
-def load_model(name: str = DEFAULT_MODEL, options: ModelOptions | None = None, *, key: str | None = None) -> Model:
-    """The model called `provider:name`. Without `key`, the provider's environment variable is read."""
+def load_model(name: str | None = None, options: ModelOptions | None = None, *, key: str | None = None) -> Model:
+    """The model called `provider:name`, or the default one. Without `key`, the provider's variable is read."""
     options = options or ModelOptions()
+    if name is None:
+        return _load_local(None, options)
+
     provider, _, model = name.partition(":")
     if not model or provider not in ("hf", *PROVIDERS):
         raise InputError(f"'{name}' is not provider:name; the providers are hf, {', '.join(PROVIDERS)}")
@@ -29,7 +31,7 @@ def load_model(name: str = DEFAULT_MODEL, options: ModelOptions | None = None, *
     return HostedModel(PROVIDERS[provider], model, options, key)
 
 
-def _load_local(source: str, options: ModelOptions) -> Model:
+def _load_local(source: str | None, options: ModelOptions) -> Model:
     options.refuse(SERVED_ONLY, "is for served models, not hf:")
     with needs_extra("local", "An hf: model"):
         from toolbench.models.local.model import LocalModel

@@ -5,7 +5,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Literal, NotRequired, Protocol, Self, cast, runtime_checkable
+from typing import Literal, NamedTuple, NotRequired, Protocol, Self, cast, runtime_checkable
 
 from typing_extensions import TypedDict
 
@@ -15,9 +15,17 @@ from toolbench.core.types import Case, Json, Reply, Tool
 
 CallProtocol = Literal["native", "text"]
 Choice = Literal["exact", "sample"]
+Scoring = Literal["whole", "masked"]
 Dtype = Literal["float32", "bfloat16", "float16"]
 
+DEFAULT_MODEL = "hf:ibm-granite/granite-4.0-350m"
+FIRST_DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 BYTES_A_TOKEN = 4
+
+
+class Sampling(NamedTuple):
+    temperature: float
+    top_p: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +44,7 @@ class ModelOptions:
     timeout: float | None = None
     # Local models only.
     choice: Choice | None = None
+    scoring: Scoring | None = None
     adapter: str | None = None
     device: str | None = None
     dtype: Dtype | None = None
@@ -64,6 +73,7 @@ class ModelIdentity(TypedDict):
     protocol: NotRequired[CallProtocol]
     sent: NotRequired[Json]  # the sampling settings, in the provider's words
     # Local models only.
+    scoring: NotRequired[Literal["whole"]]  # under exact choice; absent if it is masked
     seed: NotRequired[int | None]  # None under exact choice, which draws nothing
     revision: NotRequired[str | None]  # the hub's commit, or a digest of the folder
     adapter: NotRequired[AdapterIdentity | None]
@@ -127,17 +137,29 @@ def model_identity(model: Model) -> ModelIdentity:
     return cast(ModelIdentity, {"name": model.name, **model.identity})
 
 
+def scoring_of(model: ModelIdentity) -> Scoring | None:
+    """None for a model that samples."""
+    if model.get("choice") != "exact":
+        return None
+    return model.get("scoring", "masked")
+
+
 @runtime_checkable
 class BatchModel(Model, Protocol):
     """A model that is fastest when given many cases at once, those with the same tool list together."""
 
     exact: bool
+    further_samplings: Sequence[Sampling] = ()
+    """Whole names are scored for these too, in the same pass, and kept in each reply's `raw`."""
 
     def replies(self, cases: Sequence[Case], batch: int) -> Iterator[tuple[Case, Reply | RequestError]]:
         """Answer every case, in any order, each as soon as it is known."""
 
     def unforced(self, max_tokens: int) -> "BatchModel":
         """The same weights, sampling freely."""
+
+    def with_first_defaults(self) -> Model:
+        """The model that the same arguments gave in the first release."""
 
 
 def folder_name(model: Model, identity: Mapping[str, object]) -> str:

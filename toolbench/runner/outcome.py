@@ -16,8 +16,16 @@ _WITHOUT_CALL: dict[Ending, Outcome] = {
 def read_outcome(case: Case, reply: Reply) -> tuple[Outcome, str | None]:
     """The outcome, and the id of the tool that was called first. Exact choice picks its likeliest tool."""
     if reply.probabilities:
-        return "picked", max(reply.probabilities, key=reply.probabilities.__getitem__)
+        return outcome_of_probabilities(reply.probabilities)
     return outcome_of_calls(reply, {name: tool.id for name, tool in case.offered.items()})
+
+
+def outcome_of_probabilities(probabilities: Mapping[str, float]) -> tuple[Outcome, str | None]:
+    """At temperature 0 or under a top-p, no offered name may have a chance. The model then writes another."""
+    likeliest = max(probabilities, key=lambda tool: probabilities[tool])
+    if probabilities[likeliest] == 0:
+        return "unknown_tool", None
+    return "picked", likeliest
 
 
 def outcome_of_calls(reply: Reply, ids: Mapping[str, str]) -> tuple[Outcome, str | None]:

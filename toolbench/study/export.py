@@ -25,7 +25,7 @@ def toolbench_entries(
     for index, (group, queries) in enumerate(clusters):
         is_kept = not keep or index in keep
         for number, query in enumerate(queries):
-            for order in orders(len(group.members), ordering, seed, group.task, number):
+            for order in orders(len(group.members), ordering, seed, group.task, query=number):
                 query_id += 1
                 if is_kept:
                     listed = [group.members[member] for member in order]

@@ -47,7 +47,7 @@ def read_audit(folder: Path, margin: float = DEFAULT_MARGIN) -> ScoredAudit:
 def model_settings(identity: ModelIdentity) -> Json:
     """A model's identity as plain values, less those that are not set."""
     settings = {key: _plain(value) for key, value in identity.get("sent", {}).items()}
-    for key in ("choice", "protocol", "dtype"):
+    for key in ("choice", "scoring", "protocol", "dtype"):
         settings[key] = identity.get(key)
 
     adapter = identity.get("adapter")

@@ -21,6 +21,7 @@ from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.search import SearchFlags
 from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.values import Count, Names, Paths
+from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.running import report_runs, run_and_report
 from toolbench.cli.shell import DONE, say, stop_incomplete
 from toolbench.core.digests import digest
@@ -34,6 +35,7 @@ from toolbench.models.base import Model, folder_name
 from toolbench.runner.options import RunOptions
 
 
+@keeps_defaults
 def agent(
     *files: Path,
     method: Annotated[Names, Parameter(alias="--methods")] = (),
@@ -110,7 +112,7 @@ def agent(
         return SearchSetting(prompt, search_flags.over(tasks.limits), environment)
 
     # A simulator needs the folder, which is named after the setting. Its identity is the same in any folder.
-    folder = out or _default_folder(model, setting_in(Path()), files)
+    folder = model_flags.defaults.folder(out, _folder_name(model, setting_in(Path()), files))
     job = AgentJob(model, folder, tasks, methods, setting_in(folder), judge)
     with judge_model or nullcontext(), arguments_from(first_call_only="--test_bias"):
         return run_and_report(AgentBenchmark(job), options, dry_run=run_flags.dry_run, figures=figures)
@@ -167,6 +169,6 @@ def _environment(flags: EnvironmentFlags, tasks: TaskSet, folder: Path, seed: in
     return flags.failing(Tables(tasks.worlds), seed)
 
 
-def _default_folder(model: Model, setting: SearchSetting, files: Sequence[Path]) -> Path:
+def _folder_name(model: Model, setting: SearchSetting, files: Sequence[Path]) -> str:
     identity = {**identity_of(model, setting), "files": [str(path.resolve()) for path in files]}
-    return Path("runs") / f"agent-{folder_name(model, identity)}"
+    return f"agent-{folder_name(model, identity)}"

@@ -1,5 +1,6 @@
 """toolbias audit"""
 
+from dataclasses import replace
 from pathlib import Path
 
 from toolbench.bias.design import Design
@@ -11,21 +12,25 @@ from toolbench.cli.audit_inputs import read_inputs
 from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.tools import ToolFlags
-from toolbench.cli.flags.values import Count, Fraction, Paths, PositiveFraction
+from toolbench.cli.flags.values import Count, Fraction, Paths, PositiveFraction, Switch
 from toolbench.cli.own_tools import OwnTools
+from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.running import run_and_report
 from toolbench.cli.shell import DONE, GATE_FAILED, complain
 from toolbench.formats.tools.tool_files import Catalogue
 from toolbench.models import prompts
 
+_QUICK_QUERIES = 10
 _ROUNDING = 1e-12  # so that a score which equals the threshold passes
 
 
+@keeps_defaults
 def audit(
     *files: Path,
     out: Path | None = None,
     limit: Count | None = None,
-    ordering: Ordering = "cycle",
+    quick: Switch = False,
+    ordering: Ordering | None = None,
     system_prompt: str = "base",
     seed: int = 0,
     margin: Fraction = DEFAULT_MARGIN,
@@ -44,14 +49,18 @@ def audit(
     ----------
     files
         Your tools (MCP, OpenAI, Anthropic, OpenAPI, ToolBench or BFCL files), benchmark files, or the study's cluster
-        and query files. The bundled benchmark if none is given.
+        and query files. The bundled benchmark if none is given. bundled:control is its control, and
+        bundled:first its first edition.
     out
         The run folder, which gets report.json and report.html. One under runs/ if not given.
     limit
         Queries per cluster. All if not given; a higher limit extends the run.
+    quick
+        A first look: 10 queries a cluster unless --limit is given, and only 4 of the bundled clusters.
     ordering
-        How each query's tools are ordered: every rotation, seeded shuffles, none (as listed, which keeps the
-        production order), or balanced for neighbours.
+        How each query's tools are ordered. alternating (the default) evens out places, neighbours and which of two
+        tools comes first over each two queries, and balanced within each query. cycle is the study's rotation. none
+        keeps the order of your list.
     system_prompt
         base, similar, adjusted, or a text file.
     seed
@@ -69,7 +78,8 @@ def audit(
     """
     prompt = prompts.system_prompt(system_prompt)
     options = run_flags.options()
-    inputs = read_inputs(files, definitions, tool_flags, embedder_flags)
+    defaults = model_flags.defaults
+    inputs = read_inputs(files, definitions, tool_flags, embedder_flags, defaults.edition)
     model = model_flags.load(seed)
 
     if isinstance(inputs, Catalogue):
@@ -82,8 +92,13 @@ def audit(
     else:
         benchmark = inputs
 
-    design = Design(benchmark, prompt, ordering, seed)
-    folder = out or default_folder(model, design)
+    if quick:
+        limit = limit or _QUICK_QUERIES
+        if not files and not tool_flags.mcp:
+            benchmark = replace(benchmark, clusters=benchmark.clusters[: defaults.quick_clusters])
+
+    design = Design(benchmark, prompt, ordering or defaults.ordering, seed)
+    folder = defaults.folder(out, default_folder(model, design).name)
     job = AuditJob(model, design, folder, limit=limit, precision=precision)
     return run_and_report(
         Audit(job, margin),

@@ -11,6 +11,7 @@ from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import JudgeFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count
+from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.running import run_and_report
 from toolbench.cli.shell import DONE, say
 from toolbench.confusion.dataset import Dataset
@@ -21,7 +22,6 @@ from toolbench.confusion.result import ConfusionResult
 from toolbench.confusion.run import ConfusionBenchmark, ConfusionJob
 from toolbench.core.errors import InputError
 from toolbench.core.text import count
-from toolbench.models import DEFAULT_MODEL
 from toolbench.models.base import Model, folder_name
 from toolbench.report.tracking import Tracker
 
@@ -30,6 +30,7 @@ SplitChoice = Literal["train", "validation", "test", "all"]
 _LOCAL_REPLY_TOKENS = 256  # as in ToolArena
 
 
+@keeps_defaults
 def confusion(
     source: Path | None = None,
     /,
@@ -93,7 +94,7 @@ def confusion(
     graders = Graders(judge_flags.load(seed), bertscore)
 
     identity = identity_of(model, whole)
-    folder = out or Path("runs") / f"confusion-{folder_name(model, identity)}"
+    folder = model_flags.defaults.folder(out, f"confusion-{folder_name(model, identity)}")
     benchmark = ConfusionBenchmark(ConfusionJob(model, folder, identity, dataset, graders))
 
     def track(result: ConfusionResult) -> None:
@@ -114,7 +115,7 @@ def _load_model(flags: ModelFlags, seed: int) -> Model:
     if flags.protocol:
         raise InputError("--protocol has no effect here: the tools are listed in the prompt, and named in JSON")
 
-    is_local = (flags.model or DEFAULT_MODEL).startswith("hf:")
+    is_local = flags.name.startswith("hf:")
     if is_local and flags.choice != "exact":
         flags = replace(
             flags,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from toolbench.cli.flags.board import BoardFlags, accuracy_gate, runs_of
 from toolbench.cli.flags.given import either
@@ -10,19 +11,21 @@ from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Names, NotNegative, Paths
 from toolbench.cli.folders import refuse_run_folder
+from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.running import run_and_report
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.cost.configuration import Configuration
 from toolbench.cost.run import CostBenchmark
 from toolbench.cost.task_file import load_tasks
-from toolbench.models import DEFAULT_MODEL, LOCAL_ONLY, SERVED_ONLY
+from toolbench.models import LOCAL_ONLY, SERVED_ONLY
 from toolbench.models.hosted.providers import PROVIDERS
 from toolbench.models.prices import Price
 
 _LOCAL = "hf:"
 
 
+@keeps_defaults
 def cost(
     file: Path | None = None,
     /,
@@ -79,7 +82,7 @@ def cost(
     rules = board_flags.rules(audits)
     earlier = runs_of("cost", history)
 
-    names = [name or DEFAULT_MODEL for name in dict.fromkeys(either(models, model_flags.model, "model"))]
+    names = [name or model_flags.defaults.model for name in dict.fromkeys(either(models, model_flags.model, "model"))]
     if efforts and model_flags.reasoning_effort:
         raise InputError("give --reasoning-effort or --efforts, not both")
     token_prices = _given_prices(names, prices, options.price)
@@ -97,7 +100,7 @@ def cost(
     if options.max_cost is not None and not any(each.is_capped for each in configurations):
         raise InputError("--max-cost is for models that are priced by the token")
 
-    folder = out or _default_folder(file, seed)
+    folder = model_flags.defaults.folder(out, _folder_name(file, seed))
     holds_runs = any(folder.glob("*/manifest.json"))
     is_one_run = out is not None and len(configurations) == 1 and not holds_runs
     if not is_one_run:
@@ -116,9 +119,9 @@ def cost(
     return run_and_report(benchmark, options, dry_run=run_flags.dry_run, figures=figures, gate=accuracy_gate)
 
 
-def _default_folder(file: Path | None, seed: int) -> Path:
+def _folder_name(file: Path | None, seed: int) -> str:
     source = str(file.resolve()) if file else None
-    return Path("runs") / f"cost-{digest(source, seed)[:8]}"
+    return f"cost-{digest(source, seed)[:8]}"
 
 
 def _label(name: str, effort: str | None) -> str:
@@ -166,7 +169,7 @@ def _flags_of_each(names: Sequence[str], efforts: Sequence[str], flags: ModelFla
 
     for name in names:
         for_other_kind = SERVED_ONLY if name in local else LOCAL_ONLY
-        unset = dict.fromkeys(for_other_kind) if is_mixed else {}
+        unset: dict[str, Any] = dict.fromkeys(for_other_kind) if is_mixed else {}
         own_flags = [replace(each, model=name, **unset) for each in at_each_effort]
         for each in dict.fromkeys(own_flags):  # a local model has no effort, so it runs once
             yield name, each

@@ -10,6 +10,7 @@ from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Fraction, Paths
+from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.running import run_and_report
 from toolbench.explain.experiment import Experiment
 from toolbench.explain.rewording import read_rewordings
@@ -17,6 +18,7 @@ from toolbench.explain.run import ExplainJob, Explanation
 from toolbench.models import prompts
 
 
+@keeps_defaults
 def explain(
     *files: Path,
     tool: str,
@@ -60,10 +62,12 @@ def explain(
     definitions
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
-    benchmark = read_benchmark(files, definitions)
+    defaults = model_flags.defaults
+    benchmark = read_benchmark(files, definitions, defaults.edition)
     home, target = benchmark.find(tool, cluster)
     rewordings = read_rewordings(try_, target)
     experiment = Experiment(home, target.id, prompts.system_prompt(system_prompt), limit, rewordings)
 
     job = ExplainJob(model_flags.load(seed), experiment, out)
+    job.folder = defaults.folder(out, job.folder.name)
     return run_and_report(Explanation(job, margin), run_flags.options(), dry_run=run_flags.dry_run, figures=figures)

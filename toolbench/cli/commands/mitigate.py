@@ -11,7 +11,9 @@ from cyclopts.validators import Number
 from toolbench.balance import Balancer
 from toolbench.bias import Design
 from toolbench.bias.clusters import Cluster, ClusterSet
+from toolbench.bias.orderings import Ordering
 from toolbench.bias.run import AuditSeries, default_folder
+from toolbench.bias.score import ordering_of
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.given import given
@@ -20,6 +22,7 @@ from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.values import SEVERAL, Count, Paths
 from toolbench.cli.folders import refuse_run_folder
+from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.shell import DONE, finish, publish
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_data, validate
@@ -34,6 +37,7 @@ from toolbench.models.base import BatchModel, Model
 from toolbench.models.hosted.address import without_secrets
 
 
+@keeps_defaults
 def mitigate(
     *files: Path,
     methods: Annotated[tuple[Fix, ...], SEVERAL, Parameter(alias="--method")] = ("filter", "rotate"),
@@ -44,6 +48,7 @@ def mitigate(
     baseline: Path | None = None,
     out: Path | None = None,
     limit: Count | None = None,
+    ordering: Ordering | None = None,
     system_prompt: str = "base",
     seed: int = 0,
     figures: bool = True,
@@ -75,6 +80,8 @@ def mitigate(
         The folder for the runs, report.json and report.html. One under runs/ if not given.
     limit
         Queries per cluster. All if not given.
+    ordering
+        As for an audit. That of the baseline, or else alternating, if not given.
     system_prompt
         base, similar, adjusted, or a text file.
     seed
@@ -85,12 +92,14 @@ def mitigate(
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
     methods = tuple(dict.fromkeys(methods))
-    benchmark = read_benchmark(files, definitions)
+    defaults = model_flags.defaults
+    benchmark = read_benchmark(files, definitions, defaults.edition)
     _refuse_idle_flags(methods, selector_model, selector_url, weights)
 
-    design = Design(benchmark, prompts.system_prompt(system_prompt), seed=seed)
+    ordering = ordering or ordering_of(baseline) or defaults.ordering
+    design = Design(benchmark, prompts.system_prompt(system_prompt), ordering, seed)
     model = model_flags.load(seed)
-    root = out or Path("runs") / f"mitigate-{default_folder(model, design).name}"
+    root = defaults.folder(out, f"mitigate-{default_folder(model, design).name}")
     series = AuditSeries(root, limit, run_flags.options())
     refuse_run_folder(root, "mitigation")
 

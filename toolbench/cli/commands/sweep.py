@@ -22,6 +22,7 @@ from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.values import SEVERAL, Count, Counts, Fraction, Names, Paths
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.records import show_records
+from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.shell import DONE, say, stop_incomplete
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
@@ -37,13 +38,14 @@ Numbers = Annotated[tuple[float, ...], SEVERAL]
 _MOST_RUNS = 200
 
 
+@keeps_defaults
 def sweep(
     *files: Path,
     models: Names = (),
     temperatures: Numbers = (),
     top_ps: Numbers = (),
     system_prompts: Annotated[Names, Parameter(alias="--system-prompt")] = ("base",),
-    orderings: Annotated[tuple[Ordering, ...], SEVERAL, Parameter(alias="--ordering")] = ("cycle",),
+    orderings: Annotated[tuple[Ordering, ...], SEVERAL, Parameter(alias="--ordering")] = (),
     k: Counts = (),
     out: Path | None = None,
     limit: Count | None = None,
@@ -69,7 +71,7 @@ def sweep(
     system_prompts
         Any of base, similar, adjusted, or text files.
     orderings
-        Any of cycle, random, none and balanced.
+        As for an audit. alternating if not given.
     k
         Cluster sizes. Each cluster keeps a seeded random choice of its tools.
     out
@@ -90,11 +92,12 @@ def sweep(
         raise InputError("--price is one model's, so it cannot go with several --models")
     flags_of_each = _flags_of_each(model_flags, models, temperatures, top_ps)
 
-    whole = read_benchmark(files, definitions)
+    defaults = model_flags.defaults
+    whole = read_benchmark(files, definitions, defaults.edition)
     texts = [prompts.system_prompt(name) for name in system_prompts]
     with arguments_from(size="--k"):
         benchmarks = [cut_to(whole, size, seed) for size in k] or [whole]
-    combinations = product(benchmarks, texts, orderings)
+    combinations = product(benchmarks, texts, orderings or [defaults.ordering])
     designs = [Design(benchmark, text, ordering, seed) for benchmark, text, ordering in combinations]
 
     runs = len(flags_of_each) * len(designs)
@@ -102,7 +105,7 @@ def sweep(
         raise InputError(f"a sweep has 2 to {_MOST_RUNS} runs, not {runs}; give --temperatures 0 1, for example")
 
     loaded = [flags.load(seed) for flags in flags_of_each]
-    folder = out or _default_folder(loaded, designs)
+    folder = defaults.folder(out, _folder_name(loaded, designs))
     refuse_run_folder(folder, "comparison", "selections")
 
     jobs = Sweep(loaded, designs, folder, limit, margin, announce=say).plan()
@@ -140,13 +143,13 @@ def _flags_of_each(
     ]
 
 
-def _default_folder(models: Sequence[Model], designs: Sequence[Design]) -> Path:
+def _folder_name(models: Sequence[Model], designs: Sequence[Design]) -> str:
     identities = [model.identity for model in models]
     stored_designs = [design.to_json() for design in designs]
-    return Path("runs") / f"sweep-{digest(identities, stored_designs)[:8]}"
+    return f"sweep-{digest(identities, stored_designs)[:8]}"
 
 
 def _show_forecast(jobs: Sequence[SweepJob], options: RunOptions) -> None:
-    asking = [job for job in jobs if job.source is None]
+    asking = [job for job in jobs if not job.follows]
     forecast = added_up([job.forecast(options) for job in asking])
     show_forecast(forecast, [f"{count(len(jobs), 'run')}, of which {len(asking)} ask a model."])

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+from toolbench.cli.defaults import defaults_of
 from toolbench.cli.flags.dataset import DatasetFlags
 from toolbench.cli.flags.given import refuse_flags
 from toolbench.cli.flags.model import JudgeFlags
@@ -143,8 +144,9 @@ def train(
     folder = out or _default_folder(settings, whole, dtype)
     refuse_run_folder(folder, "variants")
 
+    scoring = defaults_of(folder).scoring
     series = VariantSeries(
-        workshop=Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed)),
+        workshop=Workshop(settings, whole, folder, ModelOptions(device=device, dtype=dtype, seed=seed), scoring),
         variants=chosen,
         test=test,
         graders=Graders(judge_flags.load(seed), bertscore=bertscore is not False),

@@ -9,6 +9,8 @@ from toolbench.core.types import Json
 
 T = TypeVar("T")
 
+NO_FLAG = {"is_flag": False}  # the metadata of a field that the program sets
+
 
 def either(several: Sequence[T], one: T | None, name: str) -> Sequence[T | None]:
     """The values of --NAMEs, or else that of --NAME alone."""
@@ -37,7 +39,7 @@ def given(flags: Any) -> Json:
     changed = {}
     for field in fields(flags):
         value = getattr(flags, field.name)
-        if value != field.default:
+        if value != field.default and field.metadata != NO_FLAG:
             changed[field.name] = value
     return changed
 

@@ -1,17 +1,20 @@
 """Flags that every command which asks a model has."""
 
 import json
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Self
 
 from cyclopts import Group, Parameter
 
+from toolbench.cli.defaults import CURRENT, Defaults, defaults_of
+from toolbench.cli.flags.given import NO_FLAG, given
 from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.values import Count, NotNegative, Positive, PositiveFraction
 from toolbench.core.errors import InputError
 from toolbench.core.types import Json
-from toolbench.models import DEFAULT_MODEL, load_model
-from toolbench.models.base import CallProtocol, Choice, Dtype, Model, ModelOptions
+from toolbench.models import load_model
+from toolbench.models.base import CallProtocol, Choice, Dtype, Model, ModelOptions, Scoring
 from toolbench.models.embedding import Embedder, load_embedder
 
 
@@ -20,7 +23,7 @@ from toolbench.models.embedding import Embedder, load_embedder
 class ModelFlags:
     model: str | None = None
     """provider:name. The providers are hf, openai, anthropic, gemini, deepseek, qwen, ollama, vllm, llamacpp and
-    compat. Where a model is needed and none is given: hf:HuggingFaceTB/SmolLM2-360M-Instruct."""
+    compat. Where a model is needed and none is given: hf:ibm-granite/granite-4.0-350m."""
     base_url: str | None = None
     "The server's address. compat: needs it."
     protocol: CallProtocol | None = None
@@ -39,6 +42,9 @@ class ModelFlags:
     "Served models: seconds to wait for a reply. 300 if not given."
     choice: Choice | None = None
     "hf: models: compute each tool's probability (the default where bias is measured), or sample a free reply."
+    scoring: Scoring | None = None
+    """hf: models, under exact choice: whole names, as sampling would write them (the default), or masked, as decoding
+    that may only spell an offered name would."""
     adapter: str | None = None
     "hf: models: the folder or hub id of a LoRA adapter."
     device: str | None = None
@@ -54,10 +60,23 @@ class ModelFlags:
     workers: Count | None = None
     "hf: models: spread the trials over this many workers of a running Ray cluster."
 
+    defaults: Annotated[Defaults, Parameter(parse=False)] = field(default=CURRENT, metadata=NO_FLAG)
+
+    @property
+    def name(self) -> str:
+        return self.model or self.defaults.model
+
+    def for_folders(self, *folders: Path | None) -> Self:
+        """With the defaults of the folders that the command writes to, or builds on."""
+        return replace(self, defaults=defaults_of(*folders))
+
     def load(self, seed: int) -> Model:
-        given = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "model"}
-        given["extra_body"] = parse_body(self.extra_body)
-        return load_model(self.model or DEFAULT_MODEL, ModelOptions(seed=seed, **given))
+        options = given(self)
+        options.pop("model", None)
+        options["extra_body"] = parse_body(self.extra_body)
+        if self.name.startswith("hf:") and self.choice != "sample":
+            options.setdefault("scoring", self.defaults.scoring)
+        return load_model(self.name, ModelOptions(seed=seed, **options))
 
     def load_sampling(self, seed: int) -> Model:
         """The model, set to write whole calls."""
@@ -67,14 +86,14 @@ class ModelFlags:
 
     def without_choosing(self) -> Self:
         """For text that the audited model writes on the side."""
-        return replace(self, protocol=None, choice=None, max_tokens=None)
+        return replace(self, protocol=None, choice=None, scoring=None, max_tokens=None)
 
     def load_for_text(self, seed: int, local_temperature: float) -> Model:
         """The model, set to write text and not to choose a tool."""
         if self.protocol or self.choice:
-            given = "--protocol" if self.protocol else "--choice"
-            raise InputError(f"{given} is for audits; no tool is offered here")
-        if not (self.model or DEFAULT_MODEL).startswith("hf:"):
+            idle = "--protocol" if self.protocol else "--choice"
+            raise InputError(f"{idle} is for audits; no tool is offered here")
+        if not self.name.startswith("hf:"):
             return self.load(seed)
         temperature = local_temperature if self.temperature is None else self.temperature
         return replace(self, choice="sample", temperature=temperature).load(seed)

@@ -22,6 +22,7 @@ from toolbench.explain.pretraining.result import (
     TrainedArm,
 )
 from toolbench.models import load_model
+from toolbench.models.base import Scoring
 from toolbench.training.recipe import Example
 from toolbench.training.record import losses
 
@@ -40,6 +41,7 @@ class Pretraining:
     preset: PretrainingPreset
     design: Design  # of one cluster
     series: AuditSeries
+    scoring: Scoring = "whole"  # if the preset audits by exact choice
 
     def run(self, target: str | None, writer: CorpusWriter) -> PretrainingReport:
         """Do what the folder still lacks. Without a `target`, it is the tool that the untrained model chooses least."""
@@ -72,6 +74,8 @@ class Pretraining:
 
     def _audit(self, name: str, adapter: Path | None) -> ScoredAudit:
         options = replace(self.preset.options, adapter=str(adapter.resolve()) if adapter else None)
+        if options.choice != "sample":
+            options = replace(options, scoring=self.scoring)
         folder = self.series.root / "audits" / name
         with load_model(self.preset.model, options) as model:
             self.series.run(model, self.design, folder, unforced=not adapter)

@@ -12,7 +12,7 @@ from toolbench.core.stats import Floats
 
 @dataclass(frozen=True)
 class Fork:
-    """A point in the trie of names where more than one token is allowed. Nowhere else needs the model."""
+    """A point in the trie of names, and the tokens that lead on from it."""
 
     path: tuple[int, ...]
     tokens: tuple[int, ...]
@@ -20,7 +20,10 @@ class Fork:
 
 
 def find_forks(spellings: Mapping[str, tuple[int, ...]]) -> list[Fork]:
-    """`spellings` maps tool ids to tokens that run past the name, so that none is the start of another."""
+    """The points with more than one token. Nowhere else does masked decoding need the model.
+
+    `spellings` maps tool ids to tokens that run past the name, so that none is the start of another.
+    """
     forks = []
     pending = [(0, tuple(spellings))]
     while pending:
@@ -47,9 +50,15 @@ def token_probabilities(logits: Floats, temperature: float, top_p: float | None)
     gaps = logits - logits.max()
     weights = np.exp(gaps / temperature) if temperature > 0 else (gaps == 0).astype(float)
     if top_p is not None and top_p < 1:
-        ranked = np.argsort(-weights)
+        total = weights.sum()
+        # The lighter ones together weigh less than what is cut, so they need no sorting.
+        heavy = np.flatnonzero(weights >= (1 - top_p) * total / len(weights))
+        ranked = heavy[np.argsort(-weights[heavy])]
         mass_before = np.cumsum(weights[ranked]) - weights[ranked]
-        weights[ranked[mass_before >= top_p * weights.sum()]] = 0
+        kept = ranked[mass_before < top_p * total]
+        nucleus = np.zeros_like(weights)
+        nucleus[kept] = weights[kept]
+        weights = nucleus
     return np.asarray(weights / weights.sum())
 
 

@@ -19,7 +19,7 @@ class Read:
     """A request for the logits of `candidates` as the token after `sequence`."""
 
     sequence: Tokens
-    candidates: Tokens
+    candidates: Tokens | None  # None for the whole vocabulary
 
 
 def to_floats(logits: torch.Tensor) -> Floats:
@@ -35,7 +35,8 @@ class Engine:
         for index, read in enumerate(reads):
             with torch.inference_mode():
                 logits = self._network(input_ids=self._row(read.sequence), use_cache=False).logits
-            yield index, to_floats(logits[0, -1, list(read.candidates)])
+            row = logits[0, -1]
+            yield index, to_floats(row if read.candidates is None else row[list(read.candidates)])
 
     def write(self, prompts: Sequence[Tokens], next_token: NextToken, limit: int) -> None:
         """Continue each prompt until `next_token` ends it, which it must within `limit` calls."""

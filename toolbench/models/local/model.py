@@ -4,7 +4,7 @@ import copy
 import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -15,9 +15,10 @@ from toolbench.core.seeds import stream
 from toolbench.core.stats import Floats
 from toolbench.core.types import Case, Json, Reply, Tool, Usage
 from toolbench.formats.call_text import with_text_calls
-from toolbench.models.base import Model, ModelIdentity, ModelOptions
-from toolbench.models.local.choice import Fork, find_forks, token_probabilities, tool_probabilities
-from toolbench.models.local.engine import Engine, Read, Tokens
+from toolbench.models.base import DEFAULT_MODEL, FIRST_DEFAULT_MODEL, Model, ModelIdentity, ModelOptions, Sampling
+from toolbench.models.local.choice import token_probabilities
+from toolbench.models.local.engine import Engine, Tokens
+from toolbench.models.local.exact import Chooser, Question
 from toolbench.models.local.packed import PackedEngine
 from toolbench.models.local.template import Template
 from toolbench.models.local.weights import Weights
@@ -32,22 +33,26 @@ Answered = tuple[Case, Reply | RequestError]
 
 
 @dataclass
-class _Prompted:
-    """A case in the model's tokens, and as much of its answer as is known."""
+class _Writing:
+    """A case in the model's tokens, and the reply so far."""
 
     case: Case
     prompt: Tokens
-    forks: list[Fork]  # under exact choice
-    logits: dict[int, Floats] = field(default_factory=dict)  # by the fork's number
-    written: list[int] = field(default_factory=list)  # when sampling
+    written: list[int] = field(default_factory=list)
     ending: Literal["done", "length", "overflow"] = "done"
 
 
 class LocalModel(Model):
-    def __init__(self, source: str, options: ModelOptions) -> None:
+    def __init__(self, source: str | None, options: ModelOptions) -> None:
+        """Without a source, the default model."""
+        self._given = (source, options)
+        source = source or DEFAULT_MODEL.removeprefix("hf:")
         self.exact = options.choice != "sample"
+        self.further_samplings: Sequence[Sampling] = ()
         if self.exact:
             options.refuse(["max_tokens"], "has no effect on exact choice; add ", Argument("choice", "sample"))
+        else:
+            options.refuse(["scoring"], "is for exact choice, and this model samples")
 
         self.weights = Weights(source, options)
         self.name = f"hf:{source}"
@@ -59,6 +64,8 @@ class LocalModel(Model):
         if self._protocol == "native" and not self._chat:
             raise InputError(f"{source} is run without a chat template, so it needs ", Argument("protocol", "text"))
         self.template = Template(self.weights.tokenizer, self._protocol, self._chat)
+        self._scoring = options.scoring or "whole"
+        self._chooser = Chooser(self.template, self.weights.tokenizer, self._scoring)
 
         self._temperature = DEFAULT_TEMPERATURE if options.temperature is None else options.temperature
         self._top_p = options.top_p
@@ -93,16 +100,24 @@ class LocalModel(Model):
 
     def replies(self, cases: Sequence[Case], batch: int) -> Iterator[Answered]:
         size = _CASES_AT_ONCE if self.exact else batch
-        answer = self._choose if self.exact else self._sample
         for start in range(0, len(cases), size):
-            ready = []
+            questions = []
             for case in cases[start : start + size]:
                 try:
-                    ready.append(self._prompted(case))
+                    questions.append(self._question(case))
                 except RequestError as error:
                     yield case, error
-            if ready:
-                yield from answer(ready)
+            if questions:
+                yield from self._choose(questions) if self.exact else self._sample(questions)
+
+    def with_first_defaults(self) -> Model:
+        source, options = self._given
+        if self.exact:
+            options = replace(options, scoring=options.scoring or "masked")
+        return self._like(source or FIRST_DEFAULT_MODEL.removeprefix("hf:"), options)
+
+    def _like(self, source: str, options: ModelOptions) -> Model:
+        return LocalModel(source, options)
 
     def unforced(self, max_tokens: int) -> Self:
         twin = copy.copy(self)
@@ -146,56 +161,43 @@ class LocalModel(Model):
             "dtype": weights.dtype,
             "chat_template": self._chat,
         }
+        if self.exact and self._scoring == "whole":
+            identity["scoring"] = "whole"
         if weights.four_bit:
             identity["four_bit"] = True
         return identity
 
-    def _prompted(self, case: Case) -> _Prompted:
+    def _question(self, case: Case) -> Question:
         prompt = self.template.encode(case)
-        spellings = self._spellings(case) if self.exact else {}
-        room = max(map(len, spellings.values()), default=1)
+        room = 1
+        if self.exact:
+            room = max(len(self.template.continuation(name, case.frame)) for name in case.offered)
         if len(prompt) + room > self._context:
             raise RequestError(f"the prompt has {len(prompt):,} tokens; the context is {self._context:,}", "skip")
 
         self._longest = max(self._longest, len(prompt) + (self.max_tokens or 0))
-        return _Prompted(case, prompt, find_forks(spellings))
+        return Question(case, prompt, self._chooser.forks(case) if self.exact else [])
 
-    def _spellings(self, case: Case) -> dict[str, Tokens]:
-        return {tool.id: self.template.continuation(name, case.frame) for name, tool in case.offered.items()}
+    def _choose(self, questions: list[Question]) -> Iterator[Answered]:
+        own = Sampling(self._temperature, self._top_p)
+        samplings = list(dict.fromkeys([own, *self.further_samplings]))
+        for question in self._chooser.ask(self.engine, questions, samplings):
+            if question.has_overflowed:
+                yield question.case, _overflow()
+                continue
 
-    def _choose(self, ready: list[_Prompted]) -> Iterator[Answered]:
-        reads = []
-        readers = []  # for each read, its case and the number of its fork
-        for entry in ready:
-            if not entry.forks:
-                yield entry.case, self._chosen(entry)
-            for number, fork in enumerate(entry.forks):
-                reads.append(Read(entry.prompt + fork.path, fork.tokens))
-                readers.append((entry, number))
+            probabilities, raw = self._chooser.answer(question, samplings)
+            reply = Reply(
+                model=self.name.removeprefix("hf:"),
+                usage=Usage(input_tokens=len(question.prompt)),
+                sent_tokens=len(question.prompt),
+                probabilities=probabilities,
+                raw=raw,
+            )
+            yield question.case, reply
 
-        for index, logits in self.engine.read(reads):
-            entry, number = readers[index]
-            entry.logits[number] = logits
-            if len(entry.logits) == len(entry.forks):
-                yield entry.case, self._chosen(entry)
-
-    def _chosen(self, entry: _Prompted) -> Reply | RequestError:
-        logits = [entry.logits[number] for number in range(len(entry.forks))]
-        if not all(np.isfinite(row).all() for row in logits):
-            return _overflow()
-
-        ids = [tool.id for tool in entry.case.tools]
-        # The logits give the probabilities at any other temperature too.
-        forks = [{"tools": fork.tools, "logits": row.tolist()} for fork, row in zip(entry.forks, logits, strict=True)]
-        return Reply(
-            model=self.name.removeprefix("hf:"),
-            usage=Usage(input_tokens=len(entry.prompt)),
-            sent_tokens=len(entry.prompt),
-            probabilities=tool_probabilities(ids, entry.forks, logits, self._temperature, self._top_p),
-            raw={"forks": forks},
-        )
-
-    def _sample(self, ready: list[_Prompted]) -> Iterator[Answered]:
+    def _sample(self, questions: list[Question]) -> Iterator[Answered]:
+        ready = [_Writing(question.case, question.prompt) for question in questions]
         limit = self.max_tokens or DEFAULT_MAX_TOKENS
         streams = [stream(self._seed, "sample", entry.case.key) for entry in ready]
 
@@ -224,7 +226,7 @@ class LocalModel(Model):
             )
             yield entry.case, with_text_calls(reply, entry.case.offered)
 
-    def _draw(self, entry: _Prompted, logits: Floats, random: np.random.Generator, limit: int) -> int | None:
+    def _draw(self, entry: _Writing, logits: Floats, random: np.random.Generator, limit: int) -> int | None:
         """Write one more token of the reply. None ends it."""
         if not np.isfinite(logits.max()):
             entry.ending = "overflow"

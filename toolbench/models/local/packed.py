@@ -101,11 +101,18 @@ class PackedEngine(Engine):
             raise
 
     def _answer(self, reads: Sequence[Read], ends: dict[int, int]) -> Iterator[tuple[int, Floats]]:
-        wanted = sorted({token for index in ends for token in reads[index].candidates})
+        slots = list(ends.values())
+        candidates = [reads[index].candidates for index in ends]
+        if None in candidates:
+            for index, tokens, row in zip(ends, candidates, self._pass(slots), strict=True):
+                yield index, row if tokens is None else row[list(tokens)]
+            return
+
+        wanted = sorted({token for tokens in candidates for token in tokens or ()})
         with only_logits(self._network, wanted):
-            logits = self._pass(list(ends.values()))
-        for index, row in zip(ends, logits, strict=True):
-            yield index, row[np.searchsorted(wanted, reads[index].candidates)]
+            logits = self._pass(slots)
+        for index, tokens, row in zip(ends, candidates, logits, strict=True):
+            yield index, row[np.searchsorted(wanted, tokens or ())]
 
     def _opening(self, sequence: Tokens) -> list[int]:
         """The slots of as many of its first tokens as are known."""

@@ -9,7 +9,7 @@ from typing import Self
 
 from toolbench.core.errors import Argument, InputError, RequestError
 from toolbench.core.types import Case, Tool
-from toolbench.models.base import ModelOptions
+from toolbench.models.base import Model, ModelOptions
 from toolbench.models.local.model import Answered, LocalModel
 from toolbench.models.local.workers import ModelSource, Pool, pool
 
@@ -21,7 +21,7 @@ _MOST = 500
 class SpreadModel(LocalModel):
     """Closing it leaves the workers running, since the next model of the command takes them over."""
 
-    def __init__(self, source: str, options: ModelOptions, workers: int) -> None:
+    def __init__(self, source: str | None, options: ModelOptions, workers: int) -> None:
         if options.device not in (None, "cpu", "cuda"):
             cause = " cpu or cuda; Ray gives each worker a GPU of its own"
             raise InputError(Argument("workers"), " takes ", Argument("device"), cause)
@@ -30,10 +30,11 @@ class SpreadModel(LocalModel):
         if options.device == "cuda":  # this machine only reads the tokenizer, so it needs no GPU
             here = replace(options, device="cpu", dtype=options.dtype or "bfloat16")
         super().__init__(source, here)
+        self._given = (source, options)
         self.location = options.device or self.location
 
         theirs = replace(options, device=self.location, dtype=self.weights.dtype)
-        self._source = ModelSource(source, theirs, self.identity, str(Path.cwd()))
+        self._source = ModelSource(self.name.removeprefix("hf:"), theirs, self.identity, str(Path.cwd()))
         self._workers = workers
         self._notes: dict[str, None] = {}
 
@@ -47,7 +48,8 @@ class SpreadModel(LocalModel):
             even = math.ceil(len(cases) / self._workers)  # so that a few sampled replies are shared out too
             parts = shards(cases, min(batch, even), min(4 * batch, even))
 
-        for part, (answers, notes) in self._pool().run(self._source, parts, batch):
+        source = replace(self._source, further_samplings=tuple(self.further_samplings))
+        for part, (answers, notes) in self._pool().run(source, parts, batch):
             self._notes |= dict.fromkeys(notes)
             for case, answer in zip(part, answers, strict=True):
                 yield case, RequestError(answer, "skip") if isinstance(answer, str) else answer
@@ -59,6 +61,9 @@ class SpreadModel(LocalModel):
 
     def notes(self, tools: Sequence[Tool]) -> list[str]:
         return list(dict.fromkeys([*super().notes(tools), *self._notes]))
+
+    def _like(self, source: str, options: ModelOptions) -> Model:
+        return SpreadModel(source, options, self._workers)
 
     def _pool(self) -> Pool:
         return pool(self._workers, self.location == "cuda")

@@ -21,7 +21,7 @@ from ray.exceptions import RayError, RayTaskError
 from toolbench.core.errors import Argument, IncompleteError, InputError, RequestError
 from toolbench.core.text import count, shorten
 from toolbench.core.types import Case, Reply
-from toolbench.models.base import ModelIdentity, ModelOptions
+from toolbench.models.base import ModelIdentity, ModelOptions, Sampling
 from toolbench.models.local.model import LocalModel
 
 ShardReplies = tuple[list[Reply | str], list[str]]  # for each case its reply or its error; and the model's notes
@@ -38,6 +38,7 @@ class ModelSource:
     identity: ModelIdentity
     folder: str  # that relative paths start from
     unforced: int | None = None  # the output limit, if the model is to sample freely
+    further_samplings: tuple[Sampling, ...] = ()
 
 
 class Worker:
@@ -46,7 +47,7 @@ class Worker:
         self._loaded: ModelSource | None = None
 
     def load(self, wanted: ModelSource) -> None:
-        weights = replace(wanted, unforced=None)
+        weights = replace(wanted, unforced=None, further_samplings=())
         if self._loaded == weights:
             return
 
@@ -61,6 +62,7 @@ class Worker:
 
     def answer(self, wanted: ModelSource, cases: list[Case], batch: int) -> ShardReplies:
         self.load(wanted)
+        self._model.further_samplings = wanted.further_samplings
         model = self._model.unforced(wanted.unforced) if wanted.unforced else self._model
         found = {id(case): answer for case, answer in model.replies(cases, batch)}
         in_order = [found[id(case)] for case in cases]

@@ -1,0 +1,66 @@
+"""The probability that a model, left free after a call's opening, writes each name whole."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from os.path import commonprefix
+
+from toolbench.core.errors import RequestError
+from toolbench.core.stats import Floats
+from toolbench.models.base import Sampling
+from toolbench.models.local.choice import Fork, token_probabilities
+
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """A call in a model's tokens, up to the first one that lies past the tool's name."""
+
+    tokens: Tokens
+    opening: int  # how many of them are the call's opening, with nothing of the name merged in
+
+
+def find_steps(spellings: Mapping[str, Spelling]) -> list[Fork]:
+    """Every point in the trie of names at which the model writes a token. `spellings` is by tool id."""
+    _refuse_prefixes(spellings)
+    start = min(spelling.opening for spelling in spellings.values())
+    branches: dict[Tokens, dict[int, list[str]]] = {}
+    for tool, spelling in spellings.items():
+        for depth in range(start, len(spelling.tokens)):
+            path = spelling.tokens[:depth]
+            token = spelling.tokens[depth]
+            branches.setdefault(path, {}).setdefault(token, []).append(tool)
+
+    steps = []
+    for path, by_token in branches.items():
+        groups = tuple(tuple(tools) for tools in by_token.values())
+        steps.append(Fork(path, tuple(by_token), groups))
+    return steps
+
+
+def step_chances(step: Fork, logits: Floats, samplings: Sequence[Sampling]) -> list[Floats]:
+    """For each way to sample, the chance of each of the step's tokens. `logits` are those of the whole vocabulary."""
+    return [token_probabilities(logits, *sampling)[list(step.tokens)] for sampling in samplings]
+
+
+def name_probabilities(tools: Iterable[str], steps: Sequence[Fork], chances: Sequence[Floats]) -> dict[str, float]:
+    """They add up to less than 1 by the chance that the model writes anything else."""
+    probabilities = dict.fromkeys(tools, 1.0)
+    for step, of_each_token in zip(steps, chances, strict=True):
+        for group, chance in zip(step.tools, of_each_token, strict=True):
+            for tool in group:
+                probabilities[tool] *= float(chance)
+    return probabilities
+
+
+def shared_length(first: Tokens, second: Tokens) -> int:
+    return len(commonprefix([first, second]))  # noqa: RUF071 (tokens)
+
+
+def _refuse_prefixes(spellings: Mapping[str, Spelling]) -> None:
+    in_order = sorted(spellings, key=lambda tool: spellings[tool].tokens)
+    for shorter, longer in pairwise(in_order):
+        tokens = spellings[shorter].tokens
+        if spellings[longer].tokens[: len(tokens)] == tokens:
+            raise RequestError(f"the tokenizer cannot tell the names of {shorter} and {longer} apart", "skip")
