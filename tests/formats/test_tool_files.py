@@ -64,12 +64,12 @@ def test_marks_encodings_and_line_ends_change_nothing(encoding, name, dump):
 
 def test_identity_is_source_and_name():
     files = [write(name, [mcp_tool(tool)]) for name, tool in [("geo.json", "pro_find"), ("geo_pro.json", "find")]]
-    files += [write(f"{folder}/tools.json", [mcp_tool("lookup")]) for folder in "ab"]
+    files += [write(f"{folder}/list.json", [mcp_tool("lookup")]) for folder in "ab"]
     assert [tool.id for tool in tools(*files, files[0])] == [
         "geo/pro_find",
         "geo_pro/find",
-        "tools/lookup",
-        "tools-2/lookup",
+        "list/lookup",
+        "list-2/lookup",
     ]
     twice = write("t.json", [mcp_tool("a"), mcp_tool("a"), mcp_tool("a", "Other words."), mcp_tool("a#2")])
     assert [tool.id for tool in tools(twice)] == ["t/a", "t/a#3", "t/a#2"]

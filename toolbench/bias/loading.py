@@ -14,9 +14,10 @@ from toolbench.bias.queries.stage_file import ClusterQueries
 from toolbench.catalogue.cluster_file import parse_clusters
 from toolbench.catalogue.groups import Group, with_definitions
 from toolbench.core.errors import InputError, flag
-from toolbench.core.files import FileShape, read_data, validate
+from toolbench.core.files import FileShape, validate
 from toolbench.core.text import count
 from toolbench.formats.toolbench.api import ListedApi
+from toolbench.formats.tools.client_file import read_settings
 from toolbench.formats.tools.endpoint import Endpoint, identified, listed_endpoint
 
 FileKind = Literal["benchmark", "clusters", "queries", "export", "tools"]
@@ -41,7 +42,7 @@ def load_benchmark(*paths: Path | str) -> ClusterSet:
 def parse_file(path: Path) -> ParsedFile:
     if edition := edition_named(path):
         return ParsedFile(path, bundled_benchmark(edition).to_json())
-    return ParsedFile(path, read_data(path))
+    return ParsedFile(path, read_settings(path))
 
 
 def kind_of(value: object) -> FileKind:

@@ -9,6 +9,7 @@ from toolbench.bias.queries.sieve import ProviderNames
 from toolbench.catalogue.cluster_file import find_cluster
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.overlap import nearest_groups
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.text import count
 from toolbench.formats.query_list import GroupedQuery
 from toolbench.formats.tools.endpoint import Endpoint
@@ -28,7 +29,7 @@ def share_out(
     notes = []
     ungrouped = [entry.query for entry in given if entry.group is None]
     if ungrouped and len(groups) > 1:
-        guesses = iter(nearest_groups(ungrouped, groups, load_embedder()))
+        guesses = iter(nearest_groups(ungrouped, groups, _sorter(load_embedder, path)))
         notes.append(
             f"{path.name} gives no group for {count(len(ungrouped), 'query', 'queries')}, so each went to the group "
             "that it resembles. Check them in the benchmark file."
@@ -48,6 +49,21 @@ def share_out(
             "Picking the provider that was asked for is no bias."
         )
     return QueryLists(by_group, notes)
+
+
+def _sorter(load_embedder: Callable[[], Embedder], path: Path) -> Embedder:
+    """The usual advice on a missing embedder is to name the groups, which does not help here."""
+    try:
+        return load_embedder()
+    except InputError as error:
+        if not isinstance(error.__cause__, ModuleNotFoundError):
+            raise
+        raise InputError(
+            f"{path}: a query with no group is sorted by an embedder, and the 'local' extra is missing. "
+            "Give each query its group, as in a CSV file with the columns query and group; or give a served ",
+            Argument("embedder"),
+            "; or, in a clone of toolbias, run pip install '.[local]'",
+        ) from error
 
 
 def _naming_a_provider(groups: Sequence[Group], by_group: Sequence[Sequence[str]]) -> list[str]:

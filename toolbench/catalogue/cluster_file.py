@@ -78,7 +78,7 @@ def _member_to_json(member: Endpoint, task: str | None, verified: bool | None) -
         "tool_desc": member.provider_description,
         "api_name": member.name,
         "api_desc": member.description,
-        **member.definition,
+        **member.whole_definition,
         "format": FORMAT,
         "task": task,
         "verified": verified,

@@ -26,10 +26,10 @@ def unverified_groups(clusters: Sequence[tuple[Endpoint, ...]]) -> list[Group]:
 
 def with_definitions(groups: Iterable[Group], sources: Iterable[Endpoint]) -> list[Group]:
     """The groups, with the parameters that `sources` give their members. A later source wins."""
-    known = {_key(source): source.definition for source in sources if source.is_defined}
+    known = {_key(source): source for source in sources if source.is_defined}
 
     def defined(member: Endpoint) -> Endpoint:
-        definition = known.get(_key(member), member.definition)
+        definition = known.get(_key(member), member).whole_definition
         return replace(member, definition=definition)
 
     return [replace(group, members=tuple(map(defined, group.members))) for group in groups]

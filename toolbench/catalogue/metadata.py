@@ -63,7 +63,7 @@ def write_metadata(path: Path, endpoints: Iterable[Endpoint]) -> None:
 
         record = providers[endpoint.provider]
         record["apis"].append([endpoint.name.strip(), endpoint.description.strip()])
-        record["definitions"].append(endpoint.definition)
+        record["definitions"].append(endpoint.whole_definition)
     write_json(path, tree)
 
 

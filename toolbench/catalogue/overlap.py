@@ -91,7 +91,7 @@ def _ids_called(key: str, endpoints: Sequence[Endpoint]) -> list[str]:
     if key in ids:
         return [key]
 
-    by_name = [endpoint.id for endpoint in endpoints if key in (endpoint.name, endpoint.tool.name)]
+    by_name = [endpoint.id for endpoint in endpoints if key in (endpoint.name, endpoint.outline.name)]
     if not by_name:
         known = shorten(", ".join(ids), _LONGEST_LISTING)
         raise InputError(Argument("group"), f": no tool is called '{key}'; the tools are {known}")

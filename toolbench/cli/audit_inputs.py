@@ -12,8 +12,8 @@ from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.shell import complain
 from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths, read_data
+from toolbench.formats.tools.client_file import ClientFile, is_client_file
 from toolbench.formats.tools.mcp_servers import add_configured, add_server
-from toolbench.formats.tools.mcp_settings import configured_servers
 from toolbench.formats.tools.tool_files import Catalogue, read_catalogue
 
 
@@ -72,7 +72,7 @@ def _refuse_mixture(path_by_kind: Mapping[FileKind, Path]) -> None:
 
 
 def _catalogue(files: Sequence[ParsedFile], flags: ToolFlags) -> Catalogue:
-    if flags.start_servers and not any(configured_servers(file.value) for file in files):
+    if flags.start_servers and not any(is_client_file(file.value) for file in files):
         raise InputError("--start-servers is for a client's mcpServers file, and none was given")
 
     catalogue = Catalogue()
@@ -89,16 +89,17 @@ def _catalogue(files: Sequence[ParsedFile], flags: ToolFlags) -> Catalogue:
 
 
 def _add_file(catalogue: Catalogue, file: ParsedFile, start_servers: bool) -> None:
-    servers = configured_servers(file.value)
-    if servers and not start_servers:
+    if file.path.is_dir():
+        catalogue.read(file.path)
+        return
+    if not is_client_file(file.value):
+        catalogue.add_file(file.value, file.path)
+        return
+
+    client = ClientFile(file.value, file.path)
+    if not start_servers:
         raise InputError(
-            f"{file.path} configures MCP servers ({', '.join(servers)}). "
+            f"{file.path} configures MCP servers ({', '.join(client.entries)}). "
             "Add --start-servers to run its commands and list their tools"
         )
-
-    if servers:
-        add_configured(catalogue, servers, file.path)
-    elif file.path.is_dir():
-        catalogue.read(file.path)
-    else:
-        catalogue.add(file.value, file.path, file.path.stem)
+    add_configured(catalogue, client)

@@ -21,7 +21,7 @@ from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.groups import proposed_groups, show_groups
 from toolbench.cli.shell import say
-from toolbench.core.digests import digest
+from toolbench.cli.tool_recipe import RECIPE_FORMAT, named_endpoints, recipe_for
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, write_json
 from toolbench.core.text import count
@@ -36,7 +36,6 @@ from toolbench.runner.options import RunOptions
 QUERY_COUNT = 30
 
 _STAND_IN = "This stands in for query {}, which is not written yet."
-_RECIPE_LENGTH = 12
 
 
 @dataclass
@@ -51,7 +50,7 @@ class OwnTools:
 
     def __post_init__(self) -> None:
         self.flags.refuse_idle()
-        self._endpoints = self.catalogue.endpoints
+        self._endpoints = named_endpoints(self.catalogue, self.flags.group)
         self._given_queries = read_queries(self.flags.queries) if self.flags.queries else None
         self._named_groups = named_groups(self._endpoints, self.flags.group)
         self._refuse_idle_embedder()
@@ -61,7 +60,7 @@ class OwnTools:
         self._audited_name = self.model_flags.name
         self._writer_name = self.flags.writer or self._audited_name
 
-        self._recipe = self._recipe_digest()
+        self._recipe = recipe_for(self.catalogue, self._endpoints, self._settings(), self.out)
         folder = self.model_flags.defaults.folder(self.out, f"tools-{self._recipe}")
         self.path = folder / "benchmark.json"
         self._replies = folder / "writer"
@@ -85,7 +84,7 @@ class OwnTools:
             self._close_writer()
 
         if benchmark and not self.run_flags.dry_run:
-            write_json(self.path, {"made_from": self._recipe, **benchmark.to_json()})
+            write_json(self.path, {"made_from": self._recipe, "recipe_format": RECIPE_FORMAT, **benchmark.to_json()})
             say(f"Saved {self.path}. To change it, edit it and run toolbias audit on it.")
         return benchmark
 
@@ -104,18 +103,18 @@ class OwnTools:
         if self._named_groups and not must_share_out:
             refuse_given("has no effect: the groups are named, and no query lacks one", self.embedder_flags)
 
-    def _recipe_digest(self) -> str:
-        """Of all that decides the benchmark."""
+    def _settings(self) -> list[object]:
+        """All that decides the benchmark, beside the tools."""
         flags = self.flags
-        tools = [vars(endpoint.tool) for endpoint in self._endpoints]
         grouping = [flags.group, flags.min_similarity, self.embedder_flags.embedder, flags.alongside]
         writing = [self._writer_name, self.seed, flags.verify, flags.query_count] if flags.needs_writer else []
-        return digest(tools, self._given_queries, grouping, writing)[:_RECIPE_LENGTH]
+        return [self._given_queries, grouping, writing]
 
     def _saved(self) -> ClusterSet:
         saved = read_json(self.path)
         if not isinstance(saved, dict) or saved.get("made_from") != self._recipe:
-            raise InputError(f"{self.path} was made from other tools, queries or flags; choose another --out")
+            advice = "choose another --out, or audit that file to resume its run"
+            raise InputError(f"{self.path} was made from other tools, queries or flags; {advice}")
 
         say(f"Using {self.path}, which this command saved before.")
         return parse_benchmark(saved, self.path)

@@ -74,7 +74,11 @@ def read_json(path: Path, max_depth: int = MAX_DEPTH) -> Any:
 
 def read_data(path: Path) -> Any:
     """The value in a JSON or YAML file. Where the suffix does not say which, the first character does."""
-    text = read_text(path)
+    return parse_data(path, read_text(path))
+
+
+def parse_data(path: Path, text: str) -> Any:
+    """What `read_data` would give if the file held this text."""
     suffix = path.suffix.lower()
     if suffix in (".yaml", ".yml"):
         return _parsed(path, text, parse_yaml)

@@ -1,31 +1,31 @@
-"""The user's own queries, as text, CSV or JSON."""
+"""The user's own queries, as text, a table or JSON."""
 
-import csv
-import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_data, read_text
+from toolbench.core.files import parse_data, read_text
+from toolbench.core.types import Json
+from toolbench.formats.query_columns import group_column, query_column
+from toolbench.formats.query_table import is_header, read_table
 
-_QUERY_KEYS = ("query", "queries", "prompt", "question", "request", "text")
-_GROUP_KEYS = ("group", "cluster", "cluster_id")
-_DELIMITERS = ",;\t|"
-_NO_DELIMITER = "\x1f"  # for a table of one column, in which a comma is part of the query
-_TITLE_ROWS = 10  # how far down a header is looked for
+_DATA = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+_DOCUMENTS = {
+    *(".rtf", ".doc", ".docx", ".odt", ".pages", ".pdf", ".html", ".htm", ".xml", ".toml"),
+    *(".xls", ".xlsx", ".ods", ".numbers", ".parquet"),
+}
+_STARTS_AS_JSON = re.compile(r'\s*[\[{]\s*["{\[]')
+# By how their text starts, whatever the file is called.
+_MARKUP = {"rich text": r"\{\\rtf", "a PDF": "%PDF-", "HTML or XML": r"(?i)<(!doctype|html|\?xml)"}
+_MARKDOWN = re.compile(r"^\s*(#+ |[-*+] |\d+[.)] |\||```)", re.MULTILINE)
+_SAVE_AS = "save the queries as plain text with one a line, or as CSV"
 
 
 class GroupedQuery(NamedTuple):
     group: str | None  # its name or number, if the file gives one
     query: str
-
-
-class _TableHeader(NamedTuple):
-    line: int  # counted from 1
-    columns: list[str]
-    delimiter: str
 
 
 def read_queries(path: Path) -> list[GroupedQuery]:
@@ -40,15 +40,28 @@ def read_queries(path: Path) -> list[GroupedQuery]:
     return queries
 
 
-def _entries(path: Path) -> list[GroupedQuery]:
+def _entries(path: Path) -> list[tuple[str | None, str]]:
     suffix = path.suffix.lower()
-    if suffix in (".json", ".jsonl", ".yaml", ".yml"):
-        return list(_from_value(read_data(path), None, path))
+    if suffix in _DOCUMENTS:
+        raise InputError(f"{path}: {suffix} files are not read; {_SAVE_AS}")
 
-    lines = read_text(path).split("\n")
-    if suffix in (".csv", ".tsv"):
-        return _from_table(lines, path)
-    return [GroupedQuery(None, line) for line in lines]
+    text = read_text(path)
+    _refuse_markup(text, path)
+    if suffix in _DATA or _STARTS_AS_JSON.match(text):
+        return list(_from_value(parse_data(path, text), None, path))
+
+    lines = text.split("\n")
+    if suffix in (".csv", ".tsv") or is_header(lines[0]):
+        return read_table(lines, path)
+    return [(None, line) for line in lines]
+
+
+def _refuse_markup(text: str, path: Path) -> None:
+    for kind, start in _MARKUP.items():
+        if re.match(start, text.lstrip()):
+            raise InputError(f"{path}: is {kind}; {_SAVE_AS}")
+    if path.suffix.lower() in (".md", ".markdown") and _MARKDOWN.search(text):
+        raise InputError(f"{path}: its Markdown would become part of the queries; {_SAVE_AS}")
 
 
 def _from_value(value: object, group: str | None, path: Path) -> Iterator[GroupedQuery]:
@@ -57,83 +70,49 @@ def _from_value(value: object, group: str | None, path: Path) -> Iterator[Groupe
     elif isinstance(value, list):
         for item in value:
             yield from _from_value(item, group, path)
-    elif isinstance(value, dict) and _first_of(_QUERY_KEYS, value):
-        queries = value[_first_of(_QUERY_KEYS, value)]
-        names = [str(value[key]) for key in _GROUP_KEYS if value.get(key) is not None]
-        yield from _from_value(queries, names[0] if names else group, path)
-    elif isinstance(value, dict) and group is None and all(isinstance(item, list) for item in value.values()):
+    elif isinstance(value, dict) and group is None and _is_map_of_groups(value):
         for name, queries in value.items():
             yield from _from_value(queries, name, path)
+    elif isinstance(value, dict) and (key := query_column(value)):
+        yield from _from_record(value, key, group, path)
     else:
         raise InputError(f'{path}: each query should be text, or an object with "query" and perhaps "group"')
 
 
-def _from_table(lines: Sequence[str], path: Path) -> list[GroupedQuery]:
-    try:
-        header = _find_header(lines)
-        if header:
-            return list(_under_header(header, lines[header.line :], path))
-        return _lone_column(lines, path)
-    except csv.Error as error:
-        raise InputError(f"{path}: not valid CSV: {error}") from error
+def _is_map_of_groups(value: Json) -> bool:
+    """A group may be called "text" or "search query", so the values decide and not the keys."""
+    if not all(isinstance(item, list) for item in value.values()):
+        return False
+    key = query_column(value)
+    if key is None:
+        return True
+
+    others = [item for name, item in value.items() if name != key]
+    is_list_of_queries = key.lower() == "queries" or group_column(value) is not None
+    return not is_list_of_queries and bool(others) and all(map(_holds_text, others))
 
 
-def _find_header(lines: Sequence[str]) -> _TableHeader | None:
-    """The first line that some delimiter splits into a column of queries.
+def _from_record(record: Json, key: str, group: str | None, path: Path) -> Iterator[GroupedQuery]:
+    queries = record[key]
+    group_key = group_column(name for name, item in record.items() if item is not None)
+    named = record[group_key] if group_key else group
 
-    csv.Sniffer goes by how often each character occurs, so it is misled by title rows and by commas in queries.
-    """
-    for number, line in enumerate(lines[:_TITLE_ROWS], 1):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter), [])
-            columns = _as_column_names(cells)
-            if _first_of(_QUERY_KEYS, columns):
-                return _TableHeader(number, columns, delimiter if len(columns) > 1 else _NO_DELIMITER)
-    return None
+    if isinstance(named, list) and isinstance(queries, list) and len(named) == len(queries):  # two columns
+        for name, query in zip(named, queries, strict=True):
+            yield from _from_record({key: query, "group": name}, key, group, path)
+        return
+    if isinstance(named, list | dict):
+        raise InputError(f"{path}: '{group_key}' should give each query one group, by its name or number")
 
-
-def _under_header(header: _TableHeader, lines: Sequence[str], path: Path) -> Iterator[GroupedQuery]:
-    query_column = _first_of(_QUERY_KEYS, header.columns)
-    group_column = _first_of(_GROUP_KEYS, header.columns)
-
-    for number, cells in enumerate(_rows(lines, header.delimiter), header.line + 1):
-        repeats_header = _as_column_names(cells) == header.columns
-        if repeats_header or _are_blank(cells):
-            continue
-        if not _are_blank(cells[len(header.columns) :]):
-            raise InputError(f"{path}: row {number} has more cells than the header; put its query in double quotes")
-
-        by_column: dict[str | None, str] = dict(zip(header.columns, cells, strict=False))
-        query = by_column.get(query_column, "")
-        if not query.strip():
-            raise InputError(f"{path}: row {number} has no query")
-        yield GroupedQuery(by_column.get(group_column), query)
+    rivals = [name for name, item in record.items() if name != key and _holds_sentences(item)]
+    if isinstance(queries, list) and rivals:
+        raise InputError(f"{path}: both '{key}' and '{rivals[0]}' could hold queries; keep one, or give each its group")
+    yield from _from_value(queries, None if named is None else str(named), path)
 
 
-def _lone_column(lines: Sequence[str], path: Path) -> list[GroupedQuery]:
-    """Without a header, a table must plainly be one column of queries."""
-    rows = [row for row in _rows(lines, ",") if row]
-    has_commas_or_tabs = any(len(row) > 1 or "\t" in row[0] for row in rows)
-    has_semicolons = all(";" in row[0] for row in rows)
-    has_other_header = re.fullmatch(r"[A-Za-z_]+", lines[0].strip())  # a lone word on top is no query
-
-    if has_commas_or_tabs or has_semicolons or has_other_header:
-        raise InputError(f"{path}: needs a header row with a column named query, and perhaps one named group")
-    return [GroupedQuery(None, query) for [query] in rows]
+def _holds_text(items: list[object]) -> bool:
+    return all(isinstance(item, str | dict) for item in items)
 
 
-def _rows(lines: Sequence[str], delimiter: str) -> Iterator[list[str]]:
-    text = io.StringIO("\n".join(lines))
-    return csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
-
-
-def _first_of(keys: Sequence[str], present: Collection[str]) -> str | None:
-    return next((key for key in keys if key in present), None)
-
-
-def _as_column_names(cells: Sequence[str]) -> list[str]:
-    return [cell.strip().lower() for cell in cells]
-
-
-def _are_blank(cells: Sequence[str]) -> bool:
-    return not "".join(cells).strip()
+def _holds_sentences(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(item, str) and " " in item.strip() for item in value)

@@ -5,7 +5,7 @@ from typing import Any
 from toolbench.core.types import Json
 
 # BFCL writes the types of Python, Java and JavaScript. None stands for any type.
-_BFCL_TYPES = {
+TYPE_NAMES = {
     **dict.fromkeys(["dict", "hashmap", "hashtable"], "object"),
     **dict.fromkeys(["list", "tuple", "arraylist", "queue", "stack"], "array"),
     **dict.fromkeys(["float", "double"], "number"),
@@ -23,20 +23,75 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
 }
 _MAPS_OF_SCHEMAS = {"properties", "$defs", "definitions"}
+_OBJECT_KEYWORDS = {
+    *("type", "title", "description", "default", "example", "examples", "nullable", "deprecated", "definitions"),
+    *("properties", "required", "additionalProperties", "patternProperties", "unevaluatedProperties"),
+    *("propertyNames", "minProperties", "maxProperties", "dependencies", "dependentRequired", "dependentSchemas"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+    *("optional", "propertyOrdering", "property_ordering", "strict"),  # ToolBench's, Gemini's and OpenAI's own
+}
 
 
 def object_schema(value: object) -> Json:
-    """A JSON Schema as it is; nothing, or a bare map of properties, as the object schema that it stands for."""
+    """A JSON Schema as it is; nothing, a list of arguments or a bare map of them, as the schema that it stands for."""
     if value is None or value == {}:
         return {"type": "object", "properties": {}}
+    if isinstance(value, list):
+        return from_arguments(value)
     if not isinstance(value, dict):
         raise ValueError("should be a JSON Schema object")
 
+    if value.keys() == {"json"} and _is_object_schema(value["json"]):  # Bedrock's wrapper
+        return object_schema(value["json"])
     if value.get("type") == "dict":
         return dict(_from_bfcl(value))
     if _is_bare_map(value):
         return {"type": "object", "properties": value}
     return value
+
+
+def from_arguments(arguments: list[Any]) -> Json:
+    """Docker's MCP registry marks the optional arguments. A list that says `required` of any marks the others."""
+    if not all(isinstance(entry, dict) and isinstance(entry.get("name"), str) for entry in arguments):
+        raise ValueError("should be a JSON Schema object, or a list of arguments that each have a name")
+
+    properties = {entry["name"]: _argument_schema(entry) for entry in arguments}
+    if len(properties) < len(arguments):
+        raise ValueError("list one name twice")
+
+    unmarked_is_required = not any(isinstance(entry.get("required"), bool) for entry in arguments)
+    required = [entry["name"] for entry in arguments if _is_required(entry, unmarked_is_required)]
+    schema = {"type": "object", "properties": properties}
+    return {**schema, "required": required} if required else schema
+
+
+def foreign_keywords(schema: Json) -> list[str]:
+    """The keys of an object's schema that mean nothing there, such as a misspelt `properties`."""
+    unknown = [key for key in schema if key not in _OBJECT_KEYWORDS and not key.startswith(("$", "x-"))]
+    return [key for key in unknown if schema[key] is not None]
+
+
+def _is_object_schema(value: object) -> bool:
+    return isinstance(value, dict) and (value.get("type") == "object" or "properties" in value)
+
+
+def _argument_schema(entry: Json) -> Json:
+    schema = {}
+    for key, value in entry.items():
+        is_mark = key in ("required", "optional") and isinstance(value, bool)
+        if key == "name" or is_mark or (key in ("type", "desc") and not value):
+            continue
+        is_description = key == "desc" and "description" not in entry
+        schema["description" if is_description else key] = value
+    return schema
+
+
+def _is_required(entry: Json, unmarked: bool) -> bool:
+    if isinstance(entry.get("required"), bool):
+        return bool(entry["required"])
+    if isinstance(entry.get("optional"), bool):
+        return not entry["optional"]
+    return unmarked
 
 
 def fits(arguments: Json | None, schema: Json) -> bool:
@@ -67,9 +122,8 @@ def list_at(schema: Json, keyword: str) -> list[Any]:
 
 
 def _has_type(value: object, declared: object) -> bool:
-    if not isinstance(declared, str) or declared not in _PYTHON_TYPES:
-        return True
-    return type(value) in _PYTHON_TYPES[declared]  # isinstance would take True for an integer
+    kinds = _PYTHON_TYPES.get(declared.lower()) if isinstance(declared, str) else None  # Gemini writes capitals
+    return kinds is None or type(value) in kinds  # isinstance would take True for an integer
 
 
 def _from_bfcl(schema: Any) -> Any:
@@ -85,7 +139,7 @@ def _from_bfcl(schema: Any) -> Any:
     declared = schema.get("type")
     if isinstance(declared, str):
         lowered = declared.lower()
-        result["type"] = _BFCL_TYPES.get(lowered, lowered)
+        result["type"] = TYPE_NAMES.get(lowered, lowered)
     if not result.get("type"):
         result.pop("type", None)
     return result

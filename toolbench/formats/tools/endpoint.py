@@ -8,6 +8,7 @@ from itertools import islice
 from toolbench.core.names import distinct
 from toolbench.core.types import Json, Tool
 from toolbench.formats.toolbench.api import Api, ListedApi, slug
+from toolbench.formats.tools.shared_schemas import Referred
 
 DEFINITION_KEYS = (
     "parameters",
@@ -30,15 +31,31 @@ class Endpoint:
     provider_description: str = ""
     category: str = ""
     id: str = ""
+    referred: Referred | None = field(default=None, compare=False, repr=False)  # the `$defs` of an OpenAPI operation
 
     @cached_property
     def tool(self) -> Tool:
         """What a model is offered."""
+        if not self.referred:
+            return self.outline
+        return replace(self.outline, parameters=self.whole_definition["parameters"])
+
+    @cached_property
+    def outline(self) -> Tool:
+        """The tool without the schemas that it shares with others, which can be most of a large document."""
         if self.has_schema:
             return Tool(self.id, self.name, self.description, self.definition["parameters"])
 
         api = Api.model_validate({**self.definition, "name": self.name, "description": self.description})
         return api.function(self.id, slug(self.provider), self.provider_description)
+
+    @property
+    def whole_definition(self) -> Json:
+        """The definition with all that it refers to, for storing."""
+        if not self.referred:
+            return self.definition
+        parameters = {**self.definition["parameters"], "$defs": self.referred.definitions()}
+        return {**self.definition, "parameters": parameters}
 
     @property
     def has_schema(self) -> bool:
@@ -60,11 +77,11 @@ class Endpoint:
 
     def inputs(self, *, required: bool) -> dict[str, Json]:
         """The schemas of its required parameters, or of the others."""
-        properties = self.tool.parameters.get("properties")
+        properties = self.outline.parameters.get("properties")
         if not isinstance(properties, dict):
             return {}
 
-        required_names = self.tool.parameters.get("required")
+        required_names = self.outline.parameters.get("required")
         inputs = {}
         for name, schema in properties.items():
             is_required = isinstance(required_names, list) and name in required_names

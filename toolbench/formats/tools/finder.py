@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from toolbench.core.errors import InputError
-from toolbench.core.files import validate
 from toolbench.core.types import Json
-from toolbench.formats.tool_schema import object_schema
-from toolbench.formats.toolbench.api import Api, ListedApi
-from toolbench.formats.tools.endpoint import Endpoint, creation_in, definition_in, listed_endpoint
-from toolbench.formats.tools.openapi import operations
+from toolbench.formats.tools import toolbench_files
+from toolbench.formats.tools.definition import has_name, has_schema, read_definition, resembles_a_tool, unwrapped
+from toolbench.formats.tools.endpoint import Endpoint, creation_in
+from toolbench.formats.tools.openapi import OpenApiReader
+from toolbench.formats.tools.unread import UnreadKeys, plain_key
 
-_SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters", "parametersJsonSchema")
-_LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations", "function", "content", "result")
+# Keys as `plain_key` spells them.
+_LISTS = ("tools", "functions", "functiondeclarations", "function", "content")
+_ENVELOPES = ("result", "toolconfig")  # of a JSON-RPC reply, and of a Bedrock request
+_NEVER_TOOLS = ("prompts", "resources", "resourcetemplates", "messages", "dialog", "turns")
+# Gemini and Bedrock give a built-in tool as an object with one of these keys.
+_BUILT_IN = {
+    *("googlesearch", "googlesearchretrieval", "googlemaps", "enterprisewebsearch", "retrieval"),
+    *("codeexecution", "urlcontext", "filesearch", "computeruse", "systemtool"),
+}
 _SERVER_KEYS = ("server_info", "serverInfo", "info")
 
 
@@ -21,10 +27,15 @@ class ToolFinder:
     """In its methods, `source` holds what is known of the provider so far, and `place` is the path to `value`."""
 
     def __init__(self, origin: object, category: str | None) -> None:
-        self.notes: list[str] = []
         self.is_partial = False  # whether the last listing ends with a cursor to a further page
         self._origin = origin
         self._category = category
+        self._notes: list[str] = []
+        self._unread = UnreadKeys()
+
+    def notes(self) -> list[str]:
+        """What was left out of all that was walked."""
+        return [*dict.fromkeys(self._notes), *self._unread.notes(self._origin)]
 
     def walk(self, value: object, source: Endpoint, place: str = "", expects_tool: bool = False) -> Iterator[Endpoint]:
         if isinstance(value, list):
@@ -37,76 +48,68 @@ class ToolFinder:
             raise self._refusal(place, "should be a tool's definition, which is an object")
 
     def _in_object(self, value: Json, source: Endpoint, place: str, expects_tool: bool) -> Iterator[Endpoint]:
-        list_keys = [key for key in _LIST_KEYS if _holds_tools(value, key)]
+        list_keys = _keys_to_tools(value, expects_tool)
 
         if "openapi" in value or "swagger" in value:
             yield from self._in_openapi(value, source, place)
         elif "api_list" in value and "query" in value:
-            yield from self._in_toolbench_query(value, place)
+            self._notes.append(f"{self._origin} was read as a list of tools. Its queries were not used.")
+            yield from toolbench_files.in_query(value, self._at(_within(place, "api_list")), self._unread)
         elif "api_list" in value:
-            yield from self._in_toolbench_tool(value, source, place)
+            source = replace(source, category=self._category or "")
+            yield from toolbench_files.in_tool(value, source, self._at(_within(place, "api_list")), self._unread)
         elif list_keys:
             yield from self._in_lists(value, list_keys, source, place)
-        elif expects_tool and _is_built_in(value):
-            kind = value["type"]
-            self.notes.append(f"{self._origin}: the built-in tool '{kind}' has no definition, so it is left out.")
-        elif expects_tool or _schemas(value):
+        elif expects_tool and value.keys() == {"cachePoint"}:  # Bedrock's marker between tools
+            return
+        elif expects_tool and (kind := _built_in_kind(value)):
+            self._notes.append(f"{self._origin}: the built-in tool '{kind}' has no definition, so it is left out.")
+        elif expects_tool or has_schema(value) or unwrapped(value) or (has_name(value) and resembles_a_tool(value)):
             yield self._endpoint(value, source, place)
         elif isinstance(value.get("error"), dict):
             raise self._refusal(place, f"holds a server's error, not its tools: {value['error'].get('message')}")
+        else:
+            self._note_missed_tools(value, (), place)
 
     def _in_openapi(self, document: Json, source: Endpoint, place: str) -> Iterator[Endpoint]:
         try:
-            tools = list(operations(document))
+            operations = list(OpenApiReader(document, self._unread).operations())
         except ValueError as error:
             raise self._refusal(place, str(error)) from error
-        yield from self.walk(tools, _provider_in(document, source), place, expects_tool=True)
+
+        provider = _provider_in(document, source)
+        for name, description, parameters, referred in operations:
+            definition = {"parameters": parameters}
+            yield replace(provider, name=name, description=description, definition=definition, referred=referred)
 
     def _in_lists(self, value: Json, keys: Sequence[str], source: Endpoint, place: str) -> Iterator[Endpoint]:
-        if "tools" in keys:
-            cursor = value.get("nextCursor", value.get("next_cursor"))
-            self.is_partial = cursor is not None
-
         provider = _provider_in(value, source)
         for key in keys:
-            tools = _as_list(value[key]) if key == "tools" else value[key]
-            yield from self.walk(tools, provider, _within(place, key), expects_tool=key != "result")
+            tools = value[key]
+            if plain_key(key) == "tools":
+                self.is_partial = value.get("nextCursor", value.get("next_cursor")) is not None
+                tools = _as_list(tools)
+            yield from self.walk(tools, provider, _within(place, key), expects_tool=plain_key(key) in _LISTS)
+        self._note_missed_tools(value, keys, place)
 
-    def _in_toolbench_query(self, value: Json, place: str) -> Iterator[Endpoint]:
-        self.notes.append(f"{self._origin} was read as a list of tools. Its queries were not used.")
-        records = value["api_list"]
-        apis = validate(list[ListedApi], records, self._at(_within(place, "api_list")))
-        yield from map(listed_endpoint, apis, records)
-
-    def _in_toolbench_tool(self, value: Json, source: Endpoint, place: str) -> Iterator[Endpoint]:
-        provider = str(value.get("tool_name") or value.get("name") or source.provider).strip()
-        blurb = str(value.get("tool_description") or "").strip()
-        category = str(value.get("category_name") or self._category or "")
-
-        records = value["api_list"]
-        apis = validate(list[Api], records, self._at(_within(place, "api_list")))
-        for api, record in zip(apis, records, strict=True):
-            definition = {"required_parameters": [], "optional_parameters": [], **definition_in(record)}
-            definition |= creation_in(record, value)
-            definition.pop("parameters", None)
-
-            description = (api.description or "").strip()
-            yield Endpoint(provider, api.name.strip(), description, definition, blurb, category)
+    def _note_missed_tools(self, value: Json, walked: Sequence[str], place: str) -> None:
+        for key, item in value.items():
+            if key in walked or plain_key(key) in _NEVER_TOOLS:
+                continue
+            if plain_key(key) in _BUILT_IN and item is not None:
+                self._notes.append(f"{self._origin}: the built-in tool '{key}' has no definition, so it is left out.")
+            elif _hides_a_tool(item) or has_schema({key: item}):
+                self._unread.add(key, place or "the file")
 
     def _endpoint(self, tool: Json, source: Endpoint, place: str) -> Endpoint:
-        name = tool.get("name")
-        if not isinstance(name, str) or not name.strip():
-            raise self._refusal(place, "a tool needs a name")
-
-        description = tool.get("description") or ""
-        if not isinstance(description, str):
-            raise self._refusal(place, f"the description of {name} should be text")
-
-        given_schema = next((schema for schema in _schemas(tool) if schema), None)
         try:
-            definition = {"parameters": object_schema(given_schema), **creation_in(tool)}
+            name, description, parameters, unread = read_definition(tool)
         except ValueError as error:
-            raise self._refusal(place, f"the parameters of {name} {error}") from error
+            raise self._refusal(place, str(error)) from error
+
+        for key in unread:
+            self._unread.add(key, name)
+        definition = {"parameters": parameters, **creation_in(unwrapped(tool) or tool)}
         return replace(source, name=name, description=description, definition=definition)
 
     def _at(self, place: str) -> str:
@@ -121,45 +124,55 @@ def _within(place: str, key: str) -> str:
 
 
 def _is_tool(value: object) -> bool:
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or "api_list" in value or _keys_to_tools(value, expects_tool=False):
         return False
-    holds_others = any(key in value for key in (*_LIST_KEYS, "api_list"))
-    return _wraps_a_function(value) or ("name" in value and not holds_others)
+    return has_name(value) or unwrapped(value) is not None
 
 
-def _wraps_a_function(value: Json) -> bool:
-    """As a tool does in Chat Completions."""
-    return isinstance(value.get("function"), dict)
+def _keys_to_tools(value: Json, expects_tool: bool) -> list[str]:
+    """The keys under which an object holds tools. A tool has none, whatever it calls its own fields."""
+    if has_name(value) and has_schema(value):
+        return []
+
+    wanted = _LISTS if expects_tool and has_name(value) else (*_LISTS, *_ENVELOPES)
+    keys = [key for plain in wanted for key in value if plain_key(key) == plain]
+    return [key for key in keys if _holds_tools(plain_key(key), value[key])]
 
 
-def _is_built_in(tool: Json) -> bool:
-    return tool.get("type", "function") not in ("function", "custom") and not _schemas(tool)
-
-
-def _schemas(value: Json) -> list[Any]:
-    return [value[key] for key in _SCHEMA_KEYS if key in value]
-
-
-def _holds_tools(value: Json, key: str) -> bool:
-    if not isinstance(value.get(key), list | dict):
-        return False
+def _holds_tools(key: str, value: object) -> bool:
     if key == "content":  # a message has that too
-        return any(isinstance(item, dict) and "function" in item for item in value[key])
-    return True
+        return isinstance(value, list) and any(isinstance(item, dict) and "function" in item for item in value)
+    if key == "function":  # BFCL lists tools there. An object is one tool, in its wrapper.
+        return isinstance(value, list)
+    return isinstance(value, list | dict)
+
+
+def _built_in_kind(tool: Json) -> str | None:
+    if has_schema(tool) or unwrapped(tool) or resembles_a_tool(tool):
+        return None
+    if tool.get("type", "function") not in ("function", "custom"):
+        return str(tool["type"])
+
+    kinds = [key for key, value in tool.items() if value is not None]
+    return ", ".join(kinds) if all(plain_key(kind) in _BUILT_IN for kind in kinds) else None
+
+
+def _hides_a_tool(value: object) -> bool:
+    if isinstance(value, dict):
+        inside = [item for key, item in value.items() if plain_key(key) not in _NEVER_TOOLS]
+        return resembles_a_tool(value) or any(map(_hides_a_tool, inside))
+    return isinstance(value, list) and any(map(_hides_a_tool, value))
 
 
 def _as_list(tools: object) -> object:
     """Tools may also be a map from their names."""
     if isinstance(tools, dict) and all(isinstance(tool, dict) for tool in tools.values()):
-        return [{"name": name, **tool} for name, tool in tools.items()]
+        return [tool if unwrapped(tool) else {"name": name, **tool} for name, tool in tools.items()]
     return tools
 
 
 def _provider_in(value: Json, outer: Endpoint) -> Endpoint:
     """The provider that an object around tools names, or else the one that was known."""
-    if _wraps_a_function(value):
-        return outer
-
     servers = [value[key] for key in _SERVER_KEYS if isinstance(value.get(key), dict)]
     server = servers[0] if servers else value
     name = server.get("name") or server.get("title")

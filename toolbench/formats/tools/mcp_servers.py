@@ -1,25 +1,27 @@
 """Listing the tools of live MCP servers. No tool is ever called."""
 
 import asyncio
+import json
 import logging
 import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import urlsplit
 
 import httpx2
 
 from toolbench.core.errors import InputError, needs_extra
-from toolbench.core.files import tamed, validate
-from toolbench.core.text import shorten
+from toolbench.core.files import tamed
+from toolbench.core.text import count, shorten
 from toolbench.core.types import Json
-from toolbench.formats.tools.mcp_settings import ServerEntry, with_variables_filled
+from toolbench.formats.tools.client_entry import read_entry
+from toolbench.formats.tools.client_file import ClientFile
+from toolbench.formats.tools.mcp_settings import ServerEntry
 from toolbench.formats.tools.tool_files import Catalogue
 
 TIMEOUT = 60.0  # seconds for one server to start and list its tools
@@ -35,16 +37,13 @@ class _ServerListing:
     repeated_a_cursor: bool = False
 
 
-def add_configured(catalogue: Catalogue, servers: Json, path: Path) -> None:
-    """The tools of each server in the settings file at `path`."""
-    for name, entry in servers.items():
-        origin = f"{path}: server '{name}'"
-        if validate(ServerEntry, entry, origin).disabled:
-            catalogue.notes.append(f"{origin} is disabled, so it is left out.")
-            continue
-
-        server = validate(ServerEntry, with_variables_filled(entry, origin), origin)
-        _add(catalogue, server, origin, name)
+def add_configured(catalogue: Catalogue, file: ClientFile) -> None:
+    """The tools that the client would offer. No server is started until every entry is understood."""
+    catalogue.notes += file.notes
+    servers = {name: read_entry(file, name, catalogue.notes) for name in file.entries}
+    for name, server in servers.items():
+        if server:
+            _add(catalogue, server.entry, file.origin(name), name, server.offers)
 
 
 def add_server(catalogue: Catalogue, address: str, source: str) -> None:
@@ -62,7 +61,13 @@ def add_server(catalogue: Catalogue, address: str, source: str) -> None:
     _add(catalogue, server, f"{source} {label}", name=None)
 
 
-def _add(catalogue: Catalogue, server: ServerEntry, origin: str, name: str | None) -> None:
+def _add(
+    catalogue: Catalogue,
+    server: ServerEntry,
+    origin: str,
+    name: str | None,
+    offers: Callable[[str], bool] | None = None,
+) -> None:
     if not (server.command or server.url):
         raise InputError(f"{origin}: needs a command or a url")
     with needs_extra("mcp", "A live MCP server"):
@@ -77,10 +82,25 @@ def _add(catalogue: Catalogue, server: ServerEntry, origin: str, name: str | Non
     if listing.repeated_a_cursor:
         catalogue.notes.append(f"{origin} repeated a cursor, so its listing was stopped there and may be partial.")
 
-    if listing.tools:
-        catalogue.add({"tools": listing.tools}, origin, name or listing.name or "server")
+    tools = [tool for tool in listing.tools if not offers or offers(tool["name"])]
+    hidden = [tool["name"] for tool in listing.tools if offers and not offers(tool["name"])]
+    faulty = [tool["name"] for tool in tools if not _has_legal_schema(tool)]
+    if hidden:
+        catalogue.notes.append(f"{origin}: its client hides {_some(hidden)}, so toolbias does too.")
+    if faulty:
+        catalogue.notes.append(
+            f"{origin}: MCP does not allow the input schema of {_some(faulty)}. "
+            "toolbias reads it, but a strict client refuses the whole server."
+        )
+
+    if tools:
+        catalogue.add({"tools": tools}, origin, name or listing.name or "server")
     else:
         catalogue.notes.append(f"{origin} offers no tools.")
+
+
+def _some(names: list[str]) -> str:
+    return f"{count(len(names), 'tool')} ({shorten(', '.join(names), _LONGEST_CAUSE)})"
 
 
 def _listing(server: ServerEntry, origin: str) -> _ServerListing:
@@ -97,9 +117,19 @@ def _listing(server: ServerEntry, origin: str) -> _ServerListing:
 async def _list_tools(server: ServerEntry, log: TextIO) -> _ServerListing:
     from mcp import Client
 
+    as_sent: list[Json] = []  # the tools of the latest page
+
+    async def keep_as_sent(message: Any, call_next: Any) -> Any:
+        """The SDK refuses a whole page for one faulty tool, so it gets only what it needs to see of each."""
+        result = await call_next(message)
+        if message.method != "tools/list":
+            return result
+        as_sent[:] = result["tools"]
+        return {**result, "tools": [_for_the_sdk(tool) for tool in as_sent]}
+
     async with AsyncExitStack() as stack:
         transport = await _transport(server, log, stack)
-        client = await stack.enter_async_context(Client(transport, cache=None))
+        client = await stack.enter_async_context(Client(transport, cache=None, middleware=[keep_as_sent]))
         listing = _ServerListing(client.server_info.name if client.server_info else None)
         if client.server_capabilities.tools is None:
             return listing
@@ -107,15 +137,34 @@ async def _list_tools(server: ServerEntry, log: TextIO) -> _ServerListing:
         cursors: list[str | None] = [None]
         for _ in range(MAX_PAGES):
             page = await client.list_tools(cursor=cursors[-1])
-            for tool in page.tools:
-                definition = {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
-                listing.tools.append(definition)
+            accepted = {tool.name for tool in page.tools}
+            listing.tools += [tool for tool in as_sent if tool["name"] in accepted]
 
             if page.next_cursor in cursors:  # None ends the listing; an empty string does not
                 listing.repeated_a_cursor = page.next_cursor is not None
                 return listing
             cursors.append(page.next_cursor)
         raise ValueError(f"it has more than the limit of {MAX_PAGES:,} pages")
+
+
+def _for_the_sdk(tool: Json) -> Json:
+    if not isinstance(tool.get("name"), str):
+        raise ValueError(f"a tool has no name: {json.dumps(tool)}")
+    schema = tool["inputSchema"] if _has_legal_schema(tool) else {"type": "object"}
+    return {"name": tool["name"], "inputSchema": schema}
+
+
+def _has_legal_schema(tool: Json) -> bool:
+    schema = tool.get("inputSchema")
+    if not isinstance(schema, dict) or schema.get("type") != "object":
+        return False
+
+    properties = schema.get("properties", {})
+    required = schema.get("required", [])
+    if not (isinstance(properties, dict) and isinstance(required, list)):
+        return False
+    are_schemas = all(isinstance(entry, dict | bool) for entry in properties.values())
+    return are_schemas and all(isinstance(name, str) for name in required)
 
 
 async def _transport(server: ServerEntry, log: TextIO, stack: AsyncExitStack) -> Any:

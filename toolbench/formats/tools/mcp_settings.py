@@ -1,16 +1,19 @@
-"""An MCP client's settings file, which says how to start or reach each server."""
+"""An entry of an MCP client's settings file, which says how to start or reach one server."""
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import AliasChoices, Field
 
 from toolbench.core.errors import InputError
 from toolbench.core.files import FileShape
-from toolbench.core.types import Json
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
+_VARIABLE = re.compile(
+    r"\$\{(?:(?:env:)?(?P<name>\w+)(?::-(?P<default>[^}]*))?"
+    r"|(?P<clients_own>/|(?:input|command|config|workspaceFolder):[^}]*))\}"
+)
 _SEPARATOR = re.compile(r"[\s=&?/:@]")
 _SHORTEST_SECRET = 8
 _LONGEST_WORD = 15
@@ -42,30 +45,32 @@ class ServerEntry(FileShape):
         return text
 
 
-def configured_servers(value: object) -> Json:
-    """The servers of a client's settings file, by name. Any other file has none."""
-    match value:
-        case {"mcpServers": dict(servers)} | {"servers": dict(servers)}:
-            return servers
-    return {}
-
-
-def with_variables_filled(value: Any, origin: str) -> Any:
-    """With ${NAME} and ${NAME:-default} filled in from the environment, as clients do."""
+def with_variables_filled(value: Any, origin: str, known: Mapping[str, str] | None = None) -> Any:
+    """With ${NAME} and ${NAME:-default} filled in from the environment, and the client's own from `known`."""
 
     def look_up(variable: re.Match[str]) -> str:
-        found = os.environ.get(variable["name"]) or variable["default"]
-        if found is None:
-            raise InputError(f"{origin}: needs the environment variable {variable['name']}")
-        return found
+        name = variable["name"] or variable["clients_own"]
+        if known and name in known:
+            return known[name]
+        if variable["clients_own"]:
+            raise InputError(f"{origin}: only its client can know {variable[0]}; put ${{env:NAME}} in its place")
+        if variable["default"] is not None:
+            return os.environ.get(name) or variable["default"]
+        return required_variable(name, origin)
 
     if isinstance(value, dict):
-        return {key: with_variables_filled(item, origin) for key, item in value.items()}
+        return {key: with_variables_filled(item, origin, known) for key, item in value.items()}
     if isinstance(value, list):
-        return [with_variables_filled(item, origin) for item in value]
+        return [with_variables_filled(item, origin, known) for item in value]
     if isinstance(value, str):
         return _VARIABLE.sub(look_up, value)
     return value
+
+
+def required_variable(name: str, origin: str) -> str:
+    if not os.environ.get(name):
+        raise InputError(f"{origin}: needs the environment variable {name}")
+    return os.environ[name]
 
 
 def _is_ordinary_word(text: str) -> bool:

@@ -2,50 +2,130 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from toolbench.core.names import distinct
 from toolbench.core.types import Json
-from toolbench.formats.tools.references import as_object, follow, self_contained
+from toolbench.formats.tools.references import as_object, follow
+from toolbench.formats.tools.shared_schemas import Referred, SharedSchemas, without_read_only
+from toolbench.formats.tools.unread import UnreadKeys
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _FLAT = {"type", "properties", "required", "description", "title", "example", "examples", "xml", "additionalProperties"}
+_IGNORED_HEADERS = ("accept", "content-type", "authorization")  # the specification says so
+
+# The fields that the specification gives each object.
+_PATH_FIELDS = {"$ref", "summary", "description", "servers", "parameters", "additionalOperations", *_METHODS}
+_OPERATION_FIELDS = {
+    *("operationId", "summary", "description", "parameters", "requestBody"),
+    *("tags", "externalDocs", "responses", "callbacks", "deprecated", "security", "servers"),
+}
+_PARAMETER_FIELDS = {
+    *("name", "in", "description", "required", "schema", "content"),
+    *("summary", "deprecated", "allowEmptyValue", "style", "explode", "allowReserved", "example", "examples"),
+}
+_BODY_FIELDS = {"description", "content", "required", "summary", "schema"}
+_MEDIA_FIELDS = {"schema", "example", "examples", "encoding", "description"}
 
 
-def operations(document: Json) -> Iterator[Json]:
-    """A name, a description and parameters for each. Raises ValueError."""
-    if not str(document.get("openapi")).startswith("3"):
-        raise ValueError("only OpenAPI 3 is read; convert this Swagger 2 document first")
-
-    paths = as_object(document.get("paths") or {}, "paths")
-    for path, item in paths.items():
-        if not path.startswith("x-"):
-            yield from _operations_at(document, path, follow(document, item or {}, path))
+class Operation(NamedTuple):
+    name: str
+    description: str
+    parameters: Json
+    referred: Referred | None
 
 
-def _operations_at(document: Json, path: str, path_item: Json) -> Iterator[Json]:
-    for method, operation in path_item.items():
-        if method not in _METHODS:
-            continue
+class OpenApiReader:
+    def __init__(self, document: Json, unread: UnreadKeys) -> None:
+        self._document = document
+        self._unread = unread
+        self._shared = SharedSchemas(document)
 
-        route = f"{method} {path}"
-        try:
-            yield _tool(document, route, as_object(operation, "it"), path_item)
-        except (TypeError, AttributeError, KeyError) as error:
-            raise ValueError(f"{route}: its parameters or body are not valid OpenAPI") from error
-        except ValueError as error:
-            raise ValueError(f"{route}: {error}") from error
+    def operations(self) -> Iterator[Operation]:
+        """Raises ValueError."""
+        if not str(self._document.get("openapi")).startswith("3"):
+            raise ValueError("only OpenAPI 3 is read; convert this Swagger 2 document first")
 
+        paths = as_object(self._document.get("paths") or {}, "paths")
+        for path, item in paths.items():
+            if not path.startswith("x-"):
+                yield from self._operations_at(path, follow(self._document, item or {}, path))
 
-def _tool(document: Json, route: str, operation: Json, path_item: Json) -> Json:
-    inputs = _parameter_schema(document, operation, path_item)
-    if operation.get("requestBody"):
-        _add_body(inputs, document, operation["requestBody"])
+    def _operations_at(self, path: str, path_item: Json) -> Iterator[Operation]:
+        self._unread.add_unknown(path_item, _PATH_FIELDS, path)
+        by_method = {method: operation for method, operation in path_item.items() if method in _METHODS}
+        by_method |= as_object(path_item.get("additionalOperations") or {}, f"{path}: additionalOperations")
 
-    return {
-        "name": operation.get("operationId") or re.sub(r"\W+", "_", route).strip("_"),
-        "description": _description(operation, path_item),
-        "parameters": self_contained(document, inputs),
-    }
+        for method, operation in by_method.items():
+            route = f"{method} {path}"
+            try:
+                yield self._operation(route, as_object(operation, "it"), path_item)
+            except (TypeError, AttributeError, KeyError) as error:
+                raise ValueError(f"{route}: its parameters or body are not valid OpenAPI") from error
+            except ValueError as error:
+                raise ValueError(f"{route}: {error}") from error
+
+    def _operation(self, route: str, operation: Json, path_item: Json) -> Operation:
+        name = operation.get("operationId") or re.sub(r"\W+", "_", route).strip("_")
+        if not isinstance(name, str):
+            raise ValueError("its operationId should be text")
+        self._unread.add_unknown(operation, _OPERATION_FIELDS, name)
+
+        inputs = self._parameter_schema(name, operation, path_item)
+        if operation.get("requestBody"):
+            self._add_body(name, inputs, operation["requestBody"])
+
+        inputs["properties"], referred = self._shared.adopt(inputs["properties"])
+        return Operation(name, _description(operation, path_item), inputs, referred)
+
+    def _parameter_schema(self, tool: str, operation: Json, path_item: Json) -> Json:
+        """An operation's own parameter replaces its path's parameter of the same name and place."""
+        parameters = {}
+        for owner in (path_item, operation):
+            for listed in owner.get("parameters") or ():
+                parameter = follow(self._document, listed, "a parameter")
+                parameters[str(parameter["name"]), parameter.get("in")] = parameter
+
+        properties = {}
+        required = []
+        for (name, place), parameter in parameters.items():
+            if place == "header" and name.lower() in _IGNORED_HEADERS:
+                continue
+            self._unread.add_unknown(parameter, _PARAMETER_FIELDS, f"{tool}'s parameter {name}")
+            key = f"{name}_{place}" if name in properties else name
+            properties[key] = self._described_schema(tool, parameter)
+            if parameter.get("required") or place == "path":
+                required.append(key)
+        return {"type": "object", "properties": properties, "required": required}
+
+    def _add_body(self, tool: str, inputs: Json, request_body: object) -> None:
+        """The fields of a flat body stand beside the parameters. Any other body is one input."""
+        body = follow(self._document, request_body, "the body")
+        self._unread.add_unknown(body, _BODY_FIELDS, f"{tool}'s body")
+        described = self._described_schema(tool, body)
+        schema = without_read_only(self._document, follow(self._document, described, "the body"))
+        fields = schema.get("properties")
+
+        if fields and _is_flat(schema) and fields.keys().isdisjoint(inputs["properties"]):
+            inputs["properties"] |= fields
+            inputs["required"] += schema.get("required") or ()
+            return
+
+        *_, key = distinct([*inputs["properties"], "body"], "_")
+        inputs["properties"][key] = described
+        if body.get("required"):
+            inputs["required"].append(key)
+
+    def _described_schema(self, tool: str, holder: Json) -> Json:
+        """The schema of a parameter or a body, with the holder's description."""
+        media = follow(self._document, _preferred_media(holder.get("content") or {}), "its content")
+        self._unread.add_unknown(media, _MEDIA_FIELDS, f"{tool}'s content")
+        schema = holder.get("schema") or media.get("schema")
+
+        described = dict(schema) if isinstance(schema, dict) else {}
+        if holder.get("description"):
+            described["description"] = holder["description"]
+        return described
 
 
 def _description(operation: Json, path_item: Json) -> str:
@@ -57,56 +137,10 @@ def _description(operation: Json, path_item: Json) -> str:
     return "\n\n".join(paragraphs)
 
 
-def _parameter_schema(document: Json, operation: Json, path_item: Json) -> Json:
-    """An operation's own parameter replaces its path's parameter of the same name and place."""
-    parameters = {}
-    for owner in (path_item, operation):
-        for listed in owner.get("parameters") or ():
-            parameter = follow(document, listed, "a parameter")
-            parameters[str(parameter["name"]), parameter.get("in")] = parameter
-
-    properties = {}
-    required = []
-    for (name, place), parameter in parameters.items():
-        key = f"{name}_{place}" if name in properties else name
-        properties[key] = _described_schema(parameter)
-        if parameter.get("required") or place == "path":
-            required.append(key)
-    return {"type": "object", "properties": properties, "required": required}
-
-
-def _add_body(inputs: Json, document: Json, request_body: object) -> None:
-    """The fields of a flat body stand beside the parameters. Any other body is one input."""
-    body = follow(document, request_body, "the body")
-    schema = follow(document, _described_schema(body), "the body")
-    fields = schema.get("properties")
-
-    if fields and _is_flat(schema) and fields.keys().isdisjoint(inputs["properties"]):
-        inputs["properties"] |= fields
-        inputs["required"] += schema.get("required") or ()
-        return
-
-    *_, key = distinct([*inputs["properties"], "body"], "_")
-    inputs["properties"][key] = _described_schema(body)
-    if body.get("required"):
-        inputs["required"].append(key)
-
-
 def _is_flat(schema: Json) -> bool:
     """Whether its fields say all that it says."""
     has_plain_keys = all(key in _FLAT or key.startswith("x-") for key in schema)
     return has_plain_keys and not schema.get("additionalProperties")
-
-
-def _described_schema(holder: Json) -> Json:
-    """The schema of a parameter or a body, with the holder's description."""
-    media = _preferred_media(holder.get("content") or {})
-    schema = holder.get("schema") or media.get("schema")
-
-    described = dict(schema) if isinstance(schema, dict) else {}
-    if holder.get("description"):
-        described["description"] = holder["description"]
-    return described
 
 
 def _preferred_media(content: Json) -> Json:

@@ -12,7 +12,8 @@ from toolbench.core.progress import progress_bar
 from toolbench.formats.tools.endpoint import Endpoint, identified
 from toolbench.formats.tools.finder import ToolFinder
 
-_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+_NAMELESS = "tools"  # registries give each server a folder, with a file of this name in it
 
 
 @dataclass
@@ -21,18 +22,31 @@ class Catalogue:
 
     notes: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)  # in a folder, where one bad file need not stop the rest
-    _by_definition: dict[str, Endpoint] = field(default_factory=dict)
-    _servers: Counter[str] = field(default_factory=Counter)  # how many have gone by each name
+    _sources: list[list[Endpoint]] = field(default_factory=list)  # the tools of each file or server
+    _named_for_folder: dict[int, str] = field(default_factory=dict)  # the folder's name, by the source's index
 
     @property
     def endpoints(self) -> list[Endpoint]:
-        return identified(self._by_definition.values())
+        sources = list(self._sources)
+        for index, folder in self._named_for_folder.items():
+            sources[index] = [_named_for(folder, endpoint) for endpoint in sources[index]]
+        return _merged(sources)
+
+    @property
+    def released_endpoints(self) -> list[Endpoint]:
+        """The same, with the ids of the first release, which named no file for its folder."""
+        return _merged(self._sources)
 
     def read(self, path: Path) -> None:
         if path.is_dir():
             self._read_folder(path)
         else:
-            self.add(read_data(path), path, path.stem)
+            self.add_file(read_data(path), path)
+
+    def add_file(self, value: object, path: Path, category: str | None = None) -> None:
+        self.add(value, path, path.stem, category)
+        if path.stem == _NAMELESS and path.parent.name not in ("", ".."):
+            self._named_for_folder[len(self._sources) - 1] = path.parent.name
 
     def add(self, value: object, origin: object, name: str, category: str | None = None) -> None:
         """The tools in a parsed file. `name` stands for their provider unless the file names one."""
@@ -41,13 +55,11 @@ class Catalogue:
         if not found:
             raise InputError(f"{origin}: holds no tools, in any format that toolbias reads")
 
-        self.notes += dict.fromkeys(finder.notes)
+        self.notes += finder.notes()
         if finder.is_partial:
             self.notes.append(f"{origin} is only part of a listing: it ends with a cursor to a further page.")
 
-        for endpoint in self._with_servers_apart(found):
-            definition = json.dumps(vars(endpoint), sort_keys=True)
-            self._by_definition.setdefault(definition, endpoint)
+        self._sources.append(found)
 
     def _read_folder(self, folder: Path) -> None:
         files = sorted(file for file in folder.rglob("*") if _may_hold_tools(file.relative_to(folder)))
@@ -57,23 +69,10 @@ class Catalogue:
         with progress_bar(len(files), "Reading", "file", delay=1) as bar:
             for file in files:
                 try:
-                    self.add(read_data(file), file, file.stem, category=file.resolve().parent.name)
+                    self.add_file(read_data(file), file, category=file.resolve().parent.name)
                 except InputError as error:
                     self.unreadable.append(str(error))
                 bar.update()
-
-    def _with_servers_apart(self, endpoints: Sequence[Endpoint]) -> list[Endpoint]:
-        """A server with the name of an earlier one gets a number. ToolBench's providers are the same everywhere."""
-        servers = {endpoint.provider for endpoint in endpoints if endpoint.has_schema}
-        self._servers.update(servers)
-
-        renamed = []
-        for endpoint in endpoints:
-            number = self._servers[endpoint.provider]
-            if endpoint.provider in servers and number > 1:
-                endpoint = replace(endpoint, provider=f"{endpoint.provider}-{number}")
-            renamed.append(endpoint)
-        return renamed
 
 
 def read_catalogue(paths: Iterable[Path], warn: Callable[[str], None]) -> Catalogue:
@@ -87,6 +86,32 @@ def read_catalogue(paths: Iterable[Path], warn: Callable[[str], None]) -> Catalo
     if catalogue.unreadable and not catalogue.endpoints:
         raise InputError(catalogue.unreadable[0])
     return catalogue
+
+
+def _named_for(folder: str, endpoint: Endpoint) -> Endpoint:
+    return replace(endpoint, provider=folder) if endpoint.provider == _NAMELESS and endpoint.has_schema else endpoint
+
+
+def _merged(sources: Sequence[Sequence[Endpoint]]) -> list[Endpoint]:
+    """A server with the name of an earlier one gets a number. ToolBench's providers are the same everywhere."""
+    uses = Counter[str]()
+    by_definition: dict[str, Endpoint] = {}
+    for endpoints in sources:
+        servers = {endpoint.provider for endpoint in endpoints if endpoint.has_schema}
+        uses.update(servers)
+
+        for endpoint in endpoints:
+            number = uses[endpoint.provider]
+            if endpoint.provider in servers and number > 1:
+                endpoint = replace(endpoint, provider=f"{endpoint.provider}-{number}")
+            by_definition.setdefault(_content(endpoint), endpoint)
+    return identified(by_definition.values())
+
+
+def _content(endpoint: Endpoint) -> str:
+    provider = [endpoint.category, endpoint.provider, endpoint.provider_description]
+    shared = endpoint.referred and endpoint.referred.schemas.digest
+    return json.dumps([provider, endpoint.name, endpoint.description, endpoint.definition, shared], sort_keys=True)
 
 
 def _may_hold_tools(relative: Path) -> bool:
