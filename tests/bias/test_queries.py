@@ -50,7 +50,7 @@ def test_what_the_csv_module_writes_reads_back(queries, delimiter):
     [
         ("q.csv", f"tides,{B}\n", "needs a header row"),
         ("q.csv", f"group,query\ntides,{A}\n", "row 2 has more cells"),
-        ("q.csv", "Utterances\nHello there\n", "needs a header row"),
+        ("q.csv", "Phrases\nHello there\n", "needs a header row"),
         ("q.csv", "group,query\ntides,\n", "row 2 has no query"),
         ("q.csv", 'query\n"open\nnext\n', "not valid CSV"),
         ("q.csv", "query\n", "holds no queries"),

@@ -122,7 +122,7 @@ def test_gemini_gets_an_inlined_schema_and_the_change_is_reported(server, audit,
                 "type": "object",
                 "properties": {"port": {"type": "string", "nullable": True}, "next": {"type": "object"}},
             },
-            "max_wait": {"anyOf": [{"type": "integer"}, {"enum": ["never"]}]},
+            "max_wait": {"anyOf": [{"type": "integer"}, {"type": "string", "enum": ["never"]}]},
         },
         "required": ["route", "max_wait"],
     }

@@ -17,7 +17,7 @@ class Answer:
     root: Node
     passed: bool
     finish: str  # the raw arguments of the Finish call that was kept, which may be a give-up
-    queries: int
+    queries: int | None  # None from ToolEval's converted format, which keeps one path and no counts
     tokens: int
     functions: list[Json]
     conversation: list[Json]  # of the path that was kept, if one was

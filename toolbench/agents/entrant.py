@@ -34,6 +34,11 @@ class Entrant:
         return len(self.tasks) - len(self.answers)
 
     @cached_property
+    def queries(self) -> dict[str, int]:
+        """For the tasks whose answers say how many they took."""
+        return {task: answer.queries for task, answer in self.answers.items() if answer.queries is not None}
+
+    @cached_property
     def judged(self) -> Floats | None:
         """Tasks × the judge's repeats."""
         if self.verdicts is None:
@@ -64,6 +69,9 @@ class Entrant:
             yield from self.summary.troubles()
         if self.missing:
             yield f"its rates count {count(self.missing, 'task')} without an answer file as failed."
+
+        if len(self.queries) < len(self.answers):
+            yield "converted answers keep one path, so queries and tokens are unknown, and give-ups may be missed."
 
         cast_votes = sum(answer.votes.get("cast", 0) for answer in answers)
         unreadable_votes = sum(answer.votes.get("unreadable", 0) for answer in answers)

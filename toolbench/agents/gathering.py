@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from toolbench.agents.answers import load_answer
 from toolbench.agents.conclusion import conclude
+from toolbench.agents.converted_files import converted_files, load_converted
 from toolbench.agents.judging import AnswerJudge
 from toolbench.agents.plan import AgentIdentity, AgentPlan, PlannedMethod, PlannedTask
 from toolbench.agents.tasks import TaskSet
@@ -18,6 +20,13 @@ _GATHERED: AgentIdentity = {"kind": "agent", "gathered": True}
 _OUR_METHODS = r"CoT@\d+|DFS_(woFilter_)?w\d+|Triage"
 
 
+class _FoundAnswer(NamedTuple):
+    task: str
+    stem: str
+    query: str
+    path: Path
+
+
 def gather(
     sources: Sequence[Path], tasks: TaskSet | None, folder: Path, options: RunOptions, judge: AnswerJudge | None
 ) -> None:
@@ -25,14 +34,20 @@ def gather(
     queries = {task.id: task.query.strip() for task in tasks.tasks} if tasks else {}
     methods: list[PlannedMethod] = []
     for source in sources:
-        files = _answer_files(source, tasks)
-        for stem in sorted({stem for _, stem in files}):
-            name = stem if len(sources) == 1 else f"{source}: {stem}"
-            methods.append({"name": name, "stem": stem, "folder": str(source.resolve())})
+        converted = converted_files(source)
+        found = _converted_answers(converted, tasks) if converted else _whole_answers(source, tasks)
+        if not found:
+            which = " for these tasks" if tasks else ""
+            raise InputError(f"{source}: holds no <query id>_<method>.json{which}, and no converted answers")
 
-        for (task, _), path in files.items():
-            query = load_answer(path).query.strip()
-            if queries.setdefault(task, query) != query:
+        for stem, home in sorted({(answer.stem, answer.path.parent) for answer in found}):
+            name = stem if len(sources) == 1 else f"{source}: {stem}"
+            methods.append({"name": name, "stem": stem, "folder": str(home.resolve())})
+            if converted:
+                methods[-1]["converted"] = True
+
+        for task, _, query, path in found:
+            if queries.setdefault(task, query.strip()) != query.strip():
                 raise InputError(f"{path}: answers another query than the other files have as query {task}")
 
     plan: AgentPlan = {
@@ -50,20 +65,25 @@ def _tasks_of(queries: dict[str, str]) -> list[PlannedTask]:
     return [{"id": task, "query": query, "group": query, "key": None} for task, query in queries.items()]
 
 
-def _answer_files(source: Path, tasks: TaskSet | None) -> dict[tuple[str, str], Path]:
-    """By task and method."""
+def _whole_answers(source: Path, tasks: TaskSet | None) -> list[_FoundAnswer]:
     ids = [task.id for task in tasks.tasks] if tasks else []
-    files = {}
+    found = []
     for path in sorted(source.glob("[!.]*_*.json")):
         task = _known_task(path, ids) if ids else _guessed_task(path)
         if task:
             stem = path.stem.removeprefix(f"{task}_")
-            files[task, stem] = path
+            found.append(_FoundAnswer(task, stem, load_answer(path).query, path))
+    return found
 
-    if not files:
-        which = " for these tasks" if tasks else ""
-        raise InputError(f"{source}: holds no <query id>_<method>.json{which}")
-    return files
+
+def _converted_answers(files: Sequence[Path], tasks: TaskSet | None) -> list[_FoundAnswer]:
+    ids = {task.id for task in tasks.tasks} if tasks else set()
+    found = []
+    for path in files:
+        for task, answer in load_converted(path).items():
+            if task in ids or not tasks:
+                found.append(_FoundAnswer(task, path.stem, answer.query, path))
+    return found
 
 
 def _known_task(answer: Path, ids: Sequence[str]) -> str | None:

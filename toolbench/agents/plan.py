@@ -7,6 +7,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from toolbench.agents.answers import Answer, load_answer
+from toolbench.agents.converted_files import load_converted
 from toolbench.agents.judging import Verdicts
 from toolbench.agents.worlds import AnswerKey
 from toolbench.inference.environments.base import EnvironmentIdentity
@@ -36,6 +37,7 @@ class PlannedMethod(TypedDict):
     name: str
     stem: str  # in the names of its answer files
     folder: str  # of those files: in the run folder, or absolute
+    converted: NotRequired[bool]  # the answers are all in STEM.json, in ToolEval's converted format
     verdicts: NotRequired[Verdicts]
 
 
@@ -49,6 +51,10 @@ class AgentPlan(TypedDict):
 
 def answers_of(run_folder: Path, method: PlannedMethod, tasks: Sequence[PlannedTask]) -> dict[str, Answer]:
     """By task, for those that have an answer file."""
+    if method.get("converted"):
+        held = load_converted(run_folder / method["folder"] / f"{method['stem']}.json")
+        return {task["id"]: held[task["id"]] for task in tasks if task["id"] in held}
+
     answers = {}
     for task in tasks:
         path = run_folder / method["folder"] / f"{task['id']}_{method['stem']}.json"

@@ -71,7 +71,7 @@ def score_contest(contest: Contest) -> AgentResult:
 def _method_scores(contest: Contest, entrant: Entrant) -> MethodScores:
     units = list(contest.units.values())
     rates = {name: rate(scores, units).to_json() for name, scores in entrant.scores.items()}
-    queries = {task: answer.queries for task, answer in entrant.answers.items()}
+    queries = entrant.queries
 
     task_scores = zip(contest.units, entrant.scores[contest.measure].tolist(), strict=True)
     by_task = {task: TaskScore(score=score, queries=queries.get(task)) for task, score in task_scores}
@@ -104,8 +104,8 @@ def _pair(contest: Contest, before: Entrant, after: Entrant) -> MethodPair:
     measure = contest.measure
     change = rate_difference(before.scores[measure], after.scores[measure], list(contest.units.values()))
 
-    shared = [task for task in before.answers if task in after.answers]
-    extra_queries = {task: after.answers[task].queries - before.answers[task].queries for task in shared}
+    shared = [task for task in before.queries if task in after.queries]
+    extra_queries = {task: after.queries[task] - before.queries[task] for task in shared}
     most = _most_queries(contest)
 
     pair: MethodPair = {

@@ -26,7 +26,7 @@ def _task_fold(contest: Contest, number: int) -> Fold:
     searches = []
     for entrant, score in zip(contest.entrants, scores, strict=True):
         if answer := entrant.answers.get(task["id"]):
-            queries = count(answer.queries, "query", "queries")
+            queries = "one path kept" if answer.queries is None else count(answer.queries, "query", "queries")
             branches = list(_branches_below(answer.root, level=0))
             searches.append(Fold(f"{entrant.name}: {_ending(answer, score)}, {queries}", branches))
 

@@ -1,6 +1,6 @@
 """The one place that runs any benchmark and reports it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from toolbench.cli.dry_run import show_forecast
@@ -8,6 +8,7 @@ from toolbench.cli.shell import DONE, publish, stop_incomplete
 from toolbench.runner.benchmark import Benchmark, Result, Scorer, run_jobs
 from toolbench.runner.forecast import added_up
 from toolbench.runner.options import RunOptions
+from toolbench.runner.unstored import unstored_under
 
 
 def run_and_report(
@@ -43,5 +44,16 @@ def run_and_report(
 def report_runs(scorer: Scorer[Result], runs: Sequence[Path], folder: Path, figures: bool) -> Result:
     """Score the runs, once, then write their report into `folder` and print it."""
     result = scorer.score(runs)
+    _warn_of_unstored(result, runs)
     publish(folder, result, scorer.view(result), figures)
     return result
+
+
+def _warn_of_unstored(result: Mapping[str, object], runs: Sequence[Path]) -> None:
+    warnings = result.get("warnings")
+    dollars = unstored_under(*runs)
+    if dollars and isinstance(warnings, list):
+        warnings.append(
+            f"The cost leaves out up to ${dollars:,.4f} for requests whose replies were never stored, because they "
+            "timed out or the run was killed. --max-cost counts it as spent."
+        )

@@ -57,6 +57,10 @@ class RequestError(Exception):
         self.retry_after = retry_after
 
 
+class ReplyTimeoutError(RequestError):
+    """The request went out and its reply did not come in time, so the provider may still charge for it."""
+
+
 @contextmanager
 def needs_extra(extra: str, purpose: str | Argument, *otherwise: str | Argument) -> Iterator[None]:
     """Turn a failed import of an optional dependency into advice."""

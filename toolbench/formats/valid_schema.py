@@ -1,5 +1,6 @@
 """A tool's schema as valid JSON Schema, where its author wrote a dialect or made a common slip."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -22,7 +23,22 @@ _SNAKE_CASE = {
 
 def valid_schema(schema: Json) -> Json:
     """A schema that is valid already comes back equal, and in the same order."""
-    result: Json = _repaired(schema)
+    schema = _with_known_keywords(schema)
+    schema = _with_required_listed(schema)
+    schema = _with_known_type(with_numeric_bounds(schema))
+    return with_subschemas(schema, _as_schema)
+
+
+def with_subschemas(schema: Json, change: Callable[[Any], Any]) -> Json:
+    """With `change` applied to whatever stands directly in it in the place of a schema."""
+    result = dict(schema)
+    for keyword, value in schema.items():
+        if keyword in _MAPS and isinstance(value, dict):
+            result[keyword] = {name: change(entry) for name, entry in value.items()}
+        elif keyword in _SINGLES and not (value and isinstance(value, list)):
+            result[keyword] = change(value)
+        elif keyword in (*_BRANCHES, "items") and isinstance(value, list):
+            result[keyword] = [change(entry) for entry in value]
     return result
 
 
@@ -51,43 +67,33 @@ def with_remark(schema: Json, remark: str) -> Json:
     return {**schema, "description": description}
 
 
-def _repaired(node: Any) -> Any:
-    if isinstance(node, str):  # a type's name in place of a schema
-        node = {"type": node}
-    if node is None or node == []:  # PHP writes an empty object as []
-        return {}
-    if isinstance(node, list):
-        return [_repaired(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-
-    schema = _with_known_keywords(node)
-    schema = _with_required_listed(schema)
-    schema = _with_known_type(with_numeric_bounds(schema))
-    return {keyword: _under(keyword, value) for keyword, value in schema.items()}
-
-
-def _under(keyword: str, value: Any) -> Any:
-    if keyword in _MAPS and (isinstance(value, dict) or value == []):
-        return {name: _repaired(entry) for name, entry in dict(value).items()}
-    if keyword in _BRANCHES and isinstance(value, list):
-        return [_repaired(branch) for branch in value]
-    if keyword in _SINGLES:
-        return _repaired(value)
-    if keyword in _COUNTS and isinstance(value, str) and value.isdecimal():  # Gemini's REST API quotes them
-        return int(value)
-    return value
+def _as_schema(value: object) -> Json | bool:
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, str):  # a type's name
+        return valid_schema({"type": value})
+    if isinstance(value, dict):
+        return valid_schema(value)
+    return {"examples": [value]} if value else {}
 
 
 def _with_known_keywords(node: Json) -> Json:
-    schema = {}
-    for keyword, value in node.items():
+    schema: Json = {}
+    for written, value in node.items():
+        keyword = _SNAKE_CASE.get(written, written)
+        if keyword in _MAPS and value == []:  # PHP writes an empty object so
+            value = {}
+        if keyword in _COUNTS and isinstance(value, str) and value.isdecimal():  # Gemini's REST API quotes them
+            value = int(value)
         if value is not None or keyword in _MAY_BE_NULL:
-            schema[_SNAKE_CASE.get(keyword, keyword)] = value
+            schema[keyword] = value
 
     if arguments := list_at(schema, "properties"):
-        with suppress(ValueError):
-            schema["properties"] = from_arguments(arguments)["properties"]
+        with suppress(ValueError):  # the provider will say what is wrong
+            listed = from_arguments(arguments)
+            schema["properties"] = listed["properties"]
+            marked = [entry["name"] for entry in arguments if entry.get("required") is True]
+            schema["required"] = list_at(schema, "required") + marked
     return schema
 
 

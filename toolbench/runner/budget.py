@@ -10,6 +10,7 @@ from toolbench.core.store import Run, TrialLog, is_run
 from toolbench.core.types import Case, Reply, Usage
 from toolbench.models.base import Model
 from toolbench.models.prices import Price, Pricing
+from toolbench.runner.unstored import Unstored, unstored_under
 
 _UNLIMITED_REPLY = 256  # tokens set aside, at first, for a reply that has no output limit
 
@@ -20,23 +21,33 @@ class Purse:
 
     cap: float
     spent: float
+    unstored: Unstored | None = None  # None where there is no folder yet
     held: list[float] = field(default_factory=list)
     changed: threading.Condition = field(default_factory=threading.Condition)
 
     def can_hold(self, dollars: float) -> bool:
         return self.spent + sum(self.held) + dollars <= self.cap
 
+    def note_unstored(self, *dollars: float) -> None:
+        if self.unstored:
+            self.unstored.change(*dollars)
+
 
 class Budget:
-    """Money is set aside before a request goes out, so that concurrent requests cannot pass the cap together."""
+    """Money is set aside before a request goes out, so that concurrent requests cannot pass the cap together.
 
-    def __init__(self, purse: Purse, model: Model, pricing: Pricing) -> None:
+    It is noted in the run's folder until its trial is stored, so that a kill cannot pass the cap either.
+    A model that `stores_at_once` keeps each reply in a folder of its own, as soon as it comes.
+    """
+
+    def __init__(self, purse: Purse, model: Model, pricing: Pricing, *, stores_at_once: bool = False) -> None:
         if pricing.cost(Usage()) is None:
             cause = f" needs a price, and none is known for {model.name}; give "
             raise InputError(Argument("max_cost"), cause, Argument("price", "IN,OUT"))
         self._purse = purse
         self._model = model
         self._pricing = pricing
+        self._stores_at_once = stores_at_once
         self._largest: Usage | None = None  # the most that any reply has reported
         self._dearest = 0.0
 
@@ -50,6 +61,7 @@ class Budget:
                 # Until one reply has shown how the provider counts, requests go one at a time.
                 has_turn = self._largest is not None or not purse.held
                 if has_turn and purse.can_hold(need):
+                    purse.note_unstored(need)
                     purse.held.append(need)
                     return need
                 if not purse.held:
@@ -60,12 +72,22 @@ class Budget:
                     )
                 purse.changed.wait()
 
-    def settle(self, reserved: float, reply: Reply | None) -> None:
-        with self._purse.changed:
-            self._purse.held.remove(reserved)
-            if reply:
-                self._pay_for(reply)
-            self._purse.changed.notify_all()
+    def settle(self, reserved: float, reply: Reply | None, *, timed_out: bool = False) -> None:
+        """A request that timed out may still be charged for, so all that was set aside for it counts as spent."""
+        purse = self._purse
+        with purse.changed:
+            purse.held.remove(reserved)
+            purse.changed.notify_all()
+            if timed_out:
+                purse.spent += reserved
+                return
+
+            cost = self._pay_for(reply) if reply else 0.0
+            purse.note_unstored(-reserved, 0.0 if self._stores_at_once else cost)
+
+    def stored(self, replies: Iterable[Reply]) -> None:
+        """These are in the folder's trials now."""
+        self._purse.note_unstored(*(-charge(reply, self._model, self._pricing) for reply in replies))
 
     def _most_cost(self, prompt_tokens: int) -> float:
         largest = self._largest or Usage()
@@ -74,7 +96,7 @@ class Budget:
         cost = self._pricing.cost(Usage(input_tokens, output_tokens)) or 0
         return max(cost, self._dearest)
 
-    def _pay_for(self, reply: Reply) -> None:
+    def _pay_for(self, reply: Reply) -> float:
         cost = charge(reply, self._model, self._pricing)
         self._purse.spent += cost
         self._dearest = max(self._dearest, cost)
@@ -85,6 +107,7 @@ class Budget:
             input_tokens=max(largest.input_tokens, usage.input_tokens),
             output_tokens=max(largest.output_tokens, usage.output_tokens),
         )
+        return cost
 
 
 def spent_under(root: Path, model: Model, price: Price | None, but: Path | None = None) -> float:
@@ -92,7 +115,8 @@ def spent_under(root: Path, model: Model, price: Price | None, but: Path | None 
     pricing = Pricing(model.name, price)
     logs = [log for log in root.rglob("trials.jsonl") if but not in log.parents]
     served = [log for log in logs if not _is_local(log.parent)]
-    return sum(charge(reply, model, pricing) for reply in _replies_in(served))
+    stored = sum(charge(reply, model, pricing) for reply in _replies_in(served))
+    return stored + unstored_under(root, but=but)
 
 
 def _replies_in(logs: Iterable[Path]) -> Iterator[Reply]:

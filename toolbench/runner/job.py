@@ -113,4 +113,4 @@ class Job:
 
     def _runner(self, run: Run | None, options: RunOptions) -> Runner:
         history = run.trials.history() if run else ()
-        return Runner(self.model, options, history, self.read_outcome)
+        return Runner(self.model, options, history, self.read_outcome, run.folder if run else None)

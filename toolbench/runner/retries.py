@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+from tenacity import RetryCallState, Retrying, retry_if_exception
 
 from toolbench.core.errors import IncompleteError, RequestError
 
 T = TypeVar("T")
 
-ATTEMPTS = 8
+ATTEMPTS = {"retry": 8, "slow_down": 9}  # the waits for a rate limit add up to more than its minute
 FIRST_WAIT = {"retry": 0.125, "slow_down": 0.5}  # seconds; doubled for each further attempt
 LONGEST_WAIT = 120.0
 
@@ -22,9 +22,7 @@ def retrying(sleep: Callable[[float], object] = time.sleep) -> Retrying:
     def wait(seconds: float) -> None:
         sleep(seconds)
 
-    return Retrying(
-        retry=retry_if_exception(_may_pass), stop=stop_after_attempt(ATTEMPTS), wait=_pause, sleep=wait, reraise=True
-    )
+    return Retrying(retry=retry_if_exception(_may_pass), stop=_is_last, wait=_pause, sleep=wait, reraise=True)
 
 
 def insist(send: Callable[[], T]) -> T:
@@ -44,7 +42,16 @@ def _may_pass(error: BaseException) -> bool:
 
 
 def _pause(state: RetryCallState) -> float:
-    error = state.outcome and state.outcome.exception()
-    assert isinstance(error, RequestError)
+    error = _error_of(state)
     backoff = FIRST_WAIT[error.remedy] * 2.0 ** (state.attempt_number - 1)
     return max(backoff * random.uniform(0.5, 1), error.retry_after or 0)
+
+
+def _is_last(state: RetryCallState) -> bool:
+    return state.attempt_number >= ATTEMPTS[_error_of(state).remedy]
+
+
+def _error_of(state: RetryCallState) -> RequestError:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, RequestError)
+    return error

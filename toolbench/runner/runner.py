@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 from toolbench.core.errors import Argument, InputError, RequestError
 from toolbench.core.progress import progress_bar
@@ -15,6 +16,7 @@ from toolbench.runner.budget import Budget, Purse, charge
 from toolbench.runner.options import RunOptions
 from toolbench.runner.outcome import make_trial, read_outcome
 from toolbench.runner.sender import Ask, Sender, Stopped
+from toolbench.runner.unstored import Unstored
 
 Solver = Callable[[Case, Ask], Trial]
 OutcomeReader = Callable[[Case, Reply], tuple[Outcome, str | None]]
@@ -29,7 +31,12 @@ class Runner:
     """`history` is what the run holds already: its cost counts against the cap, and what it finished is not redone."""
 
     def __init__(
-        self, model: Model, options: RunOptions, history: Iterable[Trial] = (), read: OutcomeReader = read_outcome
+        self,
+        model: Model,
+        options: RunOptions,
+        history: Iterable[Trial] = (),
+        read: OutcomeReader = read_outcome,
+        folder: Path | None = None,
     ) -> None:
         self._model = model
         self._options = options
@@ -40,17 +47,20 @@ class Runner:
             raise InputError(Argument("max_cost"), " is for served models, not hf:")
 
         pricing = Pricing(model.name, options.price)
-        self._purse = None if options.max_cost is None else Purse(options.max_cost, spent=0.0)
+        self._purse = None
+        if options.max_cost is not None:
+            unstored = Unstored(folder) if folder else None
+            self._purse = Purse(options.max_cost, unstored.usd if unstored else 0.0, unstored)
         self._finished: dict[str, bool] = {}  # False for a key whose last try failed
         for trial in history:
             self._finished[trial.key] = trial.outcome != "error"
             if self._purse:
                 self._purse.spent += sum(charge(reply, model, pricing) for reply in trial.replies)
 
-        budget = Budget(self._purse, model, pricing) if self._purse else None
+        self._budget = Budget(self._purse, model, pricing) if self._purse else None
         self._batcher = Batcher(self._local) if self._local else None
         send = self._batcher.send if self._batcher else model.reply
-        self._sender = Sender(send, options.concurrency, pricing, budget)
+        self._sender = Sender(send, options.concurrency, pricing, self._budget)
 
     @property
     def stopped(self) -> str | None:
@@ -84,7 +94,7 @@ class Runner:
         if isinstance(model, BatchModel):
             sender = Sender(model.reply, 1, pricing, budget=None)
         else:
-            budget = Budget(self._purse, model, pricing) if self._purse else None
+            budget = Budget(self._purse, model, pricing, stores_at_once=True) if self._purse else None
             sender = Sender(model.reply, self._options.concurrency, pricing, budget)
 
         def ask(case: Case) -> Reply:
@@ -108,6 +118,8 @@ class Runner:
             with lock:
                 if not closed:  # a request that outlived an interrupt must not write to a folder that we have left
                     store(trial)
+                    if self._budget:
+                        self._budget.stored(trial.replies)
                     self._finished[trial.key] = trial.outcome != "error"
                     bar.update()
 

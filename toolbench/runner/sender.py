@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from toolbench.core.errors import RequestError
+from toolbench.core.errors import ReplyTimeoutError, RequestError
 from toolbench.core.types import Case, Reply
 from toolbench.models.prices import Pricing
 from toolbench.runner.budget import Budget
@@ -70,6 +70,7 @@ class Sender:
     def _within_limits(self, case: Case) -> Reply:
         reply = None
         reserved = None
+        timed_out = False
         with self._throttle.slot():
             try:
                 if self._budget:
@@ -78,12 +79,13 @@ class Sender:
                     raise Stopped
                 reply = self._timed(case)
             except RequestError as error:
+                timed_out = isinstance(error, ReplyTimeoutError)
                 if error.remedy == "stop":  # before the slot is given up, so that nothing else goes out
                     self.stop(str(error))
                 raise
             finally:
                 if self._budget and reserved is not None:
-                    self._budget.settle(reserved, reply)
+                    self._budget.settle(reserved, reply, timed_out=timed_out)
         return reply
 
     def _timed(self, case: Case) -> Reply:

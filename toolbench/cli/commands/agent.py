@@ -74,7 +74,7 @@ def agent(
     tool_root_dir
         A ToolBench tool tree. Without one, the definitions in the query file are used.
     answers
-        Score these folders of ToolBench answer files, and run nothing.
+        Score these folders of ToolBench answer files, or of ToolEval's converted ones, and run nothing.
     judge_repeats
         How often the judge reads each answer.
     system_prompt

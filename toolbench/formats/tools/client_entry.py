@@ -102,7 +102,7 @@ def _in_common_words(written: Json) -> Json:
     return fields
 
 
-def _with_common_variables(fields: Json, file: ClientFile) -> Json:
+def _with_common_variables(fields: Json, file: ClientFile) -> object:
     """With OpenCode's {env:NAME} and Gemini CLI's $NAME written as ${NAME}."""
     if file.client == "opencode":
         variable = re.compile(r"\{env:(\w+)\}")
@@ -118,7 +118,7 @@ def _with_common_variables(fields: Json, file: ClientFile) -> Json:
             return [respelt(item) for item in value]
         return variable.sub(r"${\1}", value) if isinstance(value, str) else value
 
-    return {key: respelt(value) for key, value in fields.items()}
+    return respelt(fields)
 
 
 def _environment(options: _ClientOptions, folder: Path, origin: str) -> dict[str, str]:

@@ -90,7 +90,7 @@ def _turn(message: Message) -> Json:
         return {"role": "tool", "tool_call_id": message.answers.id, "content": message.content}
 
     turn: Json = {"role": message.role, "content": message.content}
-    received = message.raw["choices"][0]["message"] if message.raw else {}
+    received = message.raw["choices"][0]["message"] if message.raw and "choices" in message.raw else {}
 
     # DeepSeek wants its reasoning back, and Gemini the signature that it put on each call.
     if reasoning := received.get("reasoning_content"):

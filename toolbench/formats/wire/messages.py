@@ -58,6 +58,7 @@ def _usage(counts: Json | None) -> Usage | None:
         output_tokens=token_count(counts, "output_tokens"),
         cache_read_tokens=read,
         cache_write_tokens=written,
+        reasoning_tokens=token_count(counts.get("output_tokens_details"), "thinking_tokens"),
     )
 
 

@@ -85,7 +85,13 @@ def _items(message: Message) -> Iterator[Json]:
         if item.get("encrypted_content"):
             yield item
 
-    if message.content or not message.calls:
+    # The provider asks for the phase of each of its messages back.
+    phased = [item for item in received.get("output", ()) if item.get("phase") and item["type"] == "message"]
+    if phased:
+        for item in phased:
+            said = message.content if len(phased) == 1 else "".join(map(_text, item["content"]))
+            yield {"role": message.role, "content": said, "phase": item["phase"]}
+    elif message.content or not message.calls:
         yield {"role": message.role, "content": message.content}
     for call in message.calls:
         yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.raw_arguments}

@@ -1,14 +1,18 @@
 """The least change to a tool's schema that a strict provider will accept."""
 
+import json
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from toolbench.core.types import Json
 from toolbench.formats.tool_schema import list_at, map_at
+from toolbench.formats.valid_schema import with_remark, with_subschemas
 from toolbench.formats.wire.inlining import ROOT, Inliner, Trail
 
 _LONGEST_STEM = 58  # of a parameter's new name, which leaves room for a number
+_ENUM_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _GEMINI_KEYWORDS = {
     *("type", "format", "title", "description", "nullable", "enum", "default", "example", "anyOf"),
     *("properties", "required", "additionalProperties", "propertyOrdering", "minProperties", "maxProperties"),
@@ -64,6 +68,15 @@ def _renamed(schema: Json, new_names: dict[str, str]) -> Json:
     return result
 
 
+def _with_items(node: Any) -> Any:
+    """OpenAI refuses an array that says nothing of its items."""
+    if not isinstance(node, dict):
+        return node
+    is_array = node.get("type") == "array" or "array" in list_at(node, "type")
+    schema = with_subschemas(node, _with_items)
+    return {**schema, "items": {}} if is_array and "items" not in node else schema
+
+
 def _plain_root(schema: Json) -> Json:
     """Anthropic takes any schema whose top level is a plain object."""
     merged, _ = Inliner(schema).merge(schema, ROOT, ("allOf", "anyOf", "oneOf"))
@@ -92,16 +105,53 @@ def _as_openapi(node: object, trail: Trail, inliner: Inliner) -> Json:
     for keyword in ("items", "additionalProperties"):
         if isinstance(result.get(keyword), dict | list):
             result[keyword] = _as_openapi(result[keyword], trail, inliner)
+    return _as_gemini_checks(result)
+
+
+def _as_gemini_checks(node: Json) -> Json:
+    """It takes the keywords, but refuses some of their values."""
+    result = _with_text_enum(node) if "enum" in node else dict(node)
+    if result.get("type") == "array" and not isinstance(result.get("items"), dict):
+        result["items"] = {}
+    if result.get("items") == {}:
+        result["items"] = {"type": "string"}
+    if result.get("type") == "string" and result.get("format", "enum") not in ("enum", "date-time"):
+        written = result.pop("format")
+        result = with_remark(result, f"Format: {written}.")
+    if "required" in result:
+        result["required"] = [name for name in list_at(result, "required") if name in map_at(result, "properties")]
     return result
 
 
+def _with_text_enum(node: Json) -> Json:
+    """Only a string may have an enum. Other values go in the description, so that the argument keeps its type."""
+    result = dict(node)
+    listed = list_at(node, "enum")
+    values = [value for value in listed if value is not None]
+    if len(values) < len(listed):
+        result["nullable"] = True
+
+    kinds = {_ENUM_TYPES.get(type(value)) for value in values}
+    if kinds == {"string"} and result.setdefault("type", "string") == "string":
+        return {**result, "enum": values}
+
+    del result["enum"]
+    if len(kinds) == 1 and None not in kinds:
+        result.setdefault("type", kinds.pop())
+    choices = ", ".join(json.dumps(value, ensure_ascii=False) for value in values)
+    return with_remark(result, f"One of: {choices}.") if values else result
+
+
 def _in_openapi_words(node: Json) -> Json:
-    """With `const`, `oneOf` and a list of types said in the keywords that Gemini has."""
+    """With `const`, `oneOf`, a tuple and a list of types said in the keywords that Gemini has."""
     result = dict(node)
     if "const" in node:
         result["enum"] = [node["const"]]
     if "oneOf" in node:
         result["anyOf"] = list_at(node, "anyOf") + list_at(node, "oneOf")
+
+    if places := list_at(node, "prefixItems") or list_at(node, "items"):
+        result["items"] = {"anyOf": places}
 
     if isinstance(node.get("type"), list):
         types = result.pop("type")
@@ -116,5 +166,6 @@ def _in_openapi_words(node: Json) -> Json:
     return result
 
 
+OPENAI = Dialect(_with_items, re.compile(r".*", re.DOTALL))
 ANTHROPIC = Dialect(_plain_root, re.compile(r"[a-zA-Z0-9_.-]{1,64}"))
 GEMINI = Dialect(_openapi_subset, re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}"))

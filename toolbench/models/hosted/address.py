@@ -1,12 +1,15 @@
 """Where a provider is reached."""
 
 import os
-from urllib.parse import urlsplit
+from base64 import b64encode
+from urllib.parse import unquote, urlsplit
 
 from toolbench.core.errors import Argument, InputError
 from toolbench.models.hosted.providers import PROVIDERS, Provider
 
 _EXAMPLE = "such as http://localhost:8000/v1"
+_NO_SECRETS = ("api-version", "api_version", "model")  # a reply may repeat these honestly
+_SHORTEST_SECRET = 4
 
 
 def base_url(provider: Provider, given: str | None) -> str:
@@ -38,6 +41,22 @@ def without_secrets(url: str) -> str:
     parts = urlsplit(url)
     host_and_port = parts.netloc.rpartition("@")[2]
     return parts._replace(netloc=host_and_port, query="", fragment="").geturl()
+
+
+def secrets_in(url: str) -> list[str]:
+    """The parts of an address that may be a key, in each form in which the server gets them."""
+    parts = urlsplit(url)
+    user = unquote(parts.username or "")
+    password = unquote(parts.password or "")
+    secrets = [password or user]
+    if password or user:
+        secrets.append(b64encode(f"{user}:{password}".encode()).decode())
+
+    for setting in map(unquote, parts.query.split("&")):
+        name, _, value = setting.partition("=")
+        if name.lower() not in _NO_SECRETS and len(value or name) >= _SHORTEST_SECRET:
+            secrets += [value, setting]
+    return secrets
 
 
 def _host(url: str) -> str | None:

@@ -6,22 +6,30 @@ import ssl
 from collections import deque
 from functools import cached_property
 from importlib import import_module
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import httpx2
 
-from toolbench.core.errors import InputError, RequestError, needs_extra
+from toolbench.core.errors import InputError, ReplyTimeoutError, RequestError, flag, needs_extra
 from toolbench.core.files import tamed
 from toolbench.core.keys import check_key, redacted
 from toolbench.core.types import Json
 from toolbench.models.base import ModelOptions
-from toolbench.models.hosted.address import base_url, without_secrets
+from toolbench.models.hosted.address import base_url, secrets_in, without_secrets
+from toolbench.models.hosted.deadline import Deadline
 from toolbench.models.hosted.failures import failure
 from toolbench.models.hosted.providers import Provider
 
 DEFAULT_TIMEOUT = 300.0
 _SHORTEST_REAL_KEY = 12  # a placeholder such as "none" could be part of an honest reply
+
+
+class _Line(NamedTuple):
+    """For one request at a time."""
+
+    client: Any
+    deadline: Deadline
 
 
 class Connection:
@@ -30,18 +38,17 @@ class Connection:
         self._url = base_url(provider, options.base_url)
         self.location = without_secrets(self._url)
         self._key = _find_key(provider, key)
-        password = unquote(urlsplit(self._url).password or "")
-        self._secrets = (self._key, password)
+        self._secrets = (self._key, *secrets_in(self._url))
         self._timeout = options.timeout or DEFAULT_TIMEOUT
         # A client for each request in flight, because a shared one checks all its connections on every request.
-        self._idle: deque[Any] = deque()
+        self._idle: deque[_Line] = deque()
 
     def open(self) -> None:
-        self._idle.append(self._take_client())
+        self._idle.append(self._take_line())
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().close()
+            self._idle.pop().client.close()
 
     def post(self, path: str, content: bytes) -> Json:
         """The body comes encoded, because the SDK would first search a dictionary for files."""
@@ -57,28 +64,44 @@ class Connection:
         except (ValueError, RecursionError):
             value = None
         if not response.is_success or not isinstance(value, dict) or value.get("error"):
-            raise failure(response.status_code, redacted(text, self._secrets), response.headers)
+            raise failure(self._provider, response.status_code, redacted(text, self._secrets), response.headers)
         return value
 
     def _send(self, path: str, content: bytes) -> Any:
-        client = self._take_client()
+        line = self._take_line()
         try:
-            return client.post(path, content=content, cast_to=httpx2.Response, options={"headers": self._headers})
+            with line.deadline.running():
+                response = self._exchange(line, path, content)
+            if line.deadline.has_passed:  # a body with no stated length seems to end where it was cut
+                raise self._too_slow()
+        finally:
+            self._idle.append(line)
+        return response
+
+    def _exchange(self, line: _Line, path: str, content: bytes) -> Any:
+        try:
+            return line.client.post(path, content=content, cast_to=httpx2.Response, options={"headers": self._headers})
         except self._sdk.APIStatusError as error:
             return error.response
         except (self._sdk.APIError, httpx2.HTTPError) as error:
-            cause = str(error.__cause__ or error) or type(error).__name__
-            raise RequestError(f"no answer from {self.location}: {redacted(cause, self._secrets)}", "retry") from None
-        finally:
-            self._idle.append(client)
+            cause = error.__cause__ or error
+            was_sent = not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
+            if was_sent and (line.deadline.has_passed or isinstance(cause, httpx2.ReadTimeout)):
+                raise self._too_slow() from None
+            said = redacted(str(cause), self._secrets) or type(error).__name__
+            raise RequestError(f"no answer from {self.location}: {said}", "retry") from None
 
-    def _take_client(self) -> Any:
+    def _too_slow(self) -> ReplyTimeoutError:
+        limit = f"{self._timeout:g} seconds, which {flag('timeout')} allows for a whole reply"
+        return ReplyTimeoutError(f"no answer from {self.location}: timed out after {limit}", "retry")
+
+    def _take_line(self) -> _Line:
         try:
             return self._idle.pop()
         except IndexError:
-            return self._new_client()
+            return self._new_line()
 
-    def _new_client(self) -> Any:
+    def _new_line(self) -> _Line:
         provider = self._provider
         if provider.domain and not self._key:
             raise InputError(f"{provider.name}: needs a key; set {' or '.join(provider.key_variables)}")
@@ -86,15 +109,18 @@ class Connection:
 
         client_type = self._sdk.Anthropic if provider.wire == "messages" else self._sdk.OpenAI
         parts = urlsplit(self._url)
-        return client_type(
+        deadline = Deadline(self._timeout)
+        hooks = {"request": [deadline.watch]}
+        client = client_type(
             api_key=self._key or "unused",
             base_url=parts._replace(query="", fragment="").geturl(),
             default_query=dict(httpx2.QueryParams(parts.query)),
             max_retries=0,
             timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, 10)),
             # A redirect would take the key to a host that the user never named.
-            http_client=self._sdk.DefaultHttpxClient(follow_redirects=False, verify=self._tls),
+            http_client=self._sdk.DefaultHttpxClient(follow_redirects=False, verify=self._tls, event_hooks=hooks),
         )
+        return _Line(client, deadline)
 
     @cached_property
     def _sdk(self) -> Any:

@@ -1,7 +1,6 @@
 """A model behind a server."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,16 +8,18 @@ from toolbench.core.errors import Argument, InputError, RequestError, flag
 from toolbench.core.text import count, shorten
 from toolbench.core.types import Call, Case, Json, Message, Reply, Tool
 from toolbench.formats.call_text import with_text_calls
+from toolbench.formats.valid_schema import valid_schema, with_properties
 from toolbench.formats.wire import chat, messages, responses
 from toolbench.models.base import BYTES_A_TOKEN, CallProtocol, Model, ModelIdentity, ModelOptions
 from toolbench.models.hosted.connection import Connection
+from toolbench.models.hosted.failures import UnparsedCallError
 from toolbench.models.hosted.providers import Provider
+from toolbench.models.hosted.rejections import explained
 from toolbench.models.text_protocol import functions, transcript
 
 _WIRES = {"chat": chat, "responses": responses, "messages": messages}
 _OURS = ("model", "messages", "input", "system", "tools", "stream", "n")
 _ECHOED = ("tools", "instructions")  # Responses sends the request back
-_TOOL_INDEX = re.compile(r"function_declarations\[(\d+)|tools[.\[](\d+)(?!\]\.function_declarations)")
 
 
 class HostedModel(Model):
@@ -58,9 +59,10 @@ class HostedModel(Model):
         body = self._encoded(case)
         try:
             raw = self._connection.post(self._wire.PATH, body)
+        except UnparsedCallError as error:
+            return Reply(ending="malformed", sent_tokens=len(body) // BYTES_A_TOKEN, raw={"error": str(error)})
         except RequestError as error:
-            culprit = _culprit(str(error), case)
-            raise RequestError(f"{error}{culprit}", error.remedy, error.retry_after) from None
+            raise explained(error, case, self.name, self._settings) from None
 
         try:
             reply: Reply = self._wire.parse(raw)
@@ -82,19 +84,27 @@ class HostedModel(Model):
 
     def notes(self, tools: Sequence[Tool]) -> list[str]:
         notes = [self._provider.caveat] if self._provider.caveat else []
-        changed = self._changed_schemas(tools) if self._native else []
-        if changed:
-            notes.append(
-                f"{count(len(changed), 'schema')} had to be changed, because {self._provider.name} forbids parts of "
-                f"them: {', '.join(changed)}. {flag('dry_run')} shows what is sent."
-            )
+        if not self._native:
+            return notes
+
+        invalid = [tool.id for tool in tools if valid_schema(tool.parameters) != tool.parameters]
+        causes = {
+            "they are not valid JSON Schema as written": invalid,
+            f"{self._provider.name} forbids parts of them": self._changed_schemas(tools),
+        }
+        for cause, changed in causes.items():
+            if changed:
+                notes.append(
+                    f"{count(len(changed), 'schema')} had to be changed, because {cause}: "
+                    f"{', '.join(changed)}. {flag('dry_run')} shows what is sent."
+                )
         return notes
 
     def _changed_schemas(self, tools: Sequence[Tool]) -> list[str]:
         changed = []
         for tool in tools:
             schema, renamed = self._adapted(tool.parameters)
-            if schema != tool.parameters:
+            if schema != _sendable(tool.parameters):
                 renames = [f" ('{old}' sent as '{new}')" for old, new in renamed.items()]
                 changed.append(tool.id + "".join(renames))
         return changed
@@ -105,6 +115,7 @@ class HostedModel(Model):
 
     def _adapted(self, schema: Json) -> tuple[Json, dict[str, str]]:
         """The schema as this provider accepts it, and the new name of each parameter that was renamed."""
+        schema = _sendable(schema)
         return self._provider.dialect.adapt(schema) if self._provider.dialect else (schema, {})
 
     def _with_own_parameters(self, call: Call, case: Case) -> Call:
@@ -114,6 +125,10 @@ class HostedModel(Model):
         own_names = {new: old for old, new in renamed.items()}
         arguments = {own_names.get(name, name): value for name, value in call.arguments.items()}
         return replace(call, arguments=arguments)
+
+
+def _sendable(schema: Json) -> Json:
+    return with_properties(valid_schema(schema))
 
 
 def _settings(provider: Provider, options: ModelOptions, max_tokens: int | None) -> Json:
@@ -128,14 +143,3 @@ def _settings(provider: Provider, options: ModelOptions, max_tokens: int | None)
     if options.reasoning_effort:
         settings |= provider.effort(options.reasoning_effort)
     return settings | extra
-
-
-def _culprit(message: str, case: Case) -> str:
-    """Providers point at a rejected tool by its place in the list or by the name that it was sent under."""
-    if match := _TOOL_INDEX.search(message):
-        index = int(match[1] or match[2])
-        if index < len(case.tools):
-            return f" (tool {case.tools[index].id})"
-
-    named = [tool.id for name, tool in case.offered.items() if f"'{name}'" in message]
-    return f" (tool {named[0]})" if len(named) == 1 else ""

@@ -6,7 +6,7 @@ from typing import Literal
 
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.types import Json
-from toolbench.formats.wire.schemas import ANTHROPIC, GEMINI, Dialect
+from toolbench.formats.wire.schemas import ANTHROPIC, GEMINI, OPENAI, Dialect
 
 
 def _effort(level: str) -> Json:
@@ -54,6 +54,7 @@ _ROWS = (
         wire="responses",
         limit_field="max_output_tokens",
         effort=lambda level: {"reasoning": {"effort": level}},
+        dialect=OPENAI,
         price_list="openai",
     ),
     Provider(
