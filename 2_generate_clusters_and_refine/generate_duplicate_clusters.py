@@ -28,7 +28,7 @@ from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, optional_text_mo
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, write_json
 from toolbench.core.text import count
-from toolbench.formats.tools.tool_files import read_catalogue
+from toolbench.formats.tools.tool_files import read_definitions
 from toolbench.models.embedding import Vectors
 
 
@@ -91,7 +91,7 @@ def main(
         targets = embed_seeds(seeds or discovery.SEEDS, matrix.model, embedder_url)
         floor = min_similarity or discovery.SEED_FLOOR
         groups = discovery.around_seeds(endpoints, matrix.vectors, targets, size, floor)
-    groups = with_definitions(groups, read_catalogue(definitions, complain).endpoints)
+    groups = with_definitions(groups, read_definitions(definitions, complain))
 
     if judge:
         with closing(judge.model):

@@ -23,7 +23,7 @@ from toolbench.cli.stage import CLUSTERS, EXPORT, QUERIES, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.text import count
-from toolbench.formats.tools.tool_files import read_catalogue
+from toolbench.formats.tools.tool_files import read_definitions
 from toolbench.study.export import Subset, subsets, toolbench_entries
 
 
@@ -67,7 +67,7 @@ def main(
     groups = read_clusters(CLUSTERS.input(clusters))
     source = QUERIES.input(queries)
     path = EXPORT.output(out)
-    groups = with_definitions(groups, read_catalogue(definitions, complain).endpoints)
+    groups = with_definitions(groups, read_definitions(definitions, complain))
     written = ClusterQueries.read(source, groups)
     chosen = {find_cluster(groups, key, "--only") for key in only}
 

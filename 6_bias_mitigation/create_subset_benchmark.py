@@ -20,7 +20,7 @@ from toolbench.cli.shell import complain, say
 from toolbench.cli.stage import CLUSTERS, QUERIES, SUBSETS, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.text import count
-from toolbench.formats.tools.tool_files import read_catalogue
+from toolbench.formats.tools.tool_files import read_definitions
 from toolbench.mitigation.subset_files import write_items
 from toolbench.mitigation.subsets import make_items
 
@@ -52,7 +52,7 @@ def main(
     """
     cluster_file = CLUSTERS.input(clusters)
     groups = read_clusters(cluster_file)
-    groups = with_definitions(groups, read_catalogue(definitions, complain).endpoints)
+    groups = with_definitions(groups, read_definitions(definitions, complain))
     written = ClusterQueries.read(QUERIES.input(queries), groups)
     with_queries = [(group, written.of(index)) for index, group in enumerate(groups)]
     benchmark = from_groups(with_queries, (), cluster_file)

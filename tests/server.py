@@ -20,6 +20,7 @@ class Request:
     body: dict
     headers: dict
     size: int
+    url: str = ""
 
     @property
     def tools(self):
@@ -121,7 +122,7 @@ class Server:
         async def handle(http):
             data = await http.read()
             headers = {name.lower(): value for name, value in http.headers.items()}
-            request = Request(len(self.requests), wire, json.loads(data), headers, len(data))
+            request = Request(len(self.requests), wire, json.loads(data), headers, len(data), http.raw_path)
             self.requests.append(request)
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)

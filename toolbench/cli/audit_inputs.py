@@ -14,7 +14,7 @@ from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths, read_data
 from toolbench.formats.tools.client_file import ClientFile, is_client_file
 from toolbench.formats.tools.mcp_servers import add_configured, add_server
-from toolbench.formats.tools.tool_files import Catalogue, read_catalogue
+from toolbench.formats.tools.tool_files import Catalogue, read_definitions
 
 
 def read_inputs(
@@ -41,7 +41,7 @@ def read_inputs(
 
     if not files:
         return bundled_benchmark(edition)
-    return combine(files, read_catalogue(definitions, complain).endpoints)
+    return combine(files, read_definitions(definitions, complain))
 
 
 def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path], edition: Edition = "second") -> ClusterSet:

@@ -79,7 +79,7 @@ class ConfigurationJob(Job):
         return {"own_price": self.configuration.price is not None}
 
     def notes(self) -> list[str]:
-        return list(doubts(self.task_set))
+        return [*self.task_set.notes, *doubts(self.task_set)]
 
     def _priced_plan(self, run: Run, stopped: str | None) -> CostPlan:
         """Every reply is priced afresh, so a new price needs no new request."""
@@ -93,7 +93,7 @@ class ConfigurationJob(Job):
             "repeats": self.repeats,
             "costs": {key: self.configuration.cost(reply, sessions) for key, reply in replies.items()},
             "prices": {name: self.configuration.rates(name, sessions) for name in answered_by},
-            "notes": self.model.notes(self.task_set.tools),
+            "notes": [*self.task_set.notes, *self.model.notes(self.task_set.tools)],
             "doubts": list(doubts(self.task_set)),
             "stopped": stopped,
         }

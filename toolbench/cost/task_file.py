@@ -33,16 +33,16 @@ def load_tasks(path: Path | None = None, tools: Path | None = None) -> CallTaskS
     if file.tools and tools:
         raise InputError(f"{path}: has tools of its own, so ", Argument("tools"), " cannot be used")
     if file.tools:
-        offered = _parse_tools(file.tools, path)
+        offered, notes = _parse_tools(file.tools, path)
     else:
         tools = tools or BUNDLED / "tools.json"
-        offered = _parse_tools(read_data(tools), tools)
+        offered, notes = _parse_tools(read_data(tools), tools)
 
     _refuse_faulty_tasks(file.tasks, offered, path)
     expected = {tool for task in file.tasks for tool in task.expected_tools}
     distractors = [tool.name for tool in offered if tool.name not in expected]
     steps = Counter(task.scenario_id for task in file.tasks)
-    return CallTaskSet(name, file.tasks, offered, distractors, dict(steps))
+    return CallTaskSet(name, file.tasks, offered, distractors, dict(steps), tuple(notes))
 
 
 def _read_task_file(path: Path) -> _CallTaskFile:
@@ -60,7 +60,8 @@ def _read_task_file(path: Path) -> _CallTaskFile:
     return file
 
 
-def _parse_tools(value: object, origin: Path) -> tuple[Tool, ...]:
+def _parse_tools(value: object, origin: Path) -> tuple[tuple[Tool, ...], list[str]]:
+    """The tools, and notes on what was left out of them."""
     catalogue = Catalogue()
     catalogue.add(value, origin, origin.stem)
     tools = tuple(replace(endpoint.tool, id=endpoint.tool.name) for endpoint in catalogue.endpoints)
@@ -68,7 +69,7 @@ def _parse_tools(value: object, origin: Path) -> tuple[Tool, ...]:
     names = {tool.name for tool in tools}
     if len(names) < len(tools):
         raise InputError(f"{origin}: two tools have one name, so a task could not say which it expects")
-    return tools
+    return tools, catalogue.notes
 
 
 def _refuse_faulty_tasks(tasks: Sequence[CallTask], tools: Sequence[Tool], path: Path) -> None:

@@ -128,6 +128,7 @@ class CallTaskSet:
     tools: tuple[Tool, ...]
     distractors: list[str]  # the tools that no task expects
     steps: dict[str, int]  # in each whole scenario, of which a limit may leave a part
+    notes: tuple[str, ...] = ()  # on reading the tools
 
     def first(self, limit: int | None) -> Self:
         """Kinds take turns, and a scenario's steps stay together."""

@@ -13,8 +13,10 @@ _SCHEMAS = ("inputschema", "parameters", "parametersjsonschema")
 # A call or a prompt has some of these too, so they alone do not make an object a tool.
 _LOOSE_SCHEMAS = ("arguments", "args", "params", "inputs", "argsschema", "parametersschema", "schema")
 # What the formats define for the client's use. A model that chooses a tool is not shown it.
+_LABELS = ("type", "id", "title", "strict")
 _FOR_THE_CLIENT = {
-    *("type", "id", "title", "annotations", "outputschema", "meta", "icons", "execution", "strict"),
+    *_LABELS,
+    *("annotations", "outputschema", "meta", "icons", "execution"),
     *("cachecontrol", "deferloading", "allowedcallers", "eagerinputstreaming"),
     *("behavior", "response", "responsejsonschema", "created", "createdat"),
 }
@@ -70,6 +72,10 @@ def has_schema(value: Json) -> bool:
     return any(plain_key(key) in _SCHEMAS for key in value)
 
 
+def is_tool_part(key: str) -> bool:
+    return plain_key(key) in (*_DESCRIPTIONS, *_SCHEMAS, *_LOOSE_SCHEMAS, "properties", "json")
+
+
 def resembles_a_tool(value: Json) -> bool:
     fields = [_Field(key, item) for key, item in value.items()]
     is_described = bool(_under(fields, _DESCRIPTIONS))
@@ -108,7 +114,10 @@ def _is_schema(value: object) -> bool:
 
 def _may_matter(field: _Field, has_description: bool, has_own_schema: bool) -> bool:
     """A key that is meant for the client matters only if it may hold what the tool lacks."""
-    if plain_key(field.key) not in _FOR_THE_CLIENT:
+    key = plain_key(field.key)
+    if key not in _FOR_THE_CLIENT or (key in _LABELS and isinstance(field.value, dict | list)):
+        return True
+    if key == "annotations" and isinstance(field.value, dict) and any(map(is_tool_part, field.value)):
         return True
 
     text = json.dumps(field.value, separators=(",", ":"))

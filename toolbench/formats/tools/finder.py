@@ -6,10 +6,17 @@ from dataclasses import replace
 from toolbench.core.errors import InputError
 from toolbench.core.types import Json
 from toolbench.formats.tools import toolbench_files
-from toolbench.formats.tools.definition import has_name, has_schema, read_definition, resembles_a_tool, unwrapped
+from toolbench.formats.tools.definition import (
+    has_name,
+    has_schema,
+    is_tool_part,
+    read_definition,
+    resembles_a_tool,
+    unwrapped,
+)
 from toolbench.formats.tools.endpoint import Endpoint, creation_in
 from toolbench.formats.tools.openapi import OpenApiReader
-from toolbench.formats.tools.unread import UnreadKeys, plain_key
+from toolbench.formats.tools.unread import UnreadKeys, has_content, plain_key
 
 # Keys as `plain_key` spells them.
 _LISTS = ("tools", "functions", "functiondeclarations", "function", "content")
@@ -30,12 +37,8 @@ class ToolFinder:
         self.is_partial = False  # whether the last listing ends with a cursor to a further page
         self._origin = origin
         self._category = category
-        self._notes: list[str] = []
-        self._unread = UnreadKeys()
-
-    def notes(self) -> list[str]:
-        """What was left out of all that was walked."""
-        return [*dict.fromkeys(self._notes), *self._unread.notes(self._origin)]
+        self.notes: list[str] = []
+        self.unread = UnreadKeys()
 
     def walk(self, value: object, source: Endpoint, place: str = "", expects_tool: bool = False) -> Iterator[Endpoint]:
         if isinstance(value, list):
@@ -53,17 +56,17 @@ class ToolFinder:
         if "openapi" in value or "swagger" in value:
             yield from self._in_openapi(value, source, place)
         elif "api_list" in value and "query" in value:
-            self._notes.append(f"{self._origin} was read as a list of tools. Its queries were not used.")
-            yield from toolbench_files.in_query(value, self._at(_within(place, "api_list")), self._unread)
+            self.notes.append(f"{self._origin} was read as a list of tools. Its queries were not used.")
+            yield from toolbench_files.in_query(value, self._at(_within(place, "api_list")), self.unread)
         elif "api_list" in value:
             source = replace(source, category=self._category or "")
-            yield from toolbench_files.in_tool(value, source, self._at(_within(place, "api_list")), self._unread)
+            yield from toolbench_files.in_tool(value, source, self._at(_within(place, "api_list")), self.unread)
         elif list_keys:
             yield from self._in_lists(value, list_keys, source, place)
         elif expects_tool and value.keys() == {"cachePoint"}:  # Bedrock's marker between tools
             return
         elif expects_tool and (kind := _built_in_kind(value)):
-            self._notes.append(f"{self._origin}: the built-in tool '{kind}' has no definition, so it is left out.")
+            self.notes.append(f"{self._origin}: the built-in tool '{kind}' has no definition, so it is left out.")
         elif expects_tool or has_schema(value) or unwrapped(value) or (has_name(value) and resembles_a_tool(value)):
             yield self._endpoint(value, source, place)
         elif isinstance(value.get("error"), dict):
@@ -73,7 +76,7 @@ class ToolFinder:
 
     def _in_openapi(self, document: Json, source: Endpoint, place: str) -> Iterator[Endpoint]:
         try:
-            operations = list(OpenApiReader(document, self._unread).operations())
+            operations = list(OpenApiReader(document, self.unread).operations())
         except ValueError as error:
             raise self._refusal(place, str(error)) from error
 
@@ -93,13 +96,17 @@ class ToolFinder:
         self._note_missed_tools(value, keys, place)
 
     def _note_missed_tools(self, value: Json, walked: Sequence[str], place: str) -> None:
+        """A server's manifest has a description and arguments of its own. In a bare listing they have strayed."""
+        is_manifest = _named_server(value) is not None
         for key, item in value.items():
-            if key in walked or plain_key(key) in _NEVER_TOOLS:
+            if key in walked or plain_key(key) in _NEVER_TOOLS or item is None:
                 continue
-            if plain_key(key) in _BUILT_IN and item is not None:
-                self._notes.append(f"{self._origin}: the built-in tool '{key}' has no definition, so it is left out.")
-            elif _hides_a_tool(item) or has_schema({key: item}):
-                self._unread.add(key, place or "the file")
+
+            has_strayed = has_schema({key: item}) or (is_tool_part(key) and not is_manifest)
+            if plain_key(key) in _BUILT_IN:
+                self.notes.append(f"{self._origin}: the built-in tool '{key}' has no definition, so it is left out.")
+            elif (has_strayed and has_content(item)) or _hides_a_tool(item):
+                self.unread.add(key, place or "the file")
 
     def _endpoint(self, tool: Json, source: Endpoint, place: str) -> Endpoint:
         try:
@@ -108,7 +115,7 @@ class ToolFinder:
             raise self._refusal(place, str(error)) from error
 
         for key in unread:
-            self._unread.add(key, name)
+            self.unread.add(key, name)
         definition = {"parameters": parameters, **creation_in(unwrapped(tool) or tool)}
         return replace(source, name=name, description=description, definition=definition)
 
@@ -124,17 +131,17 @@ def _within(place: str, key: str) -> str:
 
 
 def _is_tool(value: object) -> bool:
-    if not isinstance(value, dict) or "api_list" in value or _keys_to_tools(value, expects_tool=False):
+    if not isinstance(value, dict) or "api_list" in value or _keys_to_tools(value, is_listed=True):
         return False
     return has_name(value) or unwrapped(value) is not None
 
 
-def _keys_to_tools(value: Json, expects_tool: bool) -> list[str]:
+def _keys_to_tools(value: Json, is_listed: bool) -> list[str]:
     """The keys under which an object holds tools. A tool has none, whatever it calls its own fields."""
     if has_name(value) and has_schema(value):
         return []
 
-    wanted = _LISTS if expects_tool and has_name(value) else (*_LISTS, *_ENVELOPES)
+    wanted = _LISTS if is_listed and has_name(value) else (*_LISTS, *_ENVELOPES)
     keys = [key for plain in wanted for key in value if plain_key(key) == plain]
     return [key for key in keys if _holds_tools(plain_key(key), value[key])]
 
@@ -172,12 +179,16 @@ def _as_list(tools: object) -> object:
 
 
 def _provider_in(value: Json, outer: Endpoint) -> Endpoint:
-    """The provider that an object around tools names, or else the one that was known."""
+    return _named_server(value) or outer
+
+
+def _named_server(value: Json) -> Endpoint | None:
+    """The provider that an object around tools names."""
     servers = [value[key] for key in _SERVER_KEYS if isinstance(value.get(key), dict)]
     server = servers[0] if servers else value
     name = server.get("name") or server.get("title")
     if not isinstance(name, str) or not name.strip():
-        return outer
+        return None
 
     description = server.get("description")
     return Endpoint(name.strip(), "", provider_description=description if isinstance(description, str) else "")

@@ -15,6 +15,10 @@ _FLAT = {"type", "properties", "required", "description", "title", "example", "e
 _IGNORED_HEADERS = ("accept", "content-type", "authorization")  # the specification says so
 
 # The fields that the specification gives each object.
+_DOCUMENT_FIELDS = {
+    *("openapi", "info", "paths", "components", "webhooks", "servers", "security", "tags", "externalDocs"),
+    *("jsonSchemaDialect", "$self", "$schema"),
+}
 _PATH_FIELDS = {"$ref", "summary", "description", "servers", "parameters", "additionalOperations", *_METHODS}
 _OPERATION_FIELDS = {
     *("operationId", "summary", "description", "parameters", "requestBody"),
@@ -46,15 +50,17 @@ class OpenApiReader:
         if not str(self._document.get("openapi")).startswith("3"):
             raise ValueError("only OpenAPI 3 is read; convert this Swagger 2 document first")
 
+        self._unread.add_unknown(self._document, _DOCUMENT_FIELDS, "the document")
         paths = as_object(self._document.get("paths") or {}, "paths")
         for path, item in paths.items():
             if not path.startswith("x-"):
                 yield from self._operations_at(path, follow(self._document, item or {}, path))
 
     def _operations_at(self, path: str, path_item: Json) -> Iterator[Operation]:
-        self._unread.add_unknown(path_item, _PATH_FIELDS, path)
         by_method = {method: operation for method, operation in path_item.items() if method in _METHODS}
         by_method |= as_object(path_item.get("additionalOperations") or {}, f"{path}: additionalOperations")
+        # What a path says is read only for its operations.
+        self._unread.add_unknown(path_item, _PATH_FIELDS if by_method else ("servers",), path)
 
         for method, operation in by_method.items():
             route = f"{method} {path}"
@@ -118,7 +124,9 @@ class OpenApiReader:
 
     def _described_schema(self, tool: str, holder: Json) -> Json:
         """The schema of a parameter or a body, with the holder's description."""
-        media = follow(self._document, _preferred_media(holder.get("content") or {}), "its content")
+        content = holder.get("content") or {}
+        media = follow(self._document, _preferred_media(content), "its content")
+        self._unread.add_unknown(content, [kind for kind in content if "/" in kind], f"{tool}'s content")
         self._unread.add_unknown(media, _MEDIA_FIELDS, f"{tool}'s content")
         schema = holder.get("schema") or media.get("schema")
 

@@ -21,6 +21,7 @@ class Catalogue:
     """Endpoints in the order in which they were listed. A definition that is listed again counts once."""
 
     notes: list[str] = field(default_factory=list)
+    not_understood: list[str] = field(default_factory=list)  # those of the notes that name unread keys
     unreadable: list[str] = field(default_factory=list)  # in a folder, where one bad file need not stop the rest
     _sources: list[list[Endpoint]] = field(default_factory=list)  # the tools of each file or server
     _named_for_folder: dict[int, str] = field(default_factory=dict)  # the folder's name, by the source's index
@@ -55,7 +56,9 @@ class Catalogue:
         if not found:
             raise InputError(f"{origin}: holds no tools, in any format that toolbias reads")
 
-        self.notes += finder.notes()
+        not_understood = finder.unread.notes(origin)
+        self.not_understood += not_understood
+        self.notes += [*dict.fromkeys(finder.notes), *not_understood]
         if finder.is_partial:
             self.notes.append(f"{origin} is only part of a listing: it ends with a cursor to a further page.")
 
@@ -86,6 +89,14 @@ def read_catalogue(paths: Iterable[Path], warn: Callable[[str], None]) -> Catalo
     if catalogue.unreadable and not catalogue.endpoints:
         raise InputError(catalogue.unreadable[0])
     return catalogue
+
+
+def read_definitions(paths: Iterable[Path], warn: Callable[[str], None]) -> list[Endpoint]:
+    """For files that only supply other endpoints' parameters. `warn` is also told what was not understood."""
+    catalogue = read_catalogue(paths, warn)
+    for note in catalogue.not_understood:
+        warn(note)
+    return catalogue.endpoints
 
 
 def _named_for(folder: str, endpoint: Endpoint) -> Endpoint:

@@ -11,7 +11,11 @@ from toolbench.formats.tools.unread import UnreadKeys
 _API_FIELDS = {
     *ListedApi.model_fields,
     *("api_name", "api_description", "created_at", "createdAt", "created"),
-    *("code", "convert_code", "test_endpoint", "statuscode", "schema", "body", "headers"),  # for calling it
+}
+_FOR_CALLING = {"code", "convert_code", "test_endpoint", "statuscode", "schema", "body", "headers"}
+_TOOL_FIELDS = {
+    *("api_list", "tool_name", "name", "title", "standardized_name", "tool_description", "category_name"),
+    *("product_id", "home_url", "host", "pricing", "score", "created_at", "createdAt", "created"),
 }
 _PARAMETER_FIELDS = {*ApiParameter.model_fields, "example_value"}
 
@@ -28,6 +32,7 @@ def in_tool(tool: Json, source: Endpoint, place: str, unread: UnreadKeys) -> Ite
     provider = str(tool.get("tool_name") or tool.get("name") or source.provider).strip()
     blurb = str(tool.get("tool_description") or "").strip()
     category = str(tool.get("category_name") or source.category)
+    unread.add_unknown(tool, _TOOL_FIELDS, provider)
 
     records = tool["api_list"]
     apis = validate(list[Api], records, place)
@@ -42,7 +47,9 @@ def in_tool(tool: Json, source: Endpoint, place: str, unread: UnreadKeys) -> Ite
 
 
 def _note_unread(api: Api, record: Json, unread: UnreadKeys, *also_read: str) -> None:
-    unread.add_unknown(record, {*_API_FIELDS, *also_read}, api.name)
+    is_whole = {"description", "required_parameters"} <= api.model_fields_set
+    harmless = _FOR_CALLING if is_whole else set()
+    unread.add_unknown(record, {*_API_FIELDS, *harmless, *also_read}, api.name)
     for key in ("required_parameters", "optional_parameters"):
         for parameter in record.get(key) or ():
             unread.add_unknown(parameter, _PARAMETER_FIELDS, f"{api.name}'s parameter {parameter['name']}")
