@@ -26,12 +26,12 @@ def test_dockers_arguments_reach_the_model_and_what_is_unread_reaches_the_report
     result = own("acme", "bolt/tools.json", "--group", "acme/a,bolt/b")
     schemas = [tool["function"]["parameters"] for tool in server.requests[0].body["tools"]]
     assert schemas == [mcp_tool("b")["inputSchema"]] * 2
-    assert "acme/tools.json: not understood, and so left out: 'summary' of a." in result.report["notes"]
+    assert "acme/tools.json: these keys were not read: 'summary' of a." in result.report["notes"]
     assert "'summary' of a" in result.out
 
 
 def test_the_cost_benchmark_names_it_too(server, toolbias):
-    task = {"task_id": "t", "messages": [{"role": "user", "content": "Tide?"}], "expected_tool": "a"}
+    task = {"task_id": "t", "messages": [{"role": "user", "content": "Tide?"}], "expected": {"tool": "a"}}
     tasks = write("tasks.json", {"tools": [{"name": "a", "summary": "Tides."}], "tasks": [task]})
     result = toolbias("cost", tasks, "--model", "compat:m", "--base-url", server.url, "--no-figures")
     assert "'summary' of a" in result.out, result.err
@@ -64,8 +64,8 @@ def test_advice_on_unsorted_queries_works_without_the_local_extra(own, monkeypat
     monkeypatch.setitem(sys.modules, "toolbench.models.local.embedder", None)
     flags = [write("t.json", [mcp_tool(name) for name in "abcd"]), "--group", "one=a,b", "--group", "two=c,d"]
     refused = own(*flags)
-    assert (refused.code, "--group" in refused.err) == (2, False)
     assert "with the columns query and group" in refused.err
+    assert (refused.code, "--group" in refused.err) == (2, False)
 
     write("q.txt", "query,group\nHigh tide?,one\nLow tide?,two")
     assert own(*flags).outcomes == {"picked": 4}

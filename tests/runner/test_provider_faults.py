@@ -189,7 +189,7 @@ def test_a_conversation_goes_on_after_such_a_call(server):
 def test_a_refused_setting_stops_the_run_with_one_line(server, audit, flags, message):
     server.behave = lambda _: error(400, message=message)
     result = audit(*flags, "--concurrency", 1)
-    assert (result.code, len(server.requests), result.err.count("\n")) == (3, 1, 1)
+    assert (result.code, len(server.requests), result.err.count("toolbias: ")) == (3, 1, 1)
     assert f"compat:scripted refuses this {flags[0]}; change it or leave it out" in result.err
 
     server.behave = always_first

@@ -56,7 +56,7 @@ def _sorter(load_embedder: Callable[[], Embedder], path: Path) -> Embedder:
     try:
         return load_embedder()
     except InputError as error:
-        if not isinstance(error.__cause__, ModuleNotFoundError):
+        if not _lacks_module(error):
             raise
         raise InputError(
             f"{path}: a query with no group is sorted by an embedder, and the 'local' extra is missing. "
@@ -64,6 +64,10 @@ def _sorter(load_embedder: Callable[[], Embedder], path: Path) -> Embedder:
             Argument("embedder"),
             "; or, in a clone of toolbias, run pip install '.[local]'",
         ) from error
+
+
+def _lacks_module(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, ModuleNotFoundError) or _lacks_module(error.__cause__))
 
 
 def _naming_a_provider(groups: Sequence[Group], by_group: Sequence[Sequence[str]]) -> list[str]:

@@ -62,7 +62,8 @@ def _find_header(lines: Sequence[str]) -> _TableHeader | None:
         for delimiter in _DELIMITERS:
             columns = _as_column_names(next(csv.reader([line], delimiter=delimiter), []))
             header = _TableHeader(number, columns, delimiter if len(columns) > 1 else _NO_DELIMITER)
-            if plain_query_column(columns):
+            names_both = query_column(columns) and group_column(columns) and len(columns) > 1
+            if plain_query_column(columns) or names_both:
                 return header
             if query_column(columns):
                 likely.append(header)

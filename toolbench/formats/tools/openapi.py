@@ -26,10 +26,10 @@ _OPERATION_FIELDS = {
 }
 _PARAMETER_FIELDS = {
     *("name", "in", "description", "required", "schema", "content"),
-    *("summary", "deprecated", "allowEmptyValue", "style", "explode", "allowReserved", "example", "examples"),
+    *("deprecated", "allowEmptyValue", "style", "explode", "allowReserved", "example", "examples"),
 }
-_BODY_FIELDS = {"description", "content", "required", "summary", "schema"}
-_MEDIA_FIELDS = {"schema", "example", "examples", "encoding", "description"}
+_BODY_FIELDS = {"description", "content", "required", "schema"}
+_MEDIA_FIELDS = {"schema", "example", "examples", "encoding"}
 
 
 class Operation(NamedTuple):
@@ -59,8 +59,7 @@ class OpenApiReader:
     def _operations_at(self, path: str, path_item: Json) -> Iterator[Operation]:
         by_method = {method: operation for method, operation in path_item.items() if method in _METHODS}
         by_method |= as_object(path_item.get("additionalOperations") or {}, f"{path}: additionalOperations")
-        # What a path says is read only for its operations.
-        self._unread.add_unknown(path_item, _PATH_FIELDS if by_method else ("servers",), path)
+        self._unread.add_unknown(path_item, _fields_in_use(list(by_method.values())), path)
 
         for method, operation in by_method.items():
             route = f"{method} {path}"
@@ -113,6 +112,8 @@ class OpenApiReader:
         fields = schema.get("properties")
 
         if fields and _is_flat(schema) and fields.keys().isdisjoint(inputs["properties"]):
+            if schema.get("description"):  # its fields have no place for it
+                self._unread.add("description", f"{tool}'s body")
             inputs["properties"] |= fields
             inputs["required"] += schema.get("required") or ()
             return
@@ -126,14 +127,28 @@ class OpenApiReader:
         """The schema of a parameter or a body, with the holder's description."""
         content = holder.get("content") or {}
         media = follow(self._document, _preferred_media(content), "its content")
-        self._unread.add_unknown(content, [kind for kind in content if "/" in kind], f"{tool}'s content")
+        self._unread.add_unknown(content, [kind for kind in content if "/" in kind[1:]], f"{tool}'s content")
         self._unread.add_unknown(media, _MEDIA_FIELDS, f"{tool}'s content")
         schema = holder.get("schema") or media.get("schema")
 
         described = dict(schema) if isinstance(schema, dict) else {}
+        if holder.get("schema") and content:
+            self._unread.add("content", f"{tool}'s input that has a schema")
         if holder.get("description"):
+            if described.get("description") not in (None, holder["description"]):
+                self._unread.add("schema.description", f"{tool}'s input that has a description")
             described["description"] = holder["description"]
         return described
+
+
+def _fields_in_use(operations: list[object]) -> set[str]:
+    """What a path says is read only for its operations, and their own words come first."""
+    if not operations:
+        return {"servers"}
+    overridden = {"summary", "description"}
+    for operation in operations:
+        overridden &= {key for key, value in operation.items() if value} if isinstance(operation, dict) else set()
+    return _PATH_FIELDS - overridden
 
 
 def _description(operation: Json, path_item: Json) -> str:

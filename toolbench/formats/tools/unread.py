@@ -33,7 +33,7 @@ class UnreadKeys:
         named = [self._describe(key, times) for key, times in self._times.most_common(_MOST_NAMED)]
         if len(self._times) > len(named):
             named.append(count(len(self._times) - len(named), "other key"))
-        return [f"{origin}: not understood, and so left out: {'; '.join(named)}."]
+        return [f"{origin}: these keys were not read: {'; '.join(named)}."]
 
     def _describe(self, key: str, times: int) -> str:
         holder = shorten(self._first_holder[key], _LONGEST_NAME)

@@ -17,23 +17,25 @@ class Deadline:
     def __init__(self, seconds: float) -> None:
         self.has_passed = False
         self._seconds = seconds
+        self._timer: threading.Timer | None = None
         self._socket: socket.socket | None = None
 
     def watch(self, request: httpx2.Request) -> None:
-        """The client's hook for requests."""
+        """The client's hook for requests. The time runs from here."""
         request.extensions["trace"] = self._trace
+        self._timer = threading.Timer(min(self._seconds, threading.TIMEOUT_MAX), self._expire)
+        self._timer.daemon = True
+        self._timer.start()
 
     @contextmanager
     def running(self) -> Iterator[None]:
         self.has_passed = False
-        timer = threading.Timer(min(self._seconds, threading.TIMEOUT_MAX), self._expire)
-        timer.daemon = True
-        timer.start()
         try:
             yield
         finally:
-            timer.cancel()
-            timer.join()  # or it could cut the next request
+            if self._timer:
+                self._timer.cancel()
+                self._timer.join()  # or it could cut the next request
 
     def _trace(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith(_CONNECTED):
