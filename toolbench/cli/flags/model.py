@@ -39,7 +39,7 @@ class ModelFlags:
     extra_body: str | None = None
     "Served models: a JSON object of further fields for every request."
     timeout: Positive | None = None
-    "Served models: seconds to wait for a reply. 300 if not given."
+    "Served models: seconds to wait for a whole reply. 300 if not given."
     choice: Choice | None = None
     "hf: models: compute each tool's probability (the default where bias is measured), or sample a free reply."
     scoring: Scoring | None = None
