@@ -31,7 +31,13 @@ def test_dockers_arguments_reach_the_model_and_what_is_unread_reaches_the_report
 
 
 def test_the_cost_benchmark_names_it_too(server, toolbias):
-    task = {"task_id": "t", "messages": [{"role": "user", "content": "Tide?"}], "expected": {"tool": "a"}}
+    task = {
+        "task_id": "t",
+        "scenario_id": "s",
+        "step": 1,
+        "messages": [{"role": "user", "content": "Tide?"}],
+        "expected": {"tool": "a"},
+    }
     tasks = write("tasks.json", {"tools": [{"name": "a", "summary": "Tides."}], "tasks": [task]})
     result = toolbias("cost", tasks, "--model", "compat:m", "--base-url", server.url, "--no-figures")
     assert "'summary' of a" in result.out, result.err

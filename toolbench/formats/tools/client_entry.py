@@ -98,7 +98,7 @@ def _in_common_words(written: Json) -> Json:
         case [command, *arguments]:  # OpenCode
             fields |= {"command": command, "args": arguments}
         case {"path": command, **more}:  # older Zed
-            fields |= {"command": command, **{key: value for key, value in more.items() if value}}
+            fields |= {"command": command, **{str(key): value for key, value in more.items() if value}}
     return fields
 
 
