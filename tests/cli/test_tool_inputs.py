@@ -30,6 +30,13 @@ def test_dockers_arguments_reach_the_model_and_what_is_unread_reaches_the_report
     assert "'summary' of a" in result.out
 
 
+def test_any_server_gets_properties_from_a_tool_file(server, own):
+    tools = [mcp_tool("a", schema={"type": "object"}), mcp_tool("b", schema={"type": "OBJECT", "properties": []})]
+    own(write("t.json", tools), "--group", "a,b")
+    schemas = [tool["function"]["parameters"] for tool in server.requests[0].body["tools"]]
+    assert schemas == [{"type": "object", "properties": {}}] * 2
+
+
 def test_the_cost_benchmark_names_it_too(server, toolbias):
     task = {
         "task_id": "t",

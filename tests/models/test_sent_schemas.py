@@ -50,7 +50,7 @@ def test_an_invalid_schema_is_repaired_aloud(provider, written, expected):
     assert "not valid JSON Schema as written: v/a" in notes
 
 
-@pytest.mark.parametrize("provider", ["compat", "openai", "anthropic", "gemini"])
+@pytest.mark.parametrize("provider", ["deepseek", "openai", "anthropic", "gemini"])
 def test_an_object_gets_its_type_and_properties(provider):
     assert sent(provider, {"type": "object"}) == ({"type": "object", "properties": {}}, "")
     assert sent(provider, {"properties": {"x": TEXT}}) == (holding(TEXT), "")

@@ -11,8 +11,10 @@ from toolbench.catalogue.groups import Group
 from toolbench.catalogue.overlap import nearest_groups
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.text import count
+from toolbench.core.types import Tool
 from toolbench.formats.query_list import GroupedQuery
 from toolbench.formats.tools.endpoint import Endpoint
+from toolbench.formats.valid_schema import with_properties
 from toolbench.models.embedding import Embedder
 
 
@@ -87,4 +89,17 @@ def with_others(benchmark: ClusterSet, endpoints: Sequence[Endpoint]) -> Cluster
         own_ids = {tool.id for tool in cluster.tools}
         others = tuple(placed for placed in listed if placed.tool.id not in own_ids)
         clusters.append(replace(cluster, others=others))
+    return replace(benchmark, clusters=tuple(clusters))
+
+
+def with_properties_listed(benchmark: ClusterSet) -> ClusterSet:
+    """MCP lets a tool with no parameters leave out `properties`. Some servers and chat templates need it."""
+
+    def spelt_out(tool: Tool) -> Tool:
+        return replace(tool, parameters=with_properties(tool.parameters))
+
+    clusters = []
+    for cluster in benchmark.clusters:
+        others = tuple(PlacedTool(place, spelt_out(tool)) for place, tool in cluster.others)
+        clusters.append(replace(cluster, tools=tuple(map(spelt_out, cluster.tools)), others=others))
     return replace(benchmark, clusters=tuple(clusters))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from toolbench.bias.clusters import ClusterSet, parse_benchmark
 from toolbench.bias.loading import from_groups
-from toolbench.bias.own_tools import QueryLists, share_out, with_others
+from toolbench.bias.own_tools import QueryLists, share_out, with_others, with_properties_listed
 from toolbench.bias.queries.sieve import Sieve
 from toolbench.bias.queries.writing import TEMPERATURE, write_queries
 from toolbench.catalogue.groups import Group
@@ -135,7 +135,9 @@ class OwnTools:
         writers = [] if self._given_queries else [f"a model, {self._writer.model.name}"]
         benchmark = from_groups(work, writers, self.path)
         benchmark = replace(benchmark, notes=(*self.catalogue.notes, *benchmark.notes, *queries.notes))
-        return with_others(benchmark, self._endpoints) if self.flags.alongside else benchmark
+        if self.flags.alongside:
+            benchmark = with_others(benchmark, self._endpoints)
+        return with_properties_listed(benchmark)
 
     def _verified(self, groups: Sequence[Group]) -> list[Group]:
         judged = verify(groups, self._writer, min_size=2)

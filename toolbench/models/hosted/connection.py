@@ -48,7 +48,9 @@ class Connection:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().client.close()
+            line = self._idle.pop()
+            line.deadline.close()
+            line.client.close()
 
     def post(self, path: str, content: bytes) -> Json:
         """The body comes encoded, because the SDK would first search a dictionary for files."""
@@ -70,11 +72,11 @@ class Connection:
     def _send(self, path: str, content: bytes) -> Any:
         line = self._take_line()
         try:
-            with line.deadline.running():
-                response = self._exchange(line, path, content)
+            response = self._exchange(line, path, content)
             if line.deadline.has_passed:  # a body with no stated length seems to end where it was cut
                 raise self._too_slow()
         finally:
+            line.deadline.stop()
             self._idle.append(line)
         return response
 
@@ -110,7 +112,7 @@ class Connection:
         client_type = self._sdk.Anthropic if provider.wire == "messages" else self._sdk.OpenAI
         parts = urlsplit(self._url)
         deadline = Deadline(self._timeout)
-        hooks = {"request": [deadline.watch]}
+        hooks = {"request": [deadline.start]}
         client = client_type(
             api_key=self._key or "unused",
             base_url=parts._replace(query="", fragment="").geturl(),

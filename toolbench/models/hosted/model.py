@@ -104,7 +104,7 @@ class HostedModel(Model):
         changed = []
         for tool in tools:
             schema, renamed = self._adapted(tool.parameters)
-            if schema != _sendable(tool.parameters):
+            if schema != self._sendable(tool.parameters):
                 renames = [f" ('{old}' sent as '{new}')" for old, new in renamed.items()]
                 changed.append(tool.id + "".join(renames))
         return changed
@@ -115,8 +115,13 @@ class HostedModel(Model):
 
     def _adapted(self, schema: Json) -> tuple[Json, dict[str, str]]:
         """The schema as this provider accepts it, and the new name of each parameter that was renamed."""
-        schema = _sendable(schema)
+        schema = self._sendable(schema)
         return self._provider.dialect.adapt(schema) if self._provider.dialect else (schema, {})
+
+    def _sendable(self, schema: Json) -> Json:
+        """Valid JSON Schema. The paid services also want its top level spelt out."""
+        valid = valid_schema(schema)
+        return with_properties(valid) if self._provider.domain else valid
 
     def _with_own_parameters(self, call: Call, case: Case) -> Call:
         if call.name not in case.offered or not call.arguments:
@@ -125,10 +130,6 @@ class HostedModel(Model):
         own_names = {new: old for old, new in renamed.items()}
         arguments = {own_names.get(name, name): value for name, value in call.arguments.items()}
         return replace(call, arguments=arguments)
-
-
-def _sendable(schema: Json) -> Json:
-    return with_properties(valid_schema(schema))
 
 
 def _settings(provider: Provider, options: ModelOptions, max_tokens: int | None) -> Json:
