@@ -88,7 +88,7 @@ def kept_at(threshold: float, items: Sequence[SubsetItem], chances: Mapping[str,
 
 def main(write: bool = False) -> None:
     """With --write, the result replaces the filter's file."""
-    clusters = load_benchmark().clusters
+    clusters = load_benchmark("bundled:first").clusters
     whole = list(make_items(clusters, seed=0))
     worn = [made_terse(item) for item in make_items(clusters, seed=1)]
     items = whole + worn

@@ -27,12 +27,13 @@ from toolbench.bias.clusters import ClusterSet
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.core.store import TrialLog
 from toolbench.core.types import Case, Trial
-from toolbench.models import DEFAULT_MODEL, ModelOptions
+from toolbench.models import ModelOptions
 from toolbench.models.local.model import DEFAULT_TEMPERATURE, LocalModel
 from toolbench.runner.options import RunOptions
 from toolbench.runner.runner import Runner
 
 _LONGEST_NAME = 40  # tokens
+_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"  # which llama.py can convert
 _OURS = "exact choice"
 
 
@@ -99,14 +100,14 @@ def study_cases(study: Path) -> list[Case]:
     definitions = [queries / f"toolbench_bias_queries_{tag}.json" for tag in ("small_k", "none")]
 
     seventh = read_benchmark(files, definitions).clusters[6]
-    design = Design(ClusterSet((seventh,)))
+    design = Design(ClusterSet((seventh,)), ordering="cycle")
     return list(chain(*design.rounds()))
 
 
-def main(study: Path, model: str = DEFAULT_MODEL, generate: int = 4, harness: int = 1, llama: int = 30) -> None:
+def main(study: Path, model: str = _MODEL, generate: int = 4, harness: int = 1, llama: int = 30) -> None:
     """The numbers are each peer's trials in each of the five rounds."""
     cases = study_cases(study)
-    local = LocalModel(model.removeprefix("hf:"), ModelOptions())
+    local = LocalModel(model.removeprefix("hf:"), ModelOptions(scoring="masked"))
     runner = Runner(local, RunOptions(progress=False))
     runner.open()
     meter = WorkMeter(local.weights.network)

@@ -67,7 +67,7 @@ def _audit(model: Replay, seed: int, precision: float | None) -> tuple[Delta, in
     """δ_model, and the calls that it took."""
     with tempfile.TemporaryDirectory() as folder:
         options = RunOptions(concurrency=1, progress=False)
-        run_audit(model, Design(_STUDY, seed=seed), folder, precision=precision, options=options)
+        run_audit(model, Design(_STUDY, ordering="cycle", seed=seed), folder, precision=precision, options=options)
         report = score_run(folder)
 
     if report["delta_model"] is None:
