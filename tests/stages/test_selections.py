@@ -51,7 +51,8 @@ def scored(stage, *sources):
 
 @pytest.mark.parametrize("ours", [True, False])
 def test_answer_files_give_the_deltas_of_an_audit_with_the_same_replies(answered, stage, toolbias, model, ours):
-    audited = toolbias("audit", "data/toolbench_bias_queries.benchmark.json", *model, "--no-figures", out="audit")
+    benchmark = "data/toolbench_bias_queries.benchmark.json"
+    audited = toolbias("audit", benchmark, *model, "--ordering", "cycle", "--no-figures", out="audit")
     if not ours:
         as_the_studys("data/answers")
     rows, report = stage("extract_sel").json(ROWS), scored(stage)

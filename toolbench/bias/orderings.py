@@ -26,7 +26,8 @@ def orders(size: int, ordering: Ordering, *seed: object, query: int = 0) -> list
 
     # Lot decides which of two queries gets the mirrored square, in case the queries alternate in kind.
     lot = int(stream("square", *seed, query // 2).integers(2))
-    return design[:size] if query % 2 == lot else design[size:]
+    square = design[:size] if query % 2 == lot else design[size:]
+    return sorted(square)  # so that, as in a rotation, the nth order begins with the nth tool
 
 
 def _shifts(first: Sequence[int]) -> list[tuple[int, ...]]:
