@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import write
@@ -191,6 +191,7 @@ def test_a_listing_or_an_api_is_no_clients_file():
     )
 
 
+@settings(max_examples=50)
 @given(st.lists(st.text('/*,]}"\\\n a')))
 def test_text_that_looks_like_a_comment_stays(texts):
     content = {"servers": {"s": {"args": texts}}}

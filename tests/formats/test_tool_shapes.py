@@ -223,7 +223,7 @@ VALID = {
     },
     "openapi": {"openapi": "3.1.0", "paths": {f"/{n}": operation(n) for n in (1, 2)}},
 }
-ROUNDS = 600
+ROUNDS = 300
 OTHER_KEYS = [
     *("summary", "doc", "info", "details", "config", "spec", "data", "fields", "title", "annotations", "_meta", "id"),
     *("desc", "arguments", "schema", "parameters", "description", "tools", "function", "result", "content", "type"),

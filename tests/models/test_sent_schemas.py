@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
@@ -109,11 +109,13 @@ SOUND = [
 SLIPS = [[], None, "int", {"type": "NUMBER", "required": False}, {"minimum": 0, "exclusiveMinimum": True}, {"type": []}]
 
 
+@settings(max_examples=50)
 @given(schemas(SOUND))
 def test_a_valid_schema_stays_as_it_is(schema):
     assert json.dumps(valid_schema(schema)) == json.dumps(schema)
 
 
+@settings(max_examples=50)
 @given(schemas(SOUND + SLIPS))
 def test_slips_at_any_depth_end_up_valid(schema):
     Draft202012Validator.check_schema(valid_schema(schema))

@@ -1,7 +1,6 @@
 """Listing the tools of live MCP servers. No tool is ever called."""
 
 import asyncio
-import json
 import logging
 import os
 import re
@@ -21,6 +20,7 @@ from toolbench.core.text import count, shorten
 from toolbench.core.types import Json
 from toolbench.formats.tools.client_entry import read_entry
 from toolbench.formats.tools.client_file import ClientFile
+from toolbench.formats.tools.mcp_listing import for_the_sdk, has_legal_schema
 from toolbench.formats.tools.mcp_settings import ServerEntry
 from toolbench.formats.tools.tool_files import Catalogue
 
@@ -84,7 +84,7 @@ def _add(
 
     tools = [tool for tool in listing.tools if not offers or offers(tool["name"])]
     hidden = [tool["name"] for tool in listing.tools if offers and not offers(tool["name"])]
-    faulty = [tool["name"] for tool in tools if not _has_legal_schema(tool)]
+    faulty = [tool["name"] for tool in tools if not has_legal_schema(tool)]
     if hidden:
         catalogue.notes.append(f"{origin}: its client hides {_some(hidden)}, so toolbias does too.")
     if faulty:
@@ -120,12 +120,12 @@ async def _list_tools(server: ServerEntry, log: TextIO) -> _ServerListing:
     as_sent: list[Json] = []  # the tools of the latest page
 
     async def keep_as_sent(message: Any, call_next: Any) -> Any:
-        """The SDK refuses a whole page for one faulty tool, so it gets only what it needs to see of each."""
+        """The SDK gets only what it needs to see of each tool."""
         result = await call_next(message)
         if message.method != "tools/list":
             return result
         as_sent[:] = result["tools"]
-        return {**result, "tools": [_for_the_sdk(tool) for tool in as_sent]}
+        return {**result, "tools": [for_the_sdk(tool) for tool in as_sent]}
 
     async with AsyncExitStack() as stack:
         transport = await _transport(server, log, stack)
@@ -145,26 +145,6 @@ async def _list_tools(server: ServerEntry, log: TextIO) -> _ServerListing:
                 return listing
             cursors.append(page.next_cursor)
         raise ValueError(f"it has more than the limit of {MAX_PAGES:,} pages")
-
-
-def _for_the_sdk(tool: Json) -> Json:
-    if not isinstance(tool.get("name"), str):
-        raise ValueError(f"a tool has no name: {json.dumps(tool)}")
-    schema = tool["inputSchema"] if _has_legal_schema(tool) else {"type": "object"}
-    return {"name": tool["name"], "inputSchema": schema}
-
-
-def _has_legal_schema(tool: Json) -> bool:
-    schema = tool.get("inputSchema")
-    if not isinstance(schema, dict) or schema.get("type") != "object":
-        return False
-
-    properties = schema.get("properties", {})
-    required = schema.get("required", [])
-    if not (isinstance(properties, dict) and isinstance(required, list)):
-        return False
-    are_schemas = all(isinstance(entry, dict | bool) for entry in properties.values())
-    return are_schemas and all(isinstance(name, str) for name in required)
 
 
 async def _transport(server: ServerEntry, log: TextIO, stack: AsyncExitStack) -> Any:
