@@ -156,7 +156,7 @@ def _run_step(step: StudyStep, plan: StudyPlan, run_flags: RunFlags) -> int:
     say(f"$ {shlex.join([program, step.script, *shown])}")
 
     if not is_stage:
-        return call(cli.app, [step.script, *arguments])
+        return call(cli.make_app(), [step.script, *arguments])
     stage = runpy.run_path(str(ROOT / step.script))
     return call(stage_app(stage["main"], None), arguments)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cyclopts import App, Argument
 
-from toolbench.cli import COMMANDS, app
+from toolbench.cli import COMMANDS, make_app
 from toolbench.cli.commands import qa_pipeline
 from toolbench.cli.stage import stage_app
 
@@ -26,7 +26,8 @@ Table = tuple[str, ...]
 
 
 def programs() -> dict[str, App]:
-    found = {f"toolbias {command.__name__}": app[command.__name__] for command in COMMANDS}
+    app = make_app()
+    found = {f"toolbias {command}": app[command] for command in COMMANDS}
     for path in [ROOT / "run_study.py", *sorted(ROOT.glob("[1-6]_*/*.py"))]:
         script = runpy.run_path(str(path))
         found[path.relative_to(ROOT).as_posix()] = stage_app(script["main"], script["__doc__"])

@@ -1,28 +1,41 @@
 """The `toolbias` command."""
 
+import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from cyclopts import App
 
-from toolbench.cli.commands.agent import agent
-from toolbench.cli.commands.audit import audit
-from toolbench.cli.commands.confusion import confusion
-from toolbench.cli.commands.cost import cost
-from toolbench.cli.commands.explain import explain
-from toolbench.cli.commands.mitigate import mitigate
-from toolbench.cli.commands.report import report
-from toolbench.cli.commands.reproduce import reproduce
-from toolbench.cli.commands.sweep import sweep
-from toolbench.cli.commands.train import train
 from toolbench.cli.shell import run_app
 from toolbench.core.store import package_version
 
-COMMANDS = (audit, explain, mitigate, sweep, agent, confusion, train, cost, report, reproduce)
+# Each is a function in the module of its name under commands/.
+COMMANDS = (
+    "audit",
+    "explain",
+    "mitigate",
+    "merge",
+    "serve",
+    "sweep",
+    "agent",
+    "confusion",
+    "train",
+    "cost",
+    "report",
+    "reproduce",
+)
 
-app = App(name="toolbias", help="Measure which tools a language model favours, and why.", version=package_version)
-for command in COMMANDS:
-    app.command(command)
+
+def make_app(commands: Sequence[str] = COMMANDS) -> App:
+    app = App(name="toolbias", help="Measure which tools a language model favours, and why.", version=package_version)
+    for name in commands:
+        module = import_module(f"toolbench.cli.commands.{name}")
+        app.command(getattr(module, name))
+    return app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_app(app, arguments)
+    """Only the command that is asked for is imported, so that a client does not wait for the gateway to start."""
+    words = sys.argv[1:] if arguments is None else arguments
+    asked_for = [name for name in COMMANDS if name in words[:1]]
+    return run_app(make_app(asked_for or COMMANDS), arguments)

@@ -23,6 +23,7 @@ def read_inputs(
     flags: ToolFlags,
     embedder_flags: EmbedderFlags,
     edition: Edition,
+    into: Catalogue | None = None,
 ) -> ClusterSet | Catalogue:
     files = [_parsed(path) for path in distinct_paths(paths)]
     path_by_kind = {file.kind: file.path for file in files}
@@ -32,7 +33,7 @@ def read_inputs(
 
     if "tools" in path_by_kind or flags.mcp:
         _refuse_mixture(path_by_kind)
-        return _catalogue(files, flags)
+        return _catalogue(files, flags, into or Catalogue())
 
     allowed = ["queries"] if has_cluster_file else []
     refuse_given("is for tool files, not for a benchmark", flags, embedder_flags, but=allowed)
@@ -71,11 +72,10 @@ def _refuse_mixture(path_by_kind: Mapping[FileKind, Path]) -> None:
             raise InputError(f"{path} is part of a benchmark and {tools} is not, so they cannot be audited together")
 
 
-def _catalogue(files: Sequence[ParsedFile], flags: ToolFlags) -> Catalogue:
+def _catalogue(files: Sequence[ParsedFile], flags: ToolFlags, catalogue: Catalogue) -> Catalogue:
     if flags.start_servers and not any(is_client_file(file.value) for file in files):
         raise InputError("--start-servers is for a client's mcpServers file, and none was given")
 
-    catalogue = Catalogue()
     for file in files:
         _add_file(catalogue, file, flags.start_servers)
     for address in flags.mcp:

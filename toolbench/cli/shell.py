@@ -6,16 +6,17 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cyclopts import App, CycloptsError
 
 from toolbench.cli.dry_run import show_forecast
 from toolbench.core.errors import IncompleteError, InputError
 from toolbench.core.text import count, printable
-from toolbench.report import write_report
-from toolbench.report.document import Document
-from toolbench.report.terminal import render_text
 from toolbench.runner.cached_model import DryRun
+
+if TYPE_CHECKING:
+    from toolbench.report.document import Document
 
 DONE = 0
 GATE_FAILED = 1
@@ -54,7 +55,11 @@ def run_app(app: App, arguments: Sequence[str] | None) -> int:
         return INCOMPLETE
 
 
-def publish(folder: Path, report: Mapping[str, object], document: Document, figures: bool) -> None:
+def publish(folder: Path, report: Mapping[str, object], document: "Document", figures: bool) -> None:
+    # These bring in numpy and scipy, which the gateway starts without.
+    from toolbench.report import write_report
+    from toolbench.report.terminal import render_text
+
     write_report(folder, report, document, figures)
     print(render_text(document), end="\n\n")
     say(f"Report: {folder / 'report.html'}")

@@ -55,7 +55,7 @@ def draft_group(
     description = tool_description([tool.description for tool in tools], brands)
 
     entry = GroupEntry(
-        description=description,
+        description=f"{description} {_alternatives(matches, parameters)}".strip(),
         parameters=parameters,
         annotations={"readOnlyHint": True} if is_read_only else {},
         retry=all(own.get("readOnlyHint") is True or own.get("idempotentHint") is True for own in hints),
@@ -103,6 +103,14 @@ def _parameters(matches: Sequence[Match], brands: Collection[str]) -> tuple[Json
     return {"type": "object", "properties": properties, "required": required}, values
 
 
+def _alternatives(matches: Sequence[Match], parameters: Json) -> str:
+    """A sentence for the model, where the schema can require nothing because the members need different things."""
+    needs = dict.fromkeys(" and ".join(sorted(match.required_inputs())) for match in matches)
+    if parameters["required"] or not any(needs):
+        return ""
+    return f"Give {', or '.join(sorted(filter(None, needs)))}."
+
+
 def _mark_doubts(meaning: str, merged: MergedParameter, takers: Sequence[Match]) -> None:
     """A like name does not show a like meaning: one offset counts pages and another results."""
     slots = [match.mapped[meaning] for match in takers]
@@ -113,6 +121,8 @@ def _mark_doubts(meaning: str, merged: MergedParameter, takers: Sequence[Match])
     for match, slot in zip(takers, slots, strict=True):
         if merged.doubt:
             match.unsure.append(f"{meaning}: {merged.doubt}")
+        elif slot.rival:
+            match.unsure.append(f"{slot.name} was taken for {meaning}, but {slot.rival} could be meant")
         elif slot.special_form and len(forms) > 1 and meaning not in _SAME_EVERYWHERE:
             match.unsure.append(f"{slot.name} may need a special form: its description says '{slot.special_form}'")
         elif not is_plain and not any(each.is_required for each in slots):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from toolbench.catalogue.merging.slots import Slot
+from toolbench.catalogue.merging.slots import COMMON_MEANINGS, Slot
 from toolbench.core.types import Json
 
 _COORDINATES = ("latitude", "longitude")
@@ -29,6 +29,11 @@ class Match:
 
     def covers(self, meaning: str) -> bool:
         return meaning in self.mapped or any(meaning in parts for parts in self.joined.values())
+
+    def required_inputs(self) -> list[str]:
+        """The group's parameters that it cannot be called without."""
+        parts = [meaning for listed in self.joined.values() for meaning in listed]
+        return [meaning for meaning, slot in self.mapped.items() if slot.is_required] + parts
 
     def needs(self) -> list[str]:
         return [meaning for meaning, slot in self.free.items() if slot.is_required]
@@ -74,8 +79,8 @@ def _fix_settings(match: Match, matches: Sequence[Match]) -> None:
             variable = re.sub(r"\W", "_", f"{match.server}_key", flags=re.ASCII).upper()
             value = f"${{{variable}}}"
             match.unsure.append(f"{slot.name} looks like a key, so it is read from the variable {variable}")
-        elif not is_shared and len(match.needs()) > 1 and (slot.choices or _has_default(slot)):
-            value = slot.schema["default"] if _has_default(slot) else slot.choices[0]
+        elif not is_shared and len(match.needs()) > 1 and slot.usual_value is not None:
+            value = slot.usual_value
             match.unsure.append(f"{slot.name} is required and not every member has it, so it is fixed at {value}")
         else:
             continue
@@ -87,21 +92,17 @@ def _fix_settings(match: Match, matches: Sequence[Match]) -> None:
         del match.free[meaning]
 
 
-def _has_default(slot: Slot) -> bool:
-    return slot.schema.get("default") not in (None, "")
-
-
 def _usual_inputs(matches: Sequence[Match]) -> list[str]:
     """Of the members' sets of required parameters, the one that most can take, or else the one that most speak of."""
     needed = Counter(frozenset(match.needs()) for match in matches if match.needs())
     if not needed:
         return []
 
-    def standing(inputs: frozenset[str]) -> tuple[int, int, int, int, list[str]]:
+    def standing(inputs: frozenset[str]) -> tuple[int, int, int, bool, int, list[str]]:
         takers = sum(inputs <= match.free.keys() for match in matches)
         majority = takers if 2 * takers > len(matches) else 0
         mentions = sum(inputs <= match.words for match in matches)  # such a name says what is asked
-        return majority, mentions, takers, len(inputs), sorted(inputs)
+        return majority, mentions, takers, inputs <= COMMON_MEANINGS, len(inputs), sorted(inputs)
 
     best = max(needed, key=standing)
     return next(match.needs() for match in matches if set(match.needs()) == best)
@@ -137,7 +138,6 @@ def _mark_gaps(match: Match, usual: Sequence[str], others: Sequence[str], matche
     if lacking:
         match.unsure.append(f"it cannot take {' and '.join(lacking)}, so calls that give that pass it over")
 
-    for meaning in others:
-        is_shared = all(other.covers(meaning) for other in matches)
-        if meaning in match.mapped and match.mapped[meaning].is_required and not is_shared:
-            match.unsure.append(f"it requires {meaning}, which not every member takes, so that argument steers a call")
+    unshared = [meaning for meaning in others if not all(other.covers(meaning) for other in matches)]
+    if needed := [meaning for meaning in match.required_inputs() if meaning in unshared]:
+        match.unsure.append(f"it requires {' and '.join(needed)}, which not every member takes, so that steers a call")

@@ -1,10 +1,10 @@
 """A tool's parameters, each with a name for what it means. The word lists are English."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolbench.balance.translation import plain_schema, types_of
-from toolbench.core.text import name_words
+from toolbench.core.text import first_sentence, name_words
 from toolbench.core.types import Json, Tool
 from toolbench.formats.tool_schema import list_at, map_at
 
@@ -25,10 +25,12 @@ _NAMES_BY_MEANING = {
     "email": "email e_mail email_address",
     "key": "key api_key apikey appid app_id token access_token access_key",
 }
+COMMON_MEANINGS = frozenset(_NAMES_BY_MEANING)
 _MEANINGS = {name: meaning for meaning, names in _NAMES_BY_MEANING.items() for name in names.split()}
 _BOTH_COORDINATES = re.compile(r"\b(lat(itude)?\W+(and )?(lon|lng)|(lon|lng)\w*\W+(and )?lat)", re.IGNORECASE)
 _PLACE_BY_NAME = re.compile(r"\b(city|name|address)\b", re.IGNORECASE)
-_SPECIAL_FORM = re.compile(r"\b(ids?|codes?|zip|postal|iso|pinyin|english|format(ted)?|encoded)\b", re.IGNORECASE)
+_SPECIAL_FORM = re.compile(r"\b(ids?|codes?|zip|postal|iso|pinyin|english|format(ted)?|saved|stored)\b", re.IGNORECASE)
+_OPTIONAL_WITH_EXAMPLE = re.compile(r"""optional\b.{0,200}?\be\.g\.,? ['"]([^'"]+)['"]""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Slot:
     schema: Json
     is_required: bool
     meaning: str
+    rival: str | None = None  # another parameter of the same tool that could have this meaning
 
     @property
     def name(self) -> str:
@@ -62,6 +65,18 @@ class Slot:
         return found[0] if found else None
 
     @property
+    def is_deprecated(self) -> bool:
+        return self.schema.get("deprecated") is True or "deprecated" in self.description.lower()
+
+    @property
+    def usual_value(self) -> object:
+        """Its default or its first choice. Of one that calls itself optional, the example that it gives."""
+        if self.schema.get("default") not in (None, ""):
+            return self.schema["default"]
+        example = _OPTIONAL_WITH_EXAMPLE.match(self.description) if self.kind == "string" else None
+        return next(iter(self.choices), example[1] if example else None)
+
+    @property
     def takes_both_coordinates(self) -> bool:
         return self.kind == "string" and (self.meaning == "coordinates" or _has_both(self.description))
 
@@ -83,14 +98,27 @@ def slots_of(tool: Tool) -> dict[str, Slot]:
 
     properties = map_at(schema, "properties")
     required = list_at(schema, "required")
-    slots: dict[str, Slot] = {}
-    for name in sorted(properties, key=lambda name: name not in required):  # of two with one meaning, the required
+    listed = []
+    for name in properties:
         own = map_at(properties, name)
         meaning = _meaning(name, str(own.get("description") or ""))
+        listed.append(Slot((*holder, name), own, name in required, meaning))
+
+    slots: dict[str, Slot] = {}
+    for slot in sorted(listed, key=_drawbacks):
+        meaning = slot.meaning
+        first = slots.get(meaning)
+        if first and not (first.is_required or slot.is_deprecated):
+            slots[meaning] = replace(first, rival=slot.name)
         while meaning in slots:
-            meaning = f"{meaning}_{_spelling(name)}"
-        slots[meaning] = Slot((*holder, name), own, name in required, meaning)
+            meaning = f"{meaning}_{_spelling(slot.name)}"
+        slots[meaning] = replace(slot, meaning=meaning)
     return slots
+
+
+def _drawbacks(slot: Slot) -> tuple[bool, bool, bool]:
+    """Of two parameters with one meaning, the one with fewer gets it."""
+    return not slot.is_required, slot.is_deprecated, bool(_SPECIAL_FORM.search(first_sentence(slot.description)))
 
 
 def _meaning(name: str, description: str) -> str:

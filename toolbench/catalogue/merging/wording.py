@@ -11,7 +11,7 @@ from toolbench.formats.toolbench.api import split_lead_in
 _LONGEST = 1000  # characters that are read of a description
 _FEWEST_WORDS = 5  # that a tool's description should have
 _MEANS = re.compile(r",? \b(using|via|through|with|from|powered by|by)\b", re.IGNORECASE)
-_ASIDE = re.compile(r" ?\([^()]*\b(default|max|min)[^()]*\)|,? \bdefaults?\b.*", re.IGNORECASE)
+_ASIDE = re.compile(r" ?\([^()]*\b(default|max|min)[^()]*\)|,? \bdefaults? (to|is)\b.*|, default\b.*", re.IGNORECASE)
 _BOAST = re.compile(r"!|\b(best|fast|fastest|most|never|number one|leading|smartest|comprehensive)\b", re.IGNORECASE)
 
 

@@ -19,12 +19,20 @@ from toolbench.cli.kinds import KINDS, ScoringFlags, leading_kind
 from toolbench.cli.logs import read_logs
 from toolbench.cli.records import show_records
 from toolbench.cli.running import report_runs
-from toolbench.cli.shell import DONE, say
+from toolbench.cli.shell import DONE, publish, say
+from toolbench.cli.traffic_view import view_traffic
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.store import Run, is_run, kind_of_series
+from toolbench.gateway.traffic import is_call_log, score_traffic
 
-_REMADE = ("comparison", "selections", "cost", "variants")  # the reports over several runs that this command writes
+_REMADE = (
+    "comparison",
+    "selections",
+    "cost",
+    "variants",
+    "gateway",
+)  # the reports over several runs that this command writes
 
 
 def report(
@@ -45,6 +53,7 @@ def report(
     sources
         Run folders, a sweep's folder, ToolBench answer folders, selection files, or JSON Lines logs of requests and
         replies. Each is paired with the first on its benchmark. Beside runs of toolbias cost, audits give the bias.
+        The log of toolbias serve gives each provider's share against its target.
     out
         The folder that gets report.json and report.html. A single run's own folder, or else one under runs/.
     csv
@@ -61,6 +70,12 @@ def report(
         raise InputError("name a run folder or a log to report on")
     if csv and csv.suffix.lower() != ".csv":
         raise InputError(f"--csv {csv}: the name should end in .csv")
+
+    if any(map(is_call_log, paths)):
+        refuse_given("is not for a log of routed calls", board_flags, log_flags, embedder_flags)
+        if csv or study or margin != DEFAULT_MARGIN:
+            raise InputError("--csv, --study and --margin are not for a log of routed calls")
+        return _report_traffic(paths, _report_folder(paths, out, is_lone_run=False))
 
     is_lone_run = len(paths) == 1 and is_run(paths[0]) and not study
     folder = _report_folder(paths, out, is_lone_run)
@@ -129,6 +144,15 @@ def _report_kind(
     scorer = row.scorer(ScoringFlags(margin, board, others))
     result = report_runs(scorer, runs, folder, figures)
     return row.gate(result) if row.gate else DONE
+
+
+def _report_traffic(paths: Sequence[Path], folder: Path) -> int:
+    for path in paths:
+        if not is_call_log(path):
+            raise InputError(f"{path}: not a log of routed calls, so it cannot be reported together with one")
+    traffic = score_traffic(paths)
+    publish(folder, traffic, view_traffic(traffic), figures=False)
+    return DONE
 
 
 def _study_models(study: Path, ours: Sequence[Selections]) -> list[Selections]:
