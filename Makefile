@@ -68,6 +68,17 @@ $(FRAMEWORKS)/installed: tests/frameworks/requirements.txt
 	$(FRAMEWORKS)/bin/pip install --quiet -r $<
 	touch $@
 
+# The gateway between the official TypeScript clients and published MCP servers. It needs Node.
+.PHONY: test-gateway
+NODE_FOLDER ?= build/gateway
+test-gateway: .venv/installed-dev $(NODE_FOLDER)/package.json
+	NODE_FOLDER=$(abspath $(NODE_FOLDER)) $(BIN)/pytest tests/gateway/published/checks.py $(ARGS)
+
+$(NODE_FOLDER)/package.json: tests/gateway/published/package.json
+	mkdir -p $(@D)
+	cp $< $@
+	npm install --silent --ignore-scripts --prefix $(@D) || (rm $@ && false)
+
 check: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

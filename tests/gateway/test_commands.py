@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import shlex
 import stat
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from tests.gateway.parts import ModernServer, gateway_file, names, older, run, s
 from tests.helpers import ROOT, assert_fits, write
 from toolbench.cli import main
 from toolbench.core.files import read_data
+from toolbench.gateway.config import load_config
 from toolbench.gateway.traffic import TrafficReport
 
 HEAVY = {"torch", "numpy", "scipy", "pandas", "openai", "matplotlib", "toolbench.bias", "toolbench.report"}
@@ -97,6 +99,22 @@ def test_over_http_a_request_needs_the_token_and_a_known_host_and_origin_and_the
     run(test)
 
 
+def test_merge_takes_servers_by_address_and_from_other_clients_and_keeps_keys_out(toolbias, monkeypatch):
+    monkeypatch.setenv("BOLT_KEY", "key-from-the-environment")
+    bolt = older("bolt")
+    local = {"type": "local", "command": [bolt["command"], *bolt["args"]], "environment": {"KEY": "{env:BOLT_KEY}"}}
+    opencode = write("opencode.json", {"mcp": {"bolt": local}, "tools": {"bolt_status": False}})
+    address = shlex.join([sys.executable, *older("acme")["args"]])
+
+    merged = toolbias("merge", opencode, "--start-servers", "--mcp", address, "--group", "search", out="gateway.json")
+
+    assert read_data(merged.folder)["mcpServers"] == {
+        "bolt": bolt | {"type": "local", "env": {"KEY": "${BOLT_KEY}"}, "excludeTools": ["status"]},
+        "acme": older("acme") | {"cwd": str(Path.cwd())},
+    }
+    assert set(load_config(merged.folder).groups["search"].members) == {"acme/search", "bolt/search"}
+
+
 def changed(*path, to):
     file = json.loads(json.dumps(gateway_file()))
     holder = file
@@ -121,6 +139,7 @@ BOLT = (*GROUP, "members", 1)
             changed("mcpServers", "bolt", "env", to={"K": "${NOT_SET}"}),
             "'bolt': needs the environment variable NOT_SET",
         ),
+        (changed("mcpServers", "bolt", "args", to=["serve", "./gateway.json"]), "'bolt': is this gateway itself"),
         (changed("groups", "a b", to=gateway_file()["groups"]["web_search"]), "'a b' cannot be a tool's name"),
         (changed(*GROUP, "retry", to="no"), "groups.web_search.retry"),
         (changed(*GROUP, "members", to=[]), "groups.web_search.members"),

@@ -1,7 +1,9 @@
 """The gateway file: servers, and groups of their tools that are offered as one. docs/gateway.md explains each key."""
 
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, StrictBool, field_validator
@@ -82,3 +84,8 @@ class GatewayFile(_Closed):
             if not _TOOL_NAME.fullmatch(name):
                 raise ValueError(f"'{name}' cannot be a tool's name, which has up to 128 letters, digits, _, - and .")
         return groups
+
+
+def serves(arguments: Sequence[object], path: Path) -> bool:
+    """Whether a server with these arguments is the gateway of this file, which would start itself without end."""
+    return "serve" in arguments and any(os.path.realpath(str(each)) == os.path.realpath(path) for each in arguments)

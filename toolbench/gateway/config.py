@@ -12,7 +12,7 @@ from toolbench.balance.translation import Translation, plain_schema
 from toolbench.core.errors import InputError
 from toolbench.core.files import validate
 from toolbench.core.types import Json
-from toolbench.formats.gateway_file import FORMAT, GatewayFile, GroupEntry, MemberEntry
+from toolbench.formats.gateway_file import FORMAT, GatewayFile, GroupEntry, MemberEntry, serves
 from toolbench.formats.tool_schema import list_at, map_at
 from toolbench.formats.tools.client_entry import ConfiguredServer, read_entry
 from toolbench.formats.tools.client_file import ClientFile, read_settings
@@ -100,10 +100,13 @@ def _servers(file: ClientFile, notes: list[str]) -> dict[str, ConfiguredServer]:
     servers = {}
     for name in file.entries:
         server = read_entry(file, name, notes)
-        if server and not (server.entry.command or server.entry.url):
+        if not server:
+            continue
+        if not (server.entry.command or server.entry.url):
             raise InputError(f"{file.origin(name)}: needs a command or a url")
-        if server:
-            servers[name] = server
+        if serves(server.entry.args, file.path):
+            raise InputError(f"{file.origin(name)}: is this gateway itself")
+        servers[name] = server
     if not servers:
         raise InputError(f"{file.path}: mcpServers has no server to start")
     return servers

@@ -1,11 +1,11 @@
 """What a log of routed calls shows: each member's share against its target, its failures and its latency."""
 
+import re
 from array import array
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +21,8 @@ from toolbench.core.files import FileShape, read_records, validate
 KIND = "gateway"
 FAILURES: tuple[TryOutcome, ...] = ("error", "timeout", "lost", "unreached")
 
-_LINES_SNIFFED = 3
+_BYTES_SNIFFED = 4096
+_MARK = re.compile(rf'"kind": ?"{call_log.KIND}"'.encode())
 _Size = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -115,10 +116,10 @@ class _GroupTally:
 
 
 def is_call_log(path: Path) -> bool:
-    try:
-        return path.is_file() and any(_is_call(record) for _, record in islice(read_records(path), _LINES_SNIFFED))
-    except InputError:
+    if not path.is_file():
         return False
+    with path.open("rb") as file:
+        return bool(_MARK.search(file.read(_BYTES_SNIFFED)))
 
 
 def score_traffic(paths: Sequence[Path]) -> TrafficReport:
@@ -148,12 +149,8 @@ def score_traffic(paths: Sequence[Path]) -> TrafficReport:
     }
 
 
-def _is_call(record: object) -> bool:
-    return isinstance(record, dict) and record.get("kind") == call_log.KIND
-
-
 def _call_in(record: object, place: str) -> _CallRecord | None:
-    if not isinstance(record, dict) or not _is_call(record):
+    if not isinstance(record, dict) or record.get("kind") != call_log.KIND:
         return None
     if record.get("format") != call_log.FORMAT:
         raise InputError(

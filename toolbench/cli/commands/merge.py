@@ -20,6 +20,8 @@ from toolbench.cli.shell import say
 from toolbench.core.errors import InputError
 from toolbench.core.text import count
 from toolbench.core.types import Json
+from toolbench.formats.gateway_file import serves
+from toolbench.formats.tool_schema import list_at
 
 _PROPOSED = "these were grouped by their wording alone; remove any member that does another job"
 
@@ -61,7 +63,7 @@ def merge(
     flags.refuse_idle()
 
     catalogue = HintedCatalogue()
-    inputs = read_inputs(files, definitions, flags, embedder_flags, into=catalogue)
+    inputs = read_inputs(files, definitions, flags, embedder_flags, "second", into=catalogue)
     if isinstance(inputs, ClusterSet):
         drafts = [draft_group(cluster.tools, cluster.id) for cluster in inputs.clusters]
         servers = {}
@@ -69,10 +71,17 @@ def merge(
         drafts = _drafts(catalogue, flags, embedder_flags)
         servers = server_entries(files, mcp, catalogue)
 
-    if drafts:
-        written = write_gateway_file(out, drafts, servers)
-        _show(drafts)
-        _show_next_steps(out, written, drafts, servers)
+    if not drafts:
+        raise InputError("no group was found, so no gateway file was written")
+    for name, entry in servers.items():
+        if serves(list_at(entry, "args"), out):
+            raise InputError(f"server '{name}' is the gateway of {out} itself; edit that file, or choose another --out")
+
+    written = write_gateway_file(out, drafts, servers)
+    _show(drafts)
+    if mcp:
+        say("A command from --mcp had all of this environment. Give it what it needs under `env` in the file.")
+    _show_next_steps(out, written, drafts, servers)
 
 
 def _drafts(catalogue: HintedCatalogue, flags: ToolFlags, embedder_flags: EmbedderFlags) -> list[DraftedGroup]:
