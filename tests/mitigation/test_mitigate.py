@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -178,3 +179,15 @@ def test_a_dry_run_prices_the_selector_as_itself(server, mitigate):
     assert cost("study", "--selector", "compat:other", "--selector-url", server.url) == "unknown."
     assert 0 < dollars("study", "--selector", "openai:gpt-4.1-mini") - dollars("rotate") < 0.1
     assert dollars("study") - dollars("rotate") > 1
+
+
+def test_an_audit_ends_with_the_command_that_measures_fixes_against_it(server, audit, toolbias):
+    server.behave = careful
+    audited = audit("--limit", 2, "--seed", 3, "--temperature", 0.5, "--system-prompt", "similar", clusters=CLUSTERS)
+    [command] = re.findall("toolbias (mitigate .*)", audited.out)
+    asked = len(server.requests)
+
+    report = toolbias(*shlex.split(command), "--probes", 0, "--no-figures", out="fix").report
+
+    assert (list(report["methods"]), len(server.requests)) == (["merge", "rotate"], 3 * asked)
+    assert command in (audited.folder / "report.html").read_text()

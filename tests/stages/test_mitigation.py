@@ -133,7 +133,8 @@ def test_forwarding_offers_one_kept_function_and_scores_against_the_whole_list(s
 def test_the_default_method_evens_out_a_model_that_takes_the_first_tool(toolbias, model):
     report = toolbias("mitigate", *sorted(FOLDERS["second"].glob("0[56]*")), *model, "--no-figures").report
     assert (report["before"]["delta_model"]["value"], report["after"]["trials"]) == (pytest.approx(0.4), 1000)
-    assert report["after"]["delta_model"]["value"] <= 0.02
+    assert list(report["methods"]) == ["merge", "filter", "rotate"]
+    assert all(method["audit"]["delta_model"]["value"] <= 0.02 for method in report["methods"].values())
     assert report["methods"]["filter"]["wrong_picks"]["value"] < report["price_before"]["wrong_picks"]["value"]
 
 

@@ -1,7 +1,7 @@
 """Running an audit: asking a model every case of a design, into a run folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -9,9 +9,11 @@ from toolbench.bias.design import Design
 from toolbench.bias.manifest import AuditIdentity
 from toolbench.bias.metrics import DEFAULT_MARGIN, score
 from toolbench.bias.precision import GROWTH, LOCAL_GROWTH, is_precise, looks
+from toolbench.bias.result import AuditReport
 from toolbench.bias.score import AuditScorer, tallies
 from toolbench.core.store import Run, has_first_defaults, is_run
 from toolbench.models.base import BatchModel, Model, folder_name, model_identity
+from toolbench.report.document import Document
 from toolbench.runner.forecast import Forecast
 from toolbench.runner.job import Job, Progress
 from toolbench.runner.options import RunOptions
@@ -139,9 +141,17 @@ class AuditJob(Job):
 class Audit(AuditScorer):
     """The bias benchmark: one job, reported in its own folder."""
 
-    def __init__(self, job: AuditJob, margin: float = DEFAULT_MARGIN) -> None:
+    def __init__(self, job: AuditJob, margin: float = DEFAULT_MARGIN, mitigate_command: str | None = None) -> None:
         super().__init__(margin)
         self.job = job
+        self.mitigate_command = mitigate_command
+
+    def view(self, result: AuditReport) -> Document:
+        document = super().view(result)
+        if not (self.mitigate_command and result["complete"] and result["delta_model"]):
+            return document
+        purpose = "Next, this measures two fixes against this audit, and ends with what to deploy:"
+        return replace(document, commands=[*document.commands, (purpose, self.mitigate_command)])
 
     @property
     def folder(self) -> Path:

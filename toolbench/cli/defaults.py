@@ -6,6 +6,7 @@ from pathlib import Path
 from toolbench.bias.bundled import Edition
 from toolbench.bias.orderings import DEFAULT_ORDERING, Ordering
 from toolbench.core.store import has_first_defaults, runs_under
+from toolbench.mitigation.result import Fix
 from toolbench.models.base import DEFAULT_MODEL, FIRST_DEFAULT_MODEL, Scoring
 
 RUNS = Path("runs")
@@ -29,6 +30,7 @@ class Defaults:
     ordering: Ordering
     edition: Edition  # of the bundled benchmark
     quick_clusters: int | None  # how many of the bundled clusters a quick audit covers
+    fixes: tuple[Fix, ...]  # the methods that mitigate tries
     search: FolderSearch | None = field(default=None, compare=False)
 
     def folder(self, out: Path | None, name: str) -> Path:
@@ -45,8 +47,10 @@ class Defaults:
         return folder
 
 
-CURRENT = Defaults(DEFAULT_MODEL, "whole", DEFAULT_ORDERING, "second", quick_clusters=4)
-FIRST = Defaults(FIRST_DEFAULT_MODEL, "masked", "cycle", "first", quick_clusters=None)
+CURRENT = Defaults(
+    DEFAULT_MODEL, "whole", DEFAULT_ORDERING, "second", quick_clusters=4, fixes=("merge", "filter", "rotate")
+)
+FIRST = Defaults(FIRST_DEFAULT_MODEL, "masked", "cycle", "first", quick_clusters=None, fixes=("filter", "rotate"))
 
 
 def defaults_of(*folders: Path | None) -> Defaults:

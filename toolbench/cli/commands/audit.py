@@ -13,6 +13,7 @@ from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.flags.values import Count, Fraction, Paths, PositiveFraction, Switch
+from toolbench.cli.next_command import mitigate_command
 from toolbench.cli.own_tools import OwnTools
 from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.running import run_and_report
@@ -101,7 +102,7 @@ def audit(
     folder = defaults.folder(out, default_folder(model, design).name)
     job = AuditJob(model, design, folder, limit=limit, precision=precision)
     return run_and_report(
-        Audit(job, margin),
+        Audit(job, margin, mitigate_command(job, system_prompt, model_flags)),
         options,
         dry_run=run_flags.dry_run,
         figures=figures,

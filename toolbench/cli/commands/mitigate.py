@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from toolbench.bias import Design
 from toolbench.bias.clusters import Cluster, ClusterSet
 from toolbench.bias.orderings import Ordering
 from toolbench.bias.run import AuditSeries, default_folder
-from toolbench.bias.score import ordering_of
+from toolbench.bias.score import open_audit, ordering_of
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.given import given
@@ -26,6 +27,7 @@ from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.shell import DONE, finish, publish
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_data, validate
+from toolbench.core.store import is_run
 from toolbench.mitigation.methods import OfferPlanner, SeriesSelector, needs_selector, takes_weights
 from toolbench.mitigation.result import Fix, MitigationReport
 from toolbench.mitigation.run import BeforeAndAfter
@@ -34,13 +36,12 @@ from toolbench.mitigation.snippet import SelectorSettings, deployment
 from toolbench.mitigation.view import describe_mitigation
 from toolbench.models import prompts
 from toolbench.models.base import BatchModel, Model
-from toolbench.models.hosted.address import without_secrets
 
 
 @keeps_defaults
 def mitigate(
     *files: Path,
-    methods: Annotated[tuple[Fix, ...], SEVERAL, Parameter(alias="--method")] = ("filter", "rotate"),
+    methods: Annotated[tuple[Fix, ...], SEVERAL, Parameter(alias="--method")] = (),
     weights: Path | None = None,
     selector_model: Annotated[str | None, Parameter(name="--selector")] = None,
     selector_url: str | None = None,
@@ -61,11 +62,12 @@ def mitigate(
     Parameters
     ----------
     files
-        Benchmark files, or the study's cluster and query files. The bundled benchmark if none is given.
+        Benchmark files, or the study's cluster and query files. If none is given, the baseline's benchmark, or else
+        the bundled one.
     methods
         Any of merge (one neutral tool for each cluster), filter (a CPU filter, then turns), rotate (turns alone),
-        normalise, study (a model filter, then a draw) and study-balanced.
-        The first is the one to deploy. filter and rotate if not given.
+        normalise, study (a model filter, then a draw) and study-balanced. The first is the one to deploy. merge,
+        filter and rotate if not given.
     weights
         A JSON or YAML map from tool ids to their target weights. Equal if not given.
     selector_model
@@ -91,9 +93,13 @@ def mitigate(
     definitions
         ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
     """
-    methods = tuple(dict.fromkeys(methods))
     defaults = model_flags.defaults
-    benchmark = read_benchmark(files, definitions, defaults.edition)
+    methods = tuple(dict.fromkeys(methods)) or defaults.fixes
+    if baseline and is_run(baseline) and not (files or definitions):
+        _, audited = open_audit(baseline)
+        benchmark = audited.benchmark
+    else:
+        benchmark = read_benchmark(files, definitions, defaults.edition)
     _refuse_idle_flags(methods, selector_model, selector_url, weights)
 
     ordering = ordering or ordering_of(baseline) or defaults.ordering
@@ -147,9 +153,7 @@ def _selector_flags(name: str | None, url: str | None, audited: ModelFlags) -> M
 
 def _settings_of(selector: Model, flags: ModelFlags) -> SelectorSettings:
     """Those that load it again, less what may hold a key."""
-    options = {name: value for name, value in given(flags).items() if name not in ("model", "extra_body")}
-    if flags.base_url:
-        options["base_url"] = without_secrets(flags.base_url)
+    options = given(replace(flags.without_secrets(), model=None, extra_body=None))
     if isinstance(selector, BatchModel):
         options = {"choice": "sample", "temperature": TEMPERATURE, **options}
     return SelectorSettings(selector.name, options)

@@ -16,6 +16,7 @@ from toolbench.core.types import Json
 from toolbench.models import load_model
 from toolbench.models.base import CallProtocol, Choice, Dtype, Model, ModelOptions, Scoring
 from toolbench.models.embedding import Embedder, load_embedder
+from toolbench.models.hosted.address import without_secrets
 
 
 @Parameter(name="*", group=Group("Model", sort_key=1))
@@ -83,6 +84,10 @@ class ModelFlags:
         if self.choice == "exact":
             raise InputError("--choice exact gives a tool's name only, and here the arguments are needed too")
         return replace(self, choice="sample").load(seed)
+
+    def without_secrets(self) -> Self:
+        """For a command or code that a report shows."""
+        return replace(self, base_url=self.base_url and without_secrets(self.base_url))
 
     def without_choosing(self) -> Self:
         """For text that the audited model writes on the side."""
