@@ -14,8 +14,6 @@ from toolbench.core.names import distinct
 from toolbench.core.types import Case, Json, Tool, Trial
 from toolbench.formats.gateway_file import GroupEntry
 
-REFUSED_CALL = "no provider takes these arguments"
-
 
 @dataclass(frozen=True)
 class MergedClusters:
@@ -106,6 +104,7 @@ class _ClusterRouter:
         self._weights = {tool.id: member.weight for tool, member in members}
         self._translations = group.translations
         self._schedule = Schedule(self._weights, seed)
+        self._refusals = Schedule(self._weights, seed)  # apart, so that they cannot make up for a steered call
 
     def routed(self, trial: Trial, neutral: str) -> Trial:
         if trial.replies[0].probabilities:
@@ -120,25 +119,28 @@ class _ClusterRouter:
         weights = self._weights if any(self._weights.values()) else dict.fromkeys(self._weights, 1.0)
         chances |= {tool: chance * weight / sum(weights.values()) for tool, weight in weights.items()}
 
-        picked = self._next_of(weights, trial) if trial.picked == neutral else trial.picked
+        picked = (
+            self._schedule.take(trial.group, self._places(weights, trial)) if trial.picked == neutral else trial.picked
+        )
         return replace(trial, picked=picked, replies=(replace(reply, probabilities=chances), *later))
 
     def _sent(self, trial: Trial) -> Trial:
-        """The call goes, in its own words, to the member whose turn it is among those that can express it."""
+        """The call goes, in its own words, to the member whose turn it is among those that can express it.
+
+        One that none can is an invalid call. It still counts as a pick, as an invalid call does without a merge.
+        """
         reply, *later = trial.replies
         call, *other_calls = reply.calls
         able = {} if call.arguments is None else _translated(call.arguments, self._translations)
-        if not able:
-            return replace(trial, outcome="malformed", picked=None, error=REFUSED_CALL)
+        schedule = self._schedule if able else self._refusals
+        picked = schedule.take(trial.group, self._places(able or self._weights, trial))
 
-        picked = self._next_of(able, trial)
-        reply = replace(reply, calls=(replace(call, arguments=able[picked]), *other_calls))
+        reply = replace(reply, calls=(replace(call, arguments=able.get(picked)), *other_calls))
         return replace(trial, picked=picked, replies=(reply, *later))
 
-    def _next_of(self, able: Iterable[str], trial: Trial) -> str:
+    def _places(self, members: Iterable[str], trial: Trial) -> dict[str, int]:
         listed = [tool for tool in trial.order if tool in self._weights]
-        places = {tool: listed.index(tool) if tool in listed else len(listed) for tool in able}
-        return self._schedule.take(trial.group, places)
+        return {tool: listed.index(tool) if tool in listed else len(listed) for tool in members}
 
 
 def _translated(arguments: Json, translations: Mapping[str, Translation]) -> dict[str, Json]:

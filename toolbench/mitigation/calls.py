@@ -5,7 +5,6 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from toolbench.bias.clusters import ClusterSet
-from toolbench.bias.merged import REFUSED_CALL
 from toolbench.core.stats import EstimateJson, mean_of_sample
 from toolbench.core.types import Json, Trial
 from toolbench.formats.tool_schema import fits
@@ -53,7 +52,7 @@ def _chances(trial: Trial, able: Mapping[str, Json]) -> CallChances:
         return CallChances(query, called, valid=called, wrong=wrong)
 
     if trial.picked is None:
-        return CallChances(query, called=float(trial.error == REFUSED_CALL), valid=0, wrong=0)
+        return CallChances(query, called=0, valid=0, wrong=0)
     if trial.picked not in able:
         return CallChances(query, called=0, valid=0, wrong=1)
     return CallChances(query, called=1, valid=float(fits(reply.calls[0].arguments, able[trial.picked])), wrong=0)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from toolbench.bias.merged import REFUSED_CALL
 from toolbench.bias.sources.runs import ScoredAudit
 from toolbench.core.types import Reply, Tool, Trial
 from toolbench.formats.tool_schema import fits
@@ -61,7 +60,7 @@ def _chance_of_no_pick(trial: Trial) -> float:
     chances = trial.replies[0].probabilities
     if chances:
         return max(0.0, round(1 - sum(chances.values()), 9))
-    return float(not trial.picked and trial.error != REFUSED_CALL)
+    return float(not trial.picked)
 
 
 def _valid_share(trials: Sequence[Trial], tools: Sequence[Tool]) -> float | None:
@@ -69,9 +68,7 @@ def _valid_share(trials: Sequence[Trial], tools: Sequence[Tool]) -> float | None
     validity = []
     for trial in trials:
         calls = trial.replies[0].calls
-        if trial.error == REFUSED_CALL:
-            validity.append(False)
-        elif trial.picked and calls:
+        if trial.picked and calls:
             validity.append(fits(calls[0].arguments, schemas[trial.picked]))
     return fmean(validity) if validity else None
 
