@@ -1,6 +1,7 @@
 """What a Balancer adds to a request, beside what writing that request as JSON takes."""
 
 import json
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -48,7 +49,7 @@ def _as_function(tool: Tool) -> Json:
 
 
 def _milliseconds(work: Callable[[], object], times: int) -> float:
-    totals = timeit.repeat(work, number=times, repeat=9)
+    totals = timeit.repeat(work, number=times, repeat=9, timer=time.process_time)
     return 1000 * median(totals) / times
 
 
