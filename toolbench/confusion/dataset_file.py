@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 from toolbench.confusion.dataset import Dataset, DatasetRow, Split
 from toolbench.confusion.domain import Candidate
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_records, validate, write_json_lines
+from toolbench.core.files import validate, write_json_lines
+from toolbench.core.records import read_records
 from toolbench.core.text import first_sentence
 from toolbench.core.types import Json
 
@@ -46,7 +47,7 @@ def read_dataset(path: Path) -> Dataset:
     tools: dict[str, Candidate] = {}
     groups: dict[str, str] = {}
     rows: dict[str, DatasetRow] = {}
-    for number, value in read_records(path):
+    for number, value, _ in read_records(path):
         place = f"{path}, line {number}"
         line = validate(_DatasetLine, value, place)
         row = line.to_row()

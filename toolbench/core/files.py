@@ -6,25 +6,24 @@ import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
-from itertools import chain
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
+from toolbench.core.compressed import MAX_BYTES, open_unpacked, size_limit
 from toolbench.core.errors import InputError
 from toolbench.core.yaml_text import parse_yaml
 
-MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 100
+BYTE_ORDER_MARK = "\ufeff"
 
 T = TypeVar("T")
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_SPACE = re.compile(r"\S")
 _LINE_END = re.compile(r"\r\n?")
-_BYTE_ORDER_MARK = "\ufeff"
 
 
 def distinct_paths(paths: Iterable[Path]) -> list[Path]:
@@ -42,34 +41,30 @@ def read_text(path: Path) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}: line {line} is not UTF-8 or UTF-16 text; save the file as UTF-8") from error
 
-    text = _LINE_END.sub("\n", text.lstrip(_BYTE_ORDER_MARK))
+    text = _LINE_END.sub("\n", text.lstrip(BYTE_ORDER_MARK))
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
     return text
 
 
 def _read_bytes(path: Path) -> bytes:
-    too_large = InputError(f"{path}: larger than {_size_limit()}")
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise too_large
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    with open_unpacked(path) as file:
+        is_too_large = path.stat().st_size > MAX_BYTES
+        data = b"" if is_too_large else file.read(MAX_BYTES + 1)
 
-    if len(data) > MAX_BYTES:  # a pipe has no size until it is read
-        raise too_large
+    if is_too_large or len(data) > MAX_BYTES:  # a pipe or a compressed file has no size until it is read
+        raise InputError(f"{path}: larger than {size_limit()}")
     return data
-
-
-def _size_limit() -> str:
-    return f"the limit of {MAX_BYTES // 2**20} MB"
 
 
 def read_json(path: Path, max_depth: int = MAX_DEPTH) -> Any:
     """The value in a JSON file. Several values in a row, as in JSON Lines, come back as a list."""
     return _parsed(path, read_text(path), _parse_json, max_depth)
+
+
+def parse_json_text(path: Path, text: str) -> Any:
+    """As `read_json`, of text that was already read from `path`."""
+    return _parsed(path, text, _parse_json)
 
 
 def read_data(path: Path) -> Any:
@@ -85,47 +80,6 @@ def parse_data(path: Path, text: str) -> Any:
     if suffix in (".json", ".jsonl") or text.lstrip().startswith(("[", "{")):
         return _parsed(path, text, _parse_json)
     return _parsed(path, text, parse_yaml)
-
-
-def read_records(path: Path) -> Iterator[tuple[int, Any]]:
-    """The numbered lines of a JSON Lines file of any size, one at a time. A line that is not JSON comes as None.
-
-    A file that spreads its values over several lines is read whole, and its values are numbered instead.
-    """
-    lines = _numbered_lines(path)
-    first = next(lines, None)
-    if first is None:
-        raise InputError(f"{path}: the file is empty")
-
-    _, first_line = first
-    if first_line.startswith("[") or first_line == "{":
-        whole = read_json(path)
-        values = whole if isinstance(whole, list) else [whole]
-        yield from enumerate(values, 1)
-        return
-
-    for number, line in chain([first], lines):
-        try:
-            yield number, tamed(json.loads(line))
-        except (ValueError, RecursionError):
-            yield number, None
-
-
-def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank."""
-    try:
-        with path.open("rb") as start:
-            encoding = json.detect_encoding(start.read(4))
-        with path.open(encoding=encoding, errors="replace") as file:
-            read_line = partial(file.readline, MAX_BYTES + 1)
-            for number, line in enumerate(iter(read_line, ""), 1):
-                if len(line) > MAX_BYTES:
-                    raise InputError(f"{path}: line {number} is longer than {_size_limit()}")
-                content = line.lstrip(_BYTE_ORDER_MARK).strip()  # files that were joined have a mark each
-                if content:
-                    yield number, content
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
 
 
 def _parsed(path: Path, text: str, parse: Callable[[str], list[Any]], max_depth: int = MAX_DEPTH) -> Any:

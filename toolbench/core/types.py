@@ -36,6 +36,7 @@ class Call:
     raw_arguments: str = ""
     id: str = ""
     from_text: bool = False
+    namespace: str = ""  # the group of tools, or the MCP server, where the reply names one
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Reply:
     raw: Json | None = None
     seconds: float | None = None  # that the request took
     busy_seconds: float | None = None  # its share of the model's time, when requests overlap
+    unread: str = ""  # the first thing in it that was not understood, in words
 
     @classmethod
     def from_json(cls, record: Json) -> Self:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolbench.core.files import read_records
+from toolbench.core.records import read_records
 from toolbench.core.types import Json, Reply
 from toolbench.formats import requests
 from toolbench.formats.log_shapes import echoes_request, find_request, find_response, parse_response
@@ -38,7 +38,7 @@ class LogFile:
         self._in_flight = 0
 
     def exchanges(self) -> Iterator[Exchange]:
-        for line, record in read_records(self.path):
+        for line, record, _ in read_records(self.path):
             exchange = self._read_line(line, record)
             if exchange:
                 yield exchange

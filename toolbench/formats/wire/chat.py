@@ -5,10 +5,17 @@ from collections.abc import Sequence
 from toolbench.core.errors import RequestError
 from toolbench.core.types import Call, Ending, Json, Message, Reply, Usage
 from toolbench.formats.call_arguments import make_call
+from toolbench.formats.wire.blocks import ReplyParts, read_blocks
+from toolbench.formats.wire.unread import unknown_keys, with_unread
 from toolbench.formats.wire.usage import token_count
 
 PATH = "/chat/completions"
 _GAVE_UP = ("insufficient_system_resource", "aborted", "abort", "error")
+_MESSAGE_KEYS = {
+    *("role", "name", "id", "type", "content", "refusal", "tool_calls", "function_call"),
+    *("reasoning", "reasoning_content", "reasoning_details", "thinking", "thinking_blocks", "channel"),
+    *("annotations", "audio", "images", "extra_content", "provider_specific_fields"),
+}
 
 
 def body(messages: Sequence[Message], functions: list[Json]) -> Json:
@@ -28,12 +35,18 @@ def parse(raw: Json) -> Reply:
     may_lack_message = ending in ("refused", "malformed")
     message = {} if may_lack_message and not choice.get("message") else choice["message"]
 
-    calls = _calls(message)
-    text = _text(message)
+    parts = _parts(message)
+    text = parts.text
     if refusal := message.get("refusal"):
         text = text or str(refusal)
         ending = "refused"
-    return Reply(text, calls, ending, usage=_usage(raw.get("usage")))
+
+    if not parts.calls and (keys := unknown_keys(message, _MESSAGE_KEYS, has_text=bool(text))):
+        parts.unread += keys
+        ending = "malformed" if ending == "done" else ending
+
+    reply = Reply(text, tuple(parts.calls), ending, usage=_usage(raw.get("usage")))
+    return with_unread(reply, parts.unread, says_it_called=reason in ("tool_calls", "function_call"))
 
 
 def _ending(reason: str) -> Ending:
@@ -46,26 +59,26 @@ def _ending(reason: str) -> Ending:
     return "done"
 
 
-def _calls(message: Json) -> tuple[Call, ...]:
+def _parts(message: Json) -> ReplyParts:
+    content = message.get("content") or ""
+    parts = read_blocks(content if isinstance(content, list) else [content])
+
+    # A framework that lists the calls may also leave them among the content.
     if entries := message.get("tool_calls"):
-        return tuple(_call(entry) for entry in entries)
-    if function := message.get("function_call"):  # the format's older form
-        return (_call({"function": function}),)
-    return ()
+        parts.calls = [_call(entry) for entry in entries]
+    elif function := message.get("function_call"):  # the format's older form
+        parts.calls = [_call({"function": function})]
+    return parts
 
 
 def _call(entry: Json) -> Call:
-    function = entry.get("function") or {}
-    name = str(function.get("name") or "")
     call_id = entry.get("id") or ""
-    return make_call(name, function.get("arguments"), call_id)
+    if custom := entry.get("custom"):  # its input is free text
+        return make_call(str(custom.get("name") or ""), {"input": custom.get("input")}, call_id)
 
-
-def _text(message: Json) -> str:
-    content = message.get("content") or ""
-    if isinstance(content, str):
-        return content
-    return "".join(part.get("text", "") for part in content)
+    function = entry.get("function") or entry
+    name = str(function.get("name") or "")
+    return make_call(name, function.get("arguments", function.get("args")), call_id)
 
 
 def _usage(counts: Json | None) -> Usage | None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from toolbench.core.types import Call, Ending, Json, Message, Reply, Usage
-from toolbench.formats.call_arguments import make_call
+from toolbench.core.types import Ending, Json, Message, Reply, Usage
+from toolbench.formats.wire.blocks import read_blocks
+from toolbench.formats.wire.unread import with_unread
 from toolbench.formats.wire.usage import token_count
 
 PATH = "/v1/messages"
@@ -32,18 +33,14 @@ def body(messages: Sequence[Message], functions: list[Json]) -> Json:
 
 def parse(raw: Json) -> Reply:
     blocks = raw["content"]
-    calls = tuple(_call(block) for block in blocks if block["type"] == "tool_use")
-    text = "".join(block["text"] for block in blocks if block["type"] == "text")
+    if not isinstance(blocks, list):
+        raise TypeError("the content should be a list")
+    parts = read_blocks(blocks)
 
     reason = str(raw.get("stop_reason"))
     ending = _ENDINGS.get(reason, "done")
-    return Reply(text, calls, ending, usage=_usage(raw.get("usage")))
-
-
-def _call(block: Json) -> Call:
-    name = str(block.get("name") or "")
-    call_id = block.get("id") or ""
-    return make_call(name, block.get("input"), call_id)
+    reply = Reply(parts.text, tuple(parts.calls), ending, usage=_usage(raw.get("usage")))
+    return with_unread(reply, parts.unread, says_it_called=reason == "tool_use")
 
 
 def _usage(counts: Json | None) -> Usage | None:

@@ -1,13 +1,25 @@
 """OpenAI's Responses wire format."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from toolbench.core.errors import RequestError
 from toolbench.core.types import Call, Ending, Json, Message, Reply, Usage
 from toolbench.formats.call_arguments import make_call
+from toolbench.formats.wire.blocks import ReplyParts, read_blocks
+from toolbench.formats.wire.unread import with_unread
 from toolbench.formats.wire.usage import token_count
 
 PATH = "/responses"
+_NAMED_CALLS = ("function_call", "custom_tool_call", "mcp_call", "mcp_approval_request")
+_BUILT_IN_CALLS = {
+    *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "computer_call"),
+    *("shell_call", "local_shell_call", "apply_patch_call", "clock_call", "video_read_call", "video_metadata_call"),
+}
+_SILENT = {
+    *("reasoning", "reasoning_deadline", "compaction", "current_time_reminder", "configuration_update", "program"),
+    *("tool_search_call", "additional_tools", "mcp_list_tools", "mcp_approval_response"),
+}
 
 
 def body(messages: Sequence[Message], functions: list[Json]) -> Json:
@@ -25,34 +37,46 @@ def parse(raw: Json) -> Reply:
     if status not in ("completed", "incomplete"):
         raise RequestError(f"the provider gave up on the reply ({status})", "retry")
 
-    parts: list[Json] = []
-    calls = []
+    parts = ReplyParts()
     for item in raw["output"]:
-        if item["type"] == "message":
-            parts += item["content"]
-        elif item["type"] == "function_call":
-            calls.append(_call(item))
+        _add_item(item, parts)
 
-    ending = _ending(raw, parts)
-    text = "".join(_text(part) for part in parts)
-    return Reply(text, tuple(calls), ending, usage=_usage(raw.get("usage")))
+    reply = Reply(parts.text, tuple(parts.calls), _ending(raw), usage=_usage(raw.get("usage")))
+    return with_unread(reply, parts.unread)
+
+
+def _add_item(item: Json, parts: ReplyParts) -> None:
+    kind = item["type"]
+    if kind == "message":
+        said = read_blocks(item["content"])
+        parts.texts += said.texts
+        parts.calls += said.calls
+        parts.unread += said.unread
+    elif kind in _NAMED_CALLS:
+        parts.calls.append(_call(item))
+    elif kind in _BUILT_IN_CALLS:
+        parts.calls.append(make_call(kind.removesuffix("_call"), None, item.get("call_id") or ""))
+    elif kind not in _SILENT and not kind.endswith("_output"):
+        parts.add_unknown(item)
 
 
 def _call(item: Json) -> Call:
     name = str(item.get("name") or "")
-    call_id = item.get("call_id") or ""
-    return make_call(name, item.get("arguments"), call_id)
+    is_free_text = item["type"] == "custom_tool_call"
+    arguments = {"input": item.get("input")} if is_free_text else item.get("arguments")
+
+    call = make_call(name, arguments, item.get("call_id") or "")
+    namespace = item.get("namespace") or item.get("server_label")
+    return replace(call, namespace=str(namespace)) if namespace else call
 
 
-def _text(part: Json) -> str:
-    return part.get("text") or part.get("refusal") or ""
-
-
-def _ending(raw: Json, parts: Sequence[Json]) -> Ending:
+def _ending(raw: Json) -> Ending:
     why_incomplete = raw.get("incomplete_details") or {}
     if why_incomplete.get("reason") == "content_filter":
         return "refused"
-    if any(part["type"] == "refusal" for part in parts):
+
+    messages = [item for item in raw["output"] if item["type"] == "message"]
+    if any(part["type"] == "refusal" for message in messages for part in message["content"]):
         return "refused"
     if raw.get("status") == "incomplete":
         return "length"
