@@ -1,0 +1,1 @@
+"""Logs and traces of requests to models, as proxies, frameworks and tracing libraries write them."""

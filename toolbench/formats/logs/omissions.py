@@ -1,0 +1,39 @@
+"""The count of what a log held that was not used."""
+
+from collections import Counter
+from typing import NamedTuple
+
+_MOST_CAUSES = 30  # a cause may name a key or a model, of which a log can have any number
+_FURTHER = "a record left out for a further cause"
+
+
+class LogPlace(NamedTuple):
+    file: str  # empty if the log is one file
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}" if self.file else f"line {self.line}"
+
+
+class Omissions:
+    """An example is a place and never a quotation, since a log may hold keys and people's words."""
+
+    def __init__(self) -> None:
+        self.unread = 0  # of them, the records that may hold a pick
+        self._times = Counter[str]()
+        self._first: dict[str, LogPlace] = {}
+
+    def skip(self, place: LogPlace, cause: str, times: int = 1) -> None:
+        if cause not in self._times and len(self._times) >= _MOST_CAUSES:
+            cause = _FURTHER
+        self._times[cause] += times
+        self._first.setdefault(cause, place)
+
+    def lose(self, place: LogPlace, cause: str) -> None:
+        self.skip(place, cause)
+        self.unread += 1
+
+    def describe(self) -> str:
+        """Empty if there are none."""
+        causes = [f"{times:,} × {cause} (first: {self._first[cause]})" for cause, times in self._times.items()]
+        return "; ".join(causes)
