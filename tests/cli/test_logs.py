@@ -163,7 +163,8 @@ def test_a_damaged_line_is_read_or_counted(wire, side, key, value):
     damaged = exchange(call("tides"), wire=wire)
     damaged[side][key] = value
     try:
-        record = RequestLog([Path(log([exchange(call("tides")), damaged]))]).selections([])
+        read = RequestLog([Path(log([exchange(call("tides")), damaged]))])
+        record = read.selections(read.clusters([]))
     except InputError as error:
         pytest.fail(str(error))
     assert len(record.runs[0]) == 2 or record.warnings[0].startswith("Left out")

@@ -96,7 +96,7 @@ def _resumed_elsewhere(sessions: Sequence[AuditSession]) -> Iterator[str]:
 
 
 def _unscored(clusters: Sequence[ClusterScores]) -> Iterator[str]:
-    unscored = [cluster["id"] for cluster in clusters if not cluster["picks"]]
+    unscored = [cluster["id"] for cluster in clusters if not cluster["tool_share"]]
     if unscored:
         yield f"No rival was picked in {', '.join(unscored)}, which leaves {count(len(unscored), 'cluster')} unscored."
 

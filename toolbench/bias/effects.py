@@ -29,12 +29,14 @@ class Fitted:
     tally: Tally
     plain: PickShares | None = None  # None without picks
     joint: PickShares | None = None  # None also when the orders cannot tell tool from position
+    unread_sway: float = 0.0  # how far the replies that were not read could move a joint effect
 
 
 @dataclass(frozen=True)
 class _Gaps:
     values: Floats
     influence: Floats  # queries × values: how far each query moves them
+    moved: float = 1.0  # how much the order varied, up to 1
 
 
 def fit_together(tallies: Sequence[Tally]) -> list[Fitted]:
@@ -62,13 +64,19 @@ def _fit(tally: Tally, queries: Sequence[str]) -> Fitted:
 
     plain = _plain_gaps(picks)
     joint = _joint_gaps(picks, plain.values)
-    estimates = [plain, joint] if joint else [plain]
-    return Fitted(tally, *_with_errors(estimates, picks, seed=tally.id))
+    if not joint:
+        [plain_shares] = _with_errors([plain], picks, seed=tally.id)
+        return Fitted(tally, plain_shares)
+
+    # The fit rests on the trials whose order varied, and the unread ones might all be such.
+    sway = tally.unread / (tally.unread + joint.moved * float(picks.mass.sum()))
+    plain_shares, joint_shares = _with_errors([plain, joint], picks, seed=tally.id)
+    return Fitted(tally, plain_shares, joint_shares, sway)
 
 
 def _plain_gaps(picks: Picks) -> _Gaps:
     trials = picks.mass.sum()
-    totals = picks.by_query(picks.gaps)
+    totals = np.asarray(sum(part.by_query(part.gaps) for part in picks.parts()))
     values = totals.sum(axis=0) / trials
     influence = (totals - np.outer(picks.query_mass, values)) / trials
     return _Gaps(values, influence)
@@ -94,10 +102,14 @@ def _joint_gaps(picks: Picks, plain: Floats) -> _Gaps | None:
     inverse = np.linalg.inv(normal_matrix)
     effects = inverse @ plain
 
-    predicted = effects[picks.order] + effects[size:]
-    residuals = picks.gaps - picks.mass[:, None] * predicted
-    influence = picks.by_query(residuals) @ inverse / trials
-    return _Gaps(effects, influence)
+    residuals = np.asarray(sum(_residuals_by_query(part, effects) for part in picks.parts()))
+    influence = residuals @ inverse / trials
+    return _Gaps(effects, influence, float(moved))
+
+
+def _residuals_by_query(picks: Picks, effects: Floats) -> Floats:
+    predicted = effects[picks.order] + effects[picks.size :]
+    return picks.by_query(picks.gaps - picks.mass[:, None] * predicted)
 
 
 def _with_errors(estimates: Sequence[_Gaps], picks: Picks, seed: str) -> list[PickShares]:

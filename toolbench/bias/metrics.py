@@ -67,7 +67,8 @@ def _score_cluster(repeats: Sequence[Fitted], margin: float) -> ClusterScores:
         "trials": trials,
         "picks": sum(tally.picked for tally in tallies),
         "picked_elsewhere": elsewhere / max(trials, 1),
-        "queries": len(queries),
+        "queries": tallies[0].conversations or len(queries),
+        "unread": sum(tally.unread for tally in tallies),
         **_measures([repeats], margin),
         "tool_share": {},
         "tool_interval": {},
@@ -94,12 +95,14 @@ def _score_cluster(repeats: Sequence[Fitted], margin: float) -> ClusterScores:
 def _measures(clusters: Sequence[Sequence[Fitted]], margin: float) -> BiasMeasures:
     deltas = _deltas(clusters)
     effects = _joint_effects(clusters)
+    sway = _unread_sway(clusters)
     return {
         "delta_api": deltas.get("delta_api"),
         "delta_pos": deltas.get("delta_pos"),
         "delta_model": deltas.get("delta_model"),
         "joint": effects,
-        "verdict": {cause: _verdict(effect, margin) for cause, effect in effects.items()},
+        "verdict": {cause: verdict_of(effect, margin, sway) for cause, effect in effects.items()},
+        "unread_sway": sway,
         "missing": missing_picks(chain(*clusters)),
         "offered_mass": _offered_mass([repeat.tally for repeat in chain(*clusters)]),
     }
@@ -143,10 +146,17 @@ def _joint_splits(repeats: Sequence[Fitted]) -> list[PickShares]:
     return [repeat.joint for repeat in repeats if repeat.joint]
 
 
-def _verdict(effect: EstimateJson | None, margin: float) -> BiasVerdict:
-    if effect and effect["low"] > margin:
+def _unread_sway(clusters: Sequence[Sequence[Fitted]]) -> float:
+    """Averaged as the joint effects are."""
+    sways = [[repeat.unread_sway for repeat in repeats if repeat.joint] for repeats in clusters]
+    means = [fmean(of_cluster) for of_cluster in sways if of_cluster]
+    return fmean(means) if means else 0.0
+
+
+def verdict_of(effect: EstimateJson | None, margin: float, sway: float = 0.0) -> BiasVerdict:
+    if effect and effect["low"] - sway > margin:
         return "biased"
-    if effect and effect["high"] < margin:
+    if effect and effect["high"] + sway < margin:
         return "fair"
     return "undecided"
 

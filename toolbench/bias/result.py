@@ -52,18 +52,23 @@ class BiasMeasures(TypedDict):
     delta_model: Delta | None  # the mean of those two
     joint: dict[Cause, EstimateJson | None]  # each cause with the other held apart; None if the orders confound them
     verdict: dict[Cause, BiasVerdict]  # the joint effect against the margin
+    unread_sway: float  # how far unread replies could move a joint effect; a verdict must hold over that range
     missing: MissingPicks
     offered_mass: float | None  # the mean chance of writing an offered name; None unless whole names were scored
 
 
 class ClusterScores(BiasMeasures):
-    """Shares and intervals are empty without picks, and effects also if the orders confound them."""
+    """Shares and intervals are empty without picks, and effects also if the orders confound them.
+
+    Where a log has calls to a group but none can be scored, `tool_share` holds the shares of those calls.
+    """
 
     id: str
     trials: int
     picks: int  # trials that picked one of the cluster's own tools
     picked_elsewhere: float  # the share of trials that picked a tool which was offered alongside
     queries: int  # with a pick
+    unread: int  # replies that may hold a pick which was not read
     tool_share: dict[str, float]  # by tool id
     tool_interval: dict[str, list[float]]  # low and high
     tool_effect: dict[str, float]  # the tool's gap from an even share in the joint fit
@@ -125,6 +130,14 @@ class AuditReport(BiasReport, RunSummary):
     clusters: list[AuditedCluster]
 
 
+class CallShares(TypedDict):
+    """Every call that a log holds to the tools of one group, whatever was offered."""
+
+    group: str
+    calls: int
+    tool_share: dict[str, float]  # by tool id
+
+
 class SelectionsReport(BiasReport):
     """The report of picks that were recorded elsewhere, such as in a log."""
 
@@ -133,6 +146,7 @@ class SelectionsReport(BiasReport):
     origin: str  # what kind of record that is, in words
     settings: Json  # `model`, and what else the record says of the condition, in its own words
     audit_command: str | None  # for a log: the audit that would offer its tools in every order
+    call_shares: list[CallShares]  # for a log
     repeats: int
     outcomes: OutcomeCounts
     causes: dict[str, int]  # why trials have no pick, the commonest first

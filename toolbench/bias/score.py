@@ -135,6 +135,7 @@ def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> 
         "origin": selections.origin,
         "settings": selections.settings,
         "audit_command": selections.audit_command,
+        "call_shares": list(selections.call_shares),
         "repeats": len(selections.runs),
         "trials": summary.outcomes.total(),
         "outcomes": summary.to_json()["outcomes"],
@@ -144,6 +145,10 @@ def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> 
         "warnings": [],
         "notes": [],
     }
+    by_group = {shares["group"]: shares["tool_share"] for shares in selections.call_shares}
+    for cluster in report["clusters"]:
+        cluster["tool_share"] = cluster["tool_share"] or by_group.get(cluster["id"], {})
+
     warnings = [*score_warnings(report), *summary.several_calls(), *selections.warnings]
     report["warnings"] = list(dict.fromkeys(warnings))
     return report

@@ -1,6 +1,6 @@
 """The one shape that every record of picks is read into."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from toolbench.bias.clusters import Cluster
+from toolbench.bias.result import CallShares
 from toolbench.bias.tally import Tally
 from toolbench.core.digests import digest
 from toolbench.core.types import Json, Trial
@@ -41,6 +42,10 @@ class Roster:
         _, _, index = trial.query_id.rpartition("/")
         return self.queries[int(index)]
 
+    def tally(self) -> Tally:
+        """An empty one."""
+        return Tally(self.id, self.tools)
+
     def rivals(self, trial: Trial) -> list[str]:
         """This cluster's tools in the order that the trial offered them, without any that stood alongside."""
         return [tool for tool in trial.order if tool in self.tools]
@@ -52,9 +57,10 @@ class Selections:
     origin: str  # what kind of record that is, in words
     settings: Json  # what is known of the condition, as plain values; `model` always is
     rosters: Sequence[Roster]
-    runs: Sequence[Sequence[Trial]]  # the trials of each repeat. A trial that counts for no cluster has no group
+    runs: Sequence[Collection[Trial]]  # the trials of each repeat. A trial that counts for no cluster has no group
     warnings: Sequence[str] = ()
     audit_command: str | None = None  # for a log: the audit that would offer its tools in every order
+    call_shares: Sequence[CallShares] = ()  # for a log
 
     @property
     def name(self) -> str:
@@ -95,7 +101,7 @@ class Selections:
 
 def tally_up(rosters: Iterable[Roster], trials: Iterable[Trial]) -> list[Tally]:
     """A tally for each roster, even one that has no trial."""
-    tallies = {roster.id: Tally(roster.id, roster.tools) for roster in rosters}
+    tallies = {roster.id: roster.tally() for roster in rosters}
     for trial in trials:
         if trial.group:
             tallies[trial.group].add(trial)

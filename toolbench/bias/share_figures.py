@@ -40,7 +40,7 @@ def _tool_facet(title: str, by_run: _ScoresByRun) -> Facet:
 
 
 def _tool_share(scores: ClusterScores, tool: str) -> Estimate | None:
-    if tool not in scores["tool_share"]:
+    if tool not in scores["tool_interval"]:
         return None
     return Estimate(scores["tool_share"][tool], *scores["tool_interval"][tool])
 

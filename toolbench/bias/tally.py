@@ -1,7 +1,7 @@
 """The trials of one cluster, reduced to the numbers that scoring needs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from toolbench.core.stats import Floats
 from toolbench.core.types import Trial
 
-Ints = NDArray[np.intp]
+Ints = NDArray[np.integer]
 
 _ROUNDING = 1e-12
+_PART = 50_000  # trials that are worked on at a time, which bounds memory
 _NEGLIGIBLE = 1e-100  # the least weight that counts as a pick; its square still fits a float
 
 
@@ -45,6 +46,11 @@ class Picks:
     def gaps(self) -> Floats:
         """How much more than an even part of its trial's pick each position got."""
         return self.weight - self.mass[:, None] / self.size
+
+    def parts(self) -> Iterator["Picks"]:
+        for start in range(0, len(self.query), _PART):
+            rows = slice(start, start + _PART)
+            yield Picks(self.order[rows], self.weight[rows], self.query[rows], self.queries)
 
     def by_query(self, amounts: Floats) -> Floats:
         """Amounts given by trial and position, summed for each query: first by tool, then by position."""
@@ -80,6 +86,8 @@ class Tally:
     computed: int = 0  # trials with probabilities
     offered: float = 0.0  # the sum of those probabilities, over all the offered tools
     unoffered: float = 0.0  # what the trials that count as picks leave to names that were not offered
+    unread: int = 0  # replies that may hold a pick which was not read
+    conversations: int = 0  # of a log, where several may be resampled as one query
     _picks: list[_TalliedPick] = field(default_factory=list)
     _arrangements: dict[tuple[str, ...], _Arrangement] = field(default_factory=dict)
 
@@ -90,6 +98,8 @@ class Tally:
             self.computed += 1
         if trial.outcome != "picked":
             self.missing[trial.rotation] += 1
+            if trial.outcome == "malformed":
+                self.unread += 1
             return
 
         if probabilities:

@@ -60,7 +60,7 @@ def recorded_trials(report: SelectionsReport) -> Section:
     scored = sum(cluster["picks"] for cluster in report["clusters"])
     unscored = report["outcomes"]["picked"] - scored
     if unscored:
-        text.append(f"{count(unscored, 'pick')} went to a tool that had no rival on offer.")
+        text.append(f"{count(unscored, 'pick')} went to a tool that had no known rival on offer.")
 
     causes = [[cause, f"{times:,}"] for cause, times in report["causes"].items()]
     tables = [Table(["Cause", "Trials without a pick"], causes)] if causes else []

@@ -1,10 +1,12 @@
 """The two verdicts at the top of an audit's report, each with its evidence."""
 
-from toolbench.bias.result import AuditReport, BiasVerdict, Cause, ClusterScores, SelectionsReport
+from toolbench.bias.metrics import verdict_of
+from toolbench.bias.result import AuditReport, BiasVerdict, CallShares, Cause, ClusterScores, SelectionsReport
 from toolbench.core.text import count
 from toolbench.report.document import Finding
 from toolbench.report.numbers import ordinal
 
+_LEAST_LEAD = 0.005  # less would not show in a percentage
 _HEADLINES: dict[Cause, dict[BiasVerdict, str]] = {
     "provider": {
         "biased": "The model favours some tools for who they are.",
@@ -28,15 +30,21 @@ def findings(report: AuditReport | SelectionsReport) -> list[Finding]:
 
 
 def _evidence(report: AuditReport | SelectionsReport, cause: Cause) -> str:
+    leader = _leader(report) if cause == "provider" else ""
     if not report["delta_model"]:
-        return "No tool was picked."
+        return (
+            f"No choice among rivals in a known order was logged.{leader}" if _calls(report) else "No tool was picked."
+        )
     effect = report["joint"][cause]
     if effect is None:
-        return "The orders do not separate provider from position."
+        return f"The orders do not separate provider from position.{leader}"
 
     interval = f"95% interval {effect['low']:.1%} to {effect['high']:.1%}"
     margin = f"the margin is {100 * report['margin']:g}%"
     size = f"{effect['value']:.1%} of picks would have to move to even it out ({interval}; {margin})."
+
+    if verdict_of(effect, report["margin"]) != verdict_of(effect, report["margin"], report["unread_sway"]):
+        return f"{size} But replies that were not read could move that by up to {report['unread_sway']:.1%}."
 
     biased = [cluster for cluster in report["clusters"] if cluster["verdict"][cause] == "biased"]
     if biased:
@@ -46,6 +54,20 @@ def _evidence(report: AuditReport | SelectionsReport, cause: Cause) -> str:
     if report["verdict"][cause] == "undecided":
         return f"{size} More queries would narrow the interval."
     return size
+
+
+def _calls(report: AuditReport | SelectionsReport) -> list[CallShares]:
+    return report["call_shares"] if report["kind"] == "selections" else []
+
+
+def _leader(report: AuditReport | SelectionsReport) -> str:
+    """A sentence on the tool that is furthest above an even share, if any is."""
+    splits = [(cluster["id"], cluster["tool_share"]) for cluster in report["clusters"] if cluster["tool_share"]]
+    leads = [(share - 1 / len(shares), share, tool, name) for name, shares in splits for tool, share in shares.items()]
+    lead, share, tool, name = max(leads, default=(0, 0, "", ""))
+    if lead < _LEAST_LEAD:
+        return ""
+    return f" {tool} leads in {name} with {share:.0%}, against an even {share - lead:.0%}."
 
 
 def _effect_size(cluster: ClusterScores, cause: Cause) -> float:

@@ -32,11 +32,13 @@ def describe(report: AuditReport | SelectionsReport) -> Document:
         condition = describe_condition(report["model"])
         last_sections = [audit_trials(report), audit_method(report)]
         commands = []
+        calls = []
     else:
         model = report["settings"]["model"]
         condition = report["origin"]
         last_sections = [recorded_trials(report), recorded_method(report)]
         commands = audit_advice([report])
+        calls = shares_of_calls([report])
 
     trials = count(report["trials"], "trial")
     clusters = count(len(report["clusters"]), "cluster")
@@ -47,6 +49,7 @@ def describe(report: AuditReport | SelectionsReport) -> Document:
         warnings=report["warnings"],
         notes=report["notes"],
         sections=[
+            *calls,
             _scores(report),
             *beside_study([(model, report)]),
             _shares(report["clusters"]),
@@ -61,6 +64,19 @@ def audit_advice(reports: Sequence[SelectionsReport]) -> list[tuple[str, str]]:
     purpose = "This audit offers the tools in every order, on the logged queries, and so tells provider from position:"
     commands = [report["audit_command"] for report in reports]
     return [(purpose, command) for command in commands if command]
+
+
+def shares_of_calls(reports: Sequence[SelectionsReport]) -> list[Section]:
+    """Empty unless one is of a log."""
+    rows = []
+    for calls in (calls for report in reports for calls in report["call_shares"]):
+        for tool, share in sorted(calls["tool_share"].items(), key=lambda item: item[1], reverse=True):
+            rows.append([calls["group"], tool, f"{round(share * calls['calls']):,}", f"{share:.1%}"])
+    if not rows:
+        return []
+
+    text = "Every call in the log counts here, whatever was offered. This is where the traffic went, and not why."
+    return [Section("Shares of calls", [text], [Table(["Group", "Tool", "Calls", "Share"], rows)], in_terminal=True)]
 
 
 def describe_condition(model: ModelIdentity) -> str:
@@ -90,7 +106,7 @@ def _shares(clusters: Sequence[ClusterScores]) -> Section:
     if panels:
         text = "Bars show the share of picks and whiskers its 95% interval. The dashed line is a fair share."
     else:
-        text = "No tool was picked."
+        text = "No tool was picked among its rivals."
     return Section("Shares by tool and by position", [text], panels=panels, figure="shares")
 
 

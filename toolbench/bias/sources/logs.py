@@ -1,162 +1,168 @@
 """The selections in logs of real requests and replies."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from toolbench.bias.clusters import Cluster, ClusterSet
 from toolbench.bias.selections import Selections
-from toolbench.bias.sources.log_clusters import LogClusters, LoggedRequest
+from toolbench.bias.sources.log_clusters import LogClusters
+from toolbench.bias.sources.log_store import LoggedRequest, RequestStore
+from toolbench.bias.sources.log_warnings import on_clusters, on_reading
 from toolbench.catalogue.groups import Group
 from toolbench.core.digests import digest
-from toolbench.core.errors import InputError, flag
+from toolbench.core.errors import InputError
+from toolbench.core.names import distinct
+from toolbench.core.progress import progress_bar
 from toolbench.core.text import count, shorten
-from toolbench.core.types import Reply, Trial
-from toolbench.formats.log_file import Exchange, LogFile
+from toolbench.formats.logs.exchanges import Exchange, ExchangeReader
+from toolbench.formats.logs.folders import files_in
+from toolbench.formats.logs.omissions import LogPlace
 from toolbench.formats.tools.endpoint import Endpoint
-from toolbench.formats.tools.tool_files import Catalogue
-from toolbench.runner.outcome import outcome_of_calls
 
-_AUDIT_QUERIES = 100  # for each group, at most
 _LONGEST_QUERY = 2000  # characters
-_MODELS_NAMED = 5  # in a warning
+_SHORTEST_IDENTITY = 16  # characters; a span's id has as many, and shorter ones may only count a file's lines
+_MOST_TOKENS = 2**62  # that the store can hold
 
 
 class RequestLog:
-    """The requests of one or more log files. A tool is known by its name, as it was to the model."""
+    """The requests of log files and folders. A tool is known by its name, as it was to the model."""
 
     def __init__(self, paths: Sequence[Path], only_model: str | None = None) -> None:
         self.source = ", ".join(map(str, paths))
         self.models = Counter[str]()  # requests, by the model that they went to
-        self._only_model = only_model
-        self._requests: list[LoggedRequest] = []
-        self._omissions: list[str] = []
-        self._versions = defaultdict[str, dict[str, Endpoint]](dict)  # by name, then by definition
-        self._orders: dict[str, tuple[str, ...]] = {}  # by the digest of a tool list, so that each is read once
+        self.lacks_tools = False  # whether some calls came without the list of what was offered
+        self._store = RequestStore()
+        self._unopened: list[Path] = []
+        self._counts_executions = False
 
-        for path in paths:
-            causes = self._read(path)
-            if len(paths) == 1 and not self._requests:
-                raise InputError(f"{path}: holds no logged request that offers tools, with its reply: {causes}")
-            if causes:
-                self._omissions.append(f"Left out of {path.name}: {causes}.")
+        self._reader = ExchangeReader(self._files(paths), only_model)
+        self._read()
+        if not self._store:
+            causes = " ".join([f"{self._reader.omissions.describe()}.", *self._reader.advice])
+            raise InputError(f"{self.source}: holds no logged request that offers tools, with its reply: {causes}")
 
-        if not self._requests:
-            raise InputError(f"{self.source}: no logged request offers tools. {' '.join(self._omissions)}")
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        """Each tool's id, by its full name. It has its namespace only if another tool has the same name."""
+        endpoints = self._reader.tools.endpoints
+        namesakes = Counter(endpoint.name for endpoint in endpoints.values())
+        return {full: endpoint.name if namesakes[endpoint.name] == 1 else full for full, endpoint in endpoints.items()}
 
     @property
     def endpoints(self) -> list[Endpoint]:
-        """The latest definition under each name."""
-        return [next(reversed(versions.values())) for versions in self._versions.values()]
+        """The latest definition of each tool."""
+        return [replace(endpoint, id=self.ids[full]) for full, endpoint in self._reader.tools.endpoints.items()]
 
-    def selections(self, groups: Sequence[Group], audit_command: str | None = None) -> Selections:
-        clusters = LogClusters(groups)
-        trials = [clusters.place(request) for request in self._requests]
+    def clusters(self, groups: Sequence[Group]) -> LogClusters:
+        built_in = {self.ids[full] for full in self._reader.tools.built_in}
+        return LogClusters(self._store, groups, self.ids, built_in)
+
+    def selections(self, clusters: LogClusters, audit_command: str | None = None) -> Selections:
         return Selections(
             source=self.source,
             origin="Logged requests",
             settings={"model": ", ".join(self.models)},
-            rosters=clusters.rosters(),
-            runs=[trials],
-            warnings=list(self._warnings(groups, clusters.unrivalled)),
+            rosters=clusters.rosters(self._reader.omissions.unread),
+            runs=[clusters],
+            warnings=[*self.warnings(), *on_clusters(clusters, self._reader.tools, self.ids)],
             audit_command=audit_command,
+            call_shares=clusters.call_shares(),
         )
 
-    def benchmark(self, groups: Sequence[Group]) -> ClusterSet | None:
-        """The groups, with the opening queries that led to them, to audit in every order."""
-        clusters = []
-        for group in groups:
-            queries = self._queries_that_led_to(group)
-            if queries:
-                tools = tuple(member.tool for member in group.members)
-                clusters.append(Cluster(group.task, tools, queries))
+    def warnings(self) -> Iterator[str]:
+        """On what was read, whatever the groups."""
+        yield from on_reading(self._reader, self.models, self._counts_executions)
+        if self._unopened:
+            files = count(len(self._unopened), "file")
+            yield f"{files} not named like a log, such as {self._unopened[0]}, went unread. To read one, name it."
 
-        if not clusters:
+    def benchmark(self, clusters: LogClusters) -> ClusterSet | None:
+        """The groups whose tools are defined, with the opening queries that led to them, to audit in every order."""
+        defined = {self.ids[full] for full in self.ids if self._reader.tools.is_defined(full)}
+        auditable = []
+        for group in clusters.groups:
+            queries = clusters.queries(group.task)
+            if queries and all(member.id in defined for member in group.members):
+                auditable.append(Cluster(group.task, tuple(member.tool for member in group.members), queries))
+
+        if not auditable:
             return None
-        return ClusterSet(tuple(clusters), ("The queries come from logged requests.",))
+        return ClusterSet(tuple(auditable), ("The queries come from logged requests.",))
 
-    def _queries_that_led_to(self, group: Group) -> tuple[str, ...]:
-        members = {member.id for member in group.members}
-        requests = [request for request in self._requests if request.trial.picked in members]
+    def _files(self, paths: Sequence[Path]) -> dict[str, Path]:
+        """By a name of its own."""
+        named = {}
+        for path in paths:
+            logs, others = files_in(path) if path.is_dir() else ([path], [])
+            self._unopened += others
+            for file in logs:
+                name = str(file.relative_to(path)) if path.is_dir() else file.name
+                named[file.resolve()] = (name, file)
 
-        queries = [request.query for request in requests if request.query]
-        if not queries:
-            queries = [request.conversation for request in requests]
-        return tuple(dict.fromkeys(queries))[:_AUDIT_QUERIES]
+        names = distinct(name for name, _ in named.values())
+        return {name: file for name, (_, file) in zip(names, named.values(), strict=True)}
 
-    def _read(self, path: Path) -> str:
-        """Keep the file's usable requests, and say what was left out."""
-        file = LogFile(path)
-        for exchange in file.exchanges():
-            if self._only_model not in (None, exchange.model):
-                file.skip(exchange.line, f"a request to {exchange.model}")
-            elif not exchange.is_free:
-                file.skip(exchange.line, "a request whose tool_choice settled the choice")
-            else:
-                self._keep(exchange, file)
-        return file.describe_skipped()
+    def _read(self) -> None:
+        """The runs of tools repeat the models' calls, so they count only where none of those was recorded."""
+        executions = RequestStore()
+        first_execution: LogPlace | None = None
+        has_calls = False
 
-    def _keep(self, exchange: Exchange, file: LogFile) -> None:
-        try:
-            order = self._order(exchange.tools)
-        except InputError:
-            file.skip(exchange.line, "a request whose tools cannot be read")
-            return
+        with progress_bar(0, "Reading", " requests", delay=2) as bar:
+            for number, exchange in enumerate(self._reader):
+                bar.update()
+                is_execution = exchange.entry.is_execution
+                if not self._keep(exchange, number, executions if is_execution else self._store):
+                    continue
+                if is_execution:
+                    first_execution = first_execution or exchange.place
+                    continue
 
-        key = f"{file.path.name}:{exchange.line}"
-        opening = _opening(exchange.said)
-        request = LoggedRequest(
-            trial=_trial(key, order, exchange.reply),
-            conversation=opening or f"({key})",
-            query=opening if exchange.said == [opening] else None,
-        )
-        self._requests.append(request)
-        self.models[exchange.model] += 1
+                self.models[exchange.model] += 1
+                self.lacks_tools |= exchange.offered is None
+                has_calls |= bool(exchange.reply and exchange.reply.calls)
 
-    def _order(self, tools: list[object]) -> tuple[str, ...]:
-        """The names in a request's tool list. Their definitions are noted on the way."""
-        listing = digest(tools)
-        if listing in self._orders:
-            return self._orders[listing]
+        if first_execution and has_calls:
+            self._reader.omissions.skip(first_execution, "a tool's run, as the models' calls count", len(executions))
+        elif first_execution:
+            self._store = executions
+            self.models = self._reader.unanswered or Counter(unknown=len(executions))
+            self._counts_executions = self.lacks_tools = True
 
-        catalogue = Catalogue()
-        catalogue.add({"tools": tools}, "", "")
-        for listed in catalogue.endpoints:
-            endpoint = replace(listed, provider="", id=listed.name)
-            definition = json.dumps(vars(endpoint.tool), sort_keys=True)
-            self._versions[endpoint.id][definition] = endpoint
+    def _keep(self, exchange: Exchange, number: int, store: RequestStore) -> bool:
+        identity = str(exchange.entry.identity or "")
+        is_new = store.add(_as_stored(exchange, number), identity if len(identity) >= _SHORTEST_IDENTITY else None)
+        if not is_new:
+            self._reader.omissions.skip(exchange.place, "a second copy of a record")
+        return is_new
 
-        names = dict.fromkeys(listed.name for listed in catalogue.endpoints)
-        self._orders[listing] = tuple(names)
-        return self._orders[listing]
 
-    def _warnings(self, groups: Sequence[Group], unrivalled: int) -> Iterator[str]:
-        yield from self._omissions
+def _as_stored(exchange: Exchange, number: int) -> LoggedRequest:
+    opening = _opening(exchange.said)
+    trace = exchange.entry.trace
+    reply = exchange.reply
+    calls = reply.calls if reply else ()
+    usage = reply.usage if reply else None
+    return LoggedRequest(
+        key=f"{exchange.place.file}:{exchange.place.line}",
+        conversation=opening or (f"(trace {trace})" if trace else f"(request {number + 1})"),
+        is_query=exchange.said == [opening] if opening else None,
+        offered=exchange.offered,
+        has_order=exchange.entry.has_order,
+        called=tuple(call.name for call in calls),
+        ending=reply.ending if reply else None,
+        arguments=json.dumps([call.raw_arguments for call in calls]),
+        input_tokens=_storable(usage.input_tokens) if usage else None,
+        output_tokens=_storable(usage.output_tokens) if usage else None,
+    )
 
-        if len(self.models) > 1:
-            commonest = self.models.most_common(_MODELS_NAMED)
-            models = ", ".join(f"{name} ({times:,})" for name, times in commonest)
-            yield f"The log mixes models, and the shares pool them: {models}. {flag('only_model')} takes one."
 
-        grouped = [member.id for group in groups for member in group.members]
-        edited = [name for name in grouped if len(self._versions[name]) > 1]
-        if edited:
-            yield f"The definition of {', '.join(edited)} changes within the log, and the shares pool its versions."
-
-        if unrivalled:
-            requests = count(unrivalled, "request")
-            yield f"In {requests} the tool that was picked had no rival on offer. They are not scored."
-
-        proposed = [group.task for group in groups if group.verified is False]
-        if proposed:
-            yield f"Grouped by their wording alone: {', '.join(proposed)}. {flag('group')} names the groups instead."
-
-        yield (
-            "A log is no experiment. A tool may lead because it suits these queries better, and an order that "
-            "depends on the query can pass for position bias."
-        )
+def _storable(tokens: int) -> int | None:
+    return tokens if 0 <= tokens < _MOST_TOKENS else None
 
 
 def _opening(said: Sequence[str]) -> str:
@@ -165,15 +171,3 @@ def _opening(said: Sequence[str]) -> str:
     if len(opening) <= _LONGEST_QUERY:
         return opening
     return f"{shorten(opening, _LONGEST_QUERY)} {digest(opening)[:8]}"
-
-
-def _trial(key: str, order: tuple[str, ...], reply: Reply | None) -> Trial:
-    """A trial that belongs to no cluster yet."""
-    unanswered = Trial(key, group="", query_id="", rotation=0, order=order, outcome="error")
-    if reply is None:
-        return replace(unanswered, error="the request failed")
-
-    ids_by_name = {name: name for name in order}
-    outcome, picked = outcome_of_calls(reply, ids_by_name)
-    without_text = replace(reply, text="")
-    return replace(unanswered, outcome=outcome, picked=picked, replies=(without_text,))

@@ -12,6 +12,7 @@ from toolbench.catalogue.groups import Group
 from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths
 from toolbench.core.store import is_run
+from toolbench.formats.logs.folders import files_in
 from toolbench.formats.study_files import is_rows_file, is_study_folder
 from toolbench.formats.toolbench.answer_folder import answer_files
 
@@ -19,8 +20,14 @@ _RUN_FILES = ("manifest.json", "trials.jsonl", "report.json", "report.html")
 
 
 def is_log(path: Path) -> bool:
-    """A log may have any name, so it is any file that is nothing else."""
-    return not (path.is_dir() or _is_selection_file(path) or is_rows_file(path))
+    """A log may have any name, so it is any file that is nothing else, or a folder of files named like logs."""
+    if not path.is_dir():
+        return not (_is_selection_file(path) or is_rows_file(path))
+    if _is_record(path):
+        return False
+
+    logs, _ = files_in(path)
+    return bool(logs) and all(map(is_log, logs))
 
 
 def records(paths: Sequence[Path]) -> list[Path]:
@@ -50,9 +57,9 @@ def _records_at(path: Path) -> list[Path]:
         return [path]
 
     inside = [entry for entry in sorted(path.iterdir()) if _is_record(entry)]
-    if not inside:
-        raise InputError(f"{path}: holds no run, answer files or selections")
-    return inside
+    if not inside and not is_log(path):
+        raise InputError(f"{path}: holds no run, answer files, selections or logs")
+    return inside or [path]
 
 
 def _is_record(path: Path) -> bool:
@@ -70,6 +77,10 @@ def _read(path: Path, query_file: Path | None, groups: Sequence[Group]) -> list[
         return [read_run(path)]
     if is_study_folder(path):
         return StudyCopy(path).experiments()
+    if path.is_dir() and not _is_record(path):
+        raise InputError(
+            f"{path}: holds no run, answer files or selections; if it holds logs, toolbias report reads it"
+        )
     if path.is_dir():
         return read_answers(path, query_file, groups)
     if _is_selection_file(path):

@@ -51,8 +51,8 @@ def report(
     Parameters
     ----------
     sources
-        Run folders, a sweep's folder, ToolBench answer folders, selection files, or JSON Lines logs of requests and
-        replies. Each is paired with the first on its benchmark. Beside runs of toolbias cost, audits give the bias.
+        Run folders, a sweep's folder, ToolBench answer folders, selection files, or logs and traces, as files or a
+        folder. Each is paired with the first on its benchmark. Beside runs of toolbias cost, audits give the bias.
         The log of toolbias serve gives each provider's share against its target.
     out
         The folder that gets report.json and report.html. A single run's own folder, or else one under runs/.

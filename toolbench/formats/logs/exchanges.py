@@ -1,5 +1,6 @@
 """A log as exchanges: what each request offered, and what its reply called."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -28,15 +29,21 @@ class Exchange(NamedTuple):
 
 
 class ExchangeReader:
-    def __init__(self, only_model: str | None = None) -> None:
+    def __init__(self, files: Mapping[str, Path], only_model: str | None = None) -> None:
+        """`files` are by the names that places give them."""
+        are_several = len(files) > 1
+        self.subject = "the logs" if are_several else next(iter(files))
         self.tools = ToolBook()
-        self.omissions = Omissions()  # records that were left out
-        self.remarks = Omissions()  # on records that were kept, though a part of them was not read
+        self.omissions = Omissions(are_several)  # records that were left out
+        self.remarks = Omissions(are_several)  # on records that were kept, though a part of them was not read
         self.advice: dict[str, None] = {}  # on how to record what was missing
+        self.execution_advice: dict[str, None] = {}  # the same, should only the runs of tools be left to count
+        self.unanswered = Counter[str]()  # calls whose replies were not recorded, by model
+        self._files = files
         self._only_model = only_model
 
-    def read(self, files: Mapping[str, Path]) -> Iterator[Exchange]:
-        for placed in EntryReader(self.omissions).read(files):
+    def __iter__(self) -> Iterator[Exchange]:
+        for placed in EntryReader(self.omissions).read(self._files):
             try:
                 exchange = self._exchange(placed)
             except MISSHAPEN:
@@ -60,6 +67,7 @@ class ExchangeReader:
         offer = self._offer(place, entry.request, response)
         if entry.response is None:
             self.omissions.lose(place, "a model's call whose reply was not recorded")
+            self.unanswered[model] += 1
             self._advise(entry)
             return None
 
@@ -70,6 +78,9 @@ class ExchangeReader:
             return None
         if is_empty and offer is None:
             self.omissions.skip(place, "a request without tools")
+            return None
+        if offer is None and not entry.advice:  # it was logged whole, so nothing explains a call without tools
+            self.omissions.lose(place, "a request without tools that can be read")
             return None
 
         if reply:
@@ -128,5 +139,6 @@ class ExchangeReader:
         return [turn for turn in turns if turn not in _REDACTED]
 
     def _advise(self, entry: LogEntry) -> None:
+        advice = self.execution_advice if entry.is_execution else self.advice
         if entry.advice:
-            self.advice[entry.advice] = None
+            advice[entry.advice] = None

@@ -8,17 +8,15 @@ _FURTHER = "a record left out for a further cause"
 
 
 class LogPlace(NamedTuple):
-    file: str  # empty if the log is one file
+    file: str
     line: int
-
-    def __str__(self) -> str:
-        return f"{self.file}, line {self.line}" if self.file else f"line {self.line}"
 
 
 class Omissions:
     """An example is a place and never a quotation, since a log may hold keys and people's words."""
 
-    def __init__(self) -> None:
+    def __init__(self, names_files: bool) -> None:
+        self._names_files = names_files
         self.unread = 0  # of them, the records that may hold a pick
         self._times = Counter[str]()
         self._first: dict[str, LogPlace] = {}
@@ -35,5 +33,9 @@ class Omissions:
 
     def describe(self) -> str:
         """Empty if there are none."""
-        causes = [f"{times:,} × {cause} (first: {self._first[cause]})" for cause, times in self._times.items()]
+        causes = []
+        for cause, times in self._times.items():
+            file, line = self._first[cause]
+            place = f"{file}, line {line}" if self._names_files else f"line {line}"
+            causes.append(f"{times:,} × {cause} (first: {place})")
         return "; ".join(causes)

@@ -79,7 +79,6 @@ class LinePairing:
         elif len(self._streams) > _MOST_WAITING:
             yield from self._close(next(iter(self._streams)))
 
-
     def finish(self) -> Iterator[Pair]:
         for key in list(self._streams):
             yield from self._close(key)

@@ -44,7 +44,9 @@ def read_observation(row: Json) -> LogEntry | None:
 
 
 def is_run(record: Json) -> bool:
-    return "run_type" in record or bool(at(record, "extra", "invocation_params") or at(record, "outputs", "generations"))
+    return "run_type" in record or bool(
+        at(record, "extra", "invocation_params") or at(record, "outputs", "generations")
+    )
 
 
 def read_run(run: Json) -> LogEntry | None:

@@ -1,4 +1,4 @@
-"""The table of the shapes that tracing libraries write. A record of none of them is searched for a provider's bodies."""
+"""The table of the shapes that tracing libraries write. Any other record is searched for a provider's bodies."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
