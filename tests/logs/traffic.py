@@ -66,7 +66,9 @@ def messages_chunks(response):
         empty = {"text": ""} if is_text else {"input": {}}
         chunks.append({"type": "content_block_start", "index": index, "content_block": {**block, **empty}})
         for text in halves(block["text"] if is_text else json.dumps(block["input"])):
-            delta = {"type": "text_delta", "text": text} if is_text else {"type": "input_json_delta", "partial_json": text}
+            delta = (
+                {"type": "text_delta", "text": text} if is_text else {"type": "input_json_delta", "partial_json": text}
+            )
             chunks.append({"type": "content_block_delta", "index": index, "delta": delta})
         chunks.append({"type": "content_block_stop", "index": index})
 
@@ -89,3 +91,19 @@ def sse(chunks):
     events = [f"event: {chunk['type']}\n" if "type" in chunk else "" for chunk in chunks]
     data = [f"{event}data: {json.dumps(chunk)}\n\n" for event, chunk in zip(events, chunks, strict=True)]
     return "".join(data) + ("" if events[0] else "data: [DONE]\n\n")
+
+
+def shares(report):
+    return {cluster["id"]: cluster["tool_share"] for cluster in report["clusters"]}
+
+
+def warned(report):
+    return " ".join(report["warnings"])
+
+
+def assert_all_read(report, size=80):
+    """As `plan` has it, with nothing in doubt."""
+    [cluster] = report["clusters"]
+    assert (cluster["tool_share"], cluster["position_share"]) == ({"tide_a": 0.5, "tide_b": 0.5}, [0.5, 0.5])
+    assert (cluster["picks"], cluster["queries"], cluster["unread"]) == (size, size, 0), report["warnings"]
+    assert report["settings"]["model"] == "m"

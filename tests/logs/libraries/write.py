@@ -160,7 +160,7 @@ def langsmith():
             self.send_header("content-length", "0")
             self.end_headers()
 
-        do_PATCH = do_POST  # noqa: N815
+        do_PATCH = do_POST
 
     receiver = ThreadingHTTPServer(("127.0.0.1", 0), Receiver)
     threading.Thread(target=receiver.serve_forever, daemon=True).start()

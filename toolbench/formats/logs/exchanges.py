@@ -134,9 +134,14 @@ class ExchangeReader:
         try:
             turns = requests.user_turns(request.get("messages") or request.get("input"))
         except MISSHAPEN:
-            self.remarks.skip(place, "a request whose messages cannot be read")
-            return []
-        return [turn for turn in turns if turn not in _REDACTED]
+            turns = []
+
+        said = [turn for turn in turns if turn not in _REDACTED]
+        if request and not said:
+            self.remarks.skip(
+                place, "a request without the user's words, whose trace or line stands for its conversation"
+            )
+        return said
 
     def _advise(self, entry: LogEntry) -> None:
         advice = self.execution_advice if entry.is_execution else self.advice

@@ -7,7 +7,7 @@ from toolbench.formats.logs.entry import FAILED, LogEntry, at, decoded, executio
 
 GENAI_ADVICE = (
     "OpenTelemetry records gen_ai.tool.definitions and gen_ai.output.messages only on request: set "
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, and for older instrumentations also "
     "OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental."
 )
 OPENINFERENCE_ADVICE = (
@@ -63,7 +63,7 @@ def read_genai(span: Span) -> LogEntry | None:
 
     turns = at(genai, "input", "messages") or genai.get("prompt")
     request = {
-        "messages": [_genai_turn(turn) for turn in turns] if isinstance(turns, list) else [],
+        "messages": [_genai_turn(turn) for turn in turns if turn] if isinstance(turns, list) else [],
         "tools": at(genai, "tool", "definitions") or _numbered_functions(span.attributes),
     }
     replies = output or genai.get("completion")
@@ -179,4 +179,7 @@ def _nested(value: Any) -> Any:
 
     if not (result and all(key.isdecimal() for key in result)):
         return result
-    return [result.get(str(number)) for number in range(len(result))]  # None where a limit on attributes left a gap
+
+    items = [result[key] for key in sorted(result, key=int)]
+    has_gap = max(map(int, result)) >= len(items)  # as a limit on attributes leaves, which no reader may pass over
+    return [None, *items] if has_gap else items

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from toolbench.core.errors import RequestError
 from toolbench.core.types import Call, Ending, Json, Message, Reply, Usage
-from toolbench.formats.call_arguments import make_call
 from toolbench.formats.wire.blocks import ReplyParts, read_blocks
 from toolbench.formats.wire.unread import unknown_keys, with_unread
 from toolbench.formats.wire.usage import token_count
@@ -63,22 +62,14 @@ def _parts(message: Json) -> ReplyParts:
     content = message.get("content") or ""
     parts = read_blocks(content if isinstance(content, list) else [content])
 
-    # A framework that lists the calls may also leave them among the content.
-    if entries := message.get("tool_calls"):
-        parts.calls = [_call(entry) for entry in entries]
-    elif function := message.get("function_call"):  # the format's older form
-        parts.calls = [_call({"function": function})]
+    older_form = message.get("function_call")
+    entries = message.get("tool_calls") or ([older_form] if older_form else [])
+    if entries:
+        parts.calls.clear()  # a framework that lists the calls may also leave them among the content
+    for entry in entries:
+        called = entry.get("function") or entry.get("custom") or entry
+        parts.add_call(called, entry.get("id"), is_free_text=called is entry.get("custom"))
     return parts
-
-
-def _call(entry: Json) -> Call:
-    call_id = entry.get("id") or ""
-    if custom := entry.get("custom"):  # its input is free text
-        return make_call(str(custom.get("name") or ""), {"input": custom.get("input")}, call_id)
-
-    function = entry.get("function") or entry
-    name = str(function.get("name") or "")
-    return make_call(name, function.get("arguments", function.get("args")), call_id)
 
 
 def _usage(counts: Json | None) -> Usage | None:

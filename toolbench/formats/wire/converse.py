@@ -1,7 +1,6 @@
 """Reading a reply in Amazon Bedrock's Converse format, which only logs hold."""
 
 from toolbench.core.types import Ending, Json, Reply, Usage
-from toolbench.formats.call_arguments import make_call
 from toolbench.formats.wire.blocks import ReplyParts
 from toolbench.formats.wire.unread import with_unread
 from toolbench.formats.wire.usage import token_count
@@ -21,8 +20,7 @@ def parse(raw: Json) -> Reply:
     parts = ReplyParts()
     for block in raw["output"]["message"]["content"]:
         if use := block.get("toolUse"):
-            name = str(use.get("name") or "")
-            parts.calls.append(make_call(name, use.get("input"), use.get("toolUseId") or ""))
+            parts.add_call(use, use.get("toolUseId"))
         elif "text" in block:
             parts.texts.append(block["text"])
         elif not block.keys() <= _SILENT:

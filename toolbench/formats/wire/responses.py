@@ -1,11 +1,9 @@
 """OpenAI's Responses wire format."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from toolbench.core.errors import RequestError
-from toolbench.core.types import Call, Ending, Json, Message, Reply, Usage
-from toolbench.formats.call_arguments import make_call
+from toolbench.core.types import Ending, Json, Message, Reply, Usage
 from toolbench.formats.wire.blocks import ReplyParts, read_blocks
 from toolbench.formats.wire.unread import with_unread
 from toolbench.formats.wire.usage import token_count
@@ -53,21 +51,11 @@ def _add_item(item: Json, parts: ReplyParts) -> None:
         parts.calls += said.calls
         parts.unread += said.unread
     elif kind in _NAMED_CALLS:
-        parts.calls.append(_call(item))
+        parts.add_call(item, item.get("call_id"), is_free_text=kind == "custom_tool_call")
     elif kind in _BUILT_IN_CALLS:
-        parts.calls.append(make_call(kind.removesuffix("_call"), None, item.get("call_id") or ""))
+        parts.add_call({"name": kind.removesuffix("_call")}, item.get("call_id"))
     elif kind not in _SILENT and not kind.endswith("_output"):
         parts.add_unknown(item)
-
-
-def _call(item: Json) -> Call:
-    name = str(item.get("name") or "")
-    is_free_text = item["type"] == "custom_tool_call"
-    arguments = {"input": item.get("input")} if is_free_text else item.get("arguments")
-
-    call = make_call(name, arguments, item.get("call_id") or "")
-    namespace = item.get("namespace") or item.get("server_label")
-    return replace(call, namespace=str(namespace)) if namespace else call
 
 
 def _ending(raw: Json) -> Ending:

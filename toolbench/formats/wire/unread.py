@@ -26,6 +26,10 @@ def unknown_part(part: Json) -> str:
     return f"a part of the type '{shorten(str(kind), _LONGEST_LABEL)}'"
 
 
+def unknown_key(key: str) -> str:
+    return f"the key '{shorten(key, _LONGEST_LABEL)}'"
+
+
 def unknown_keys(message: Json, known: Collection[str], has_text: bool) -> list[str]:
     """Of a message without calls, the keys that may hold one."""
     found = []
@@ -33,7 +37,7 @@ def unknown_keys(message: Json, known: Collection[str], has_text: bool) -> list[
         if key in known or not value or not isinstance(value, str | list | dict):
             continue
         if not has_text or looks_like_call(value):
-            found.append(f"the key '{shorten(key, _LONGEST_LABEL)}'")
+            found.append(unknown_key(key))
     return found
 
 
