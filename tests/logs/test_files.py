@@ -68,9 +68,9 @@ def test_a_compressed_file_that_cannot_be_read_gets_one_line(toolbias, data, cau
 
 
 @pytest.mark.parametrize("reader", [read_data, lambda path: next(read_records(path))])
-@pytest.mark.parametrize("filling", [b"{}\n", b"a"])
+@pytest.mark.parametrize("filling", [b"{}\n", b"aaa"])
 def test_a_file_that_unpacks_past_the_limit_is_refused_before_its_first_record(monkeypatch, reader, filling):
-    monkeypatch.setattr(compressed, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(compressed, "MAX_BYTES", 2**23)
     Path("bomb.gz").write_bytes(gzip.compress(filling * 2**22))
     with pytest.raises(InputError, match=r"bomb\.gz: unpacks to more than 500 times its size"):
         reader(Path("bomb.gz"))

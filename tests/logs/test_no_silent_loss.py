@@ -11,8 +11,9 @@ from tests.logs.shapes import SHAPES
 from tests.logs.test_shapes import SAMPLES, WITH_CONTENT
 from tests.logs.traffic import log
 from toolbench.bias.sources.logs import RequestLog
-from toolbench.catalogue.overlap import named_groups
+from toolbench.catalogue.groups import Group
 from toolbench.core.records import read_records
+from toolbench.formats.logs.offers import undefined_endpoint
 from toolbench.formats.logs.shapes import records_in
 
 EDITS_TRIED = int(os.environ.get("LOG_EDITS", "40"))  # of each record
@@ -73,15 +74,17 @@ def edited(record, path, how):
 def reading(record):
     """What was read of the record, what was said of it, and whether a verdict would allow for a lost pick."""
     requests = RequestLog([log([ANCHOR, record])])
-    known = [endpoint.id for endpoint in requests.endpoints if endpoint.id.startswith("tide_")]
-    groups = named_groups(requests.endpoints, [",".join(["anchor_a", "anchor_b", *known])])
-    selections = requests.selections(requests.clusters(groups))
+    members = tuple(undefined_endpoint(name, name) for name in ("anchor_a", "anchor_b", "tide_a", "tide_b"))
+    clusters = requests.clusters([Group("sea", members)])
+    selections = requests.selections(clusters)
 
     trials = [trial for trial in list(selections.trials)[1:] if trial.group]
     picks = [(trial.order, trial.picked) for trial in trials]
     queries = [selections.roster[trial.group].query(trial) for trial in trials]
     definitions = [endpoint.tool for endpoint in requests.endpoints]
-    is_in_doubt = all(roster.unread for roster in selections.rosters)
+
+    # A list that has lost a tool is a valid list, so all that can be said is that the pick had no rival.
+    is_in_doubt = all(roster.unread for roster in selections.rosters) or clusters.unrivalled
     return picks, (queries, definitions), set(selections.warnings), is_in_doubt
 
 

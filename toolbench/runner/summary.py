@@ -65,6 +65,7 @@ class Summary:
             "cut_prompts": 0,
             "answered_by": {},
         }
+        self.unread_parts = Counter[str]()  # replies, by the first thing in them that was not understood
         self.input_tokens = 0
         self.output_tokens = 0
         self.cost_usd = 0.0
@@ -98,6 +99,7 @@ class Summary:
     def troubles(self, *more: str) -> list[str]:
         return [
             *self._failures(),
+            *self._unread_parts(),
             *self._unread_calls(),
             *self._truncations(),
             *self._cut_arguments(),
@@ -133,6 +135,8 @@ class Summary:
             self._unread_example = self._unread_example or excerpt
         if reply.usage and 0 < reply.usage.input_tokens < _CUT_BELOW * reply.sent_tokens:
             replies["cut_prompts"] += 1
+        if reply.unread:
+            self.unread_parts[reply.unread] += 1
         if reply.model:
             replies["answered_by"][reply.model] = replies["answered_by"].get(reply.model, 0) + 1
 
@@ -154,6 +158,12 @@ class Summary:
             return []
         causes = "; ".join(f"{times:,} × {error}" for error, times in self.errors.most_common(3))
         return [f"{count(failed, 'trial')} failed, and will be retried when the run is resumed: {causes}"]
+
+    def _unread_parts(self) -> list[str]:
+        if not self.unread_parts:
+            return []
+        parts = "; ".join(f"{times:,} × {part}" for part, times in self.unread_parts.most_common(3))
+        return [f"Part of {count(self.unread_parts.total(), 'reply', 'replies')} was not understood: {parts}."]
 
     def _truncations(self) -> list[str]:
         truncated = self.outcomes["truncated"]

@@ -1,6 +1,5 @@
 """From the lines of a log's files to its entries, each a request with its reply."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,14 +9,13 @@ from toolbench.core.records import NumberedRecord, json_or_none, read_records
 from toolbench.core.text import shorten
 from toolbench.core.types import Json
 from toolbench.formats.logs.bodies import find_bodies
-from toolbench.formats.logs.entry import LogEntry, first_of
+from toolbench.formats.logs.entry import LogEntry, first_of, may_hold_call
 from toolbench.formats.logs.omissions import LogPlace, Omissions
 from toolbench.formats.logs.pairing import BatchPairing, LinePairing, Pair
 from toolbench.formats.logs.replies import MISSHAPEN
 from toolbench.formats.logs.shapes import SHAPES, records_in
 from toolbench.formats.logs.streams import format_of
 
-_CALL_SIGNS = re.compile(r"tool.?(?:call|use)|function.?call|[\"'.](?:arguments|args)\b", re.IGNORECASE)
 _STREAM_FRAMING = re.compile(r"(?:event: ?[\w.]+|data: ?\[DONE\])$")
 _LONGEST_KEYS = 60  # characters, in a cause
 _LONE_ADVICE = "Replies hold the calls alone: name the file of their requests too."
@@ -59,7 +57,7 @@ class EntryReader:
     def _leave_text(self, place: LogPlace, text: str) -> None:
         if _STREAM_FRAMING.match(text):
             return
-        if '{"' in text or text.lstrip().startswith("{") or _CALL_SIGNS.search(text):
+        if '{"' in text or text.lstrip().startswith("{") or may_hold_call(text):
             self._omissions.lose(place, "not JSON")
         else:
             self._omissions.skip(place, "a line of plain text")
@@ -99,7 +97,7 @@ class EntryReader:
             yield from self._lines.add_reply(place, wrapper, response)
 
     def _leave_unknown(self, place: LogPlace, record: object) -> None:
-        if not _CALL_SIGNS.search(json.dumps(record)):
+        if not may_hold_call(record):
             self._omissions.skip(place, "neither a request nor a whole reply")
             return
 

@@ -1,10 +1,14 @@
 """What one record of a log says, whichever library wrote it."""
 
+import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from toolbench.core.records import json_or_none
 from toolbench.core.types import Json
+
+_CALL_SIGNS = re.compile(r"tool.?(?:call|use)|function.?call|[\"'.](?:arguments|args)\b", re.IGNORECASE)
 
 FAILED: Json = {"error": "the request failed"}
 
@@ -26,6 +30,11 @@ class LogEntry:
 def execution(name: Any, identity: Any, trace: Any, advice: str) -> LogEntry:
     response = {"role": "assistant", "tool_calls": [{"name": name}]}
     return LogEntry({}, response, identity=identity, trace=trace, advice=advice, is_execution=True)
+
+
+def may_hold_call(value: object) -> bool:
+    """Of a record that was not understood."""
+    return bool(_CALL_SIGNS.search(value if isinstance(value, str) else json.dumps(value)))
 
 
 def decoded(value: Any) -> Any:

@@ -108,6 +108,10 @@ class ExchangeReader:
             if not reply.calls:
                 reply = with_stray_name(reply, response, placed.record, names)
 
+        is_blank = not (reply.calls or reply.text or reply.unread) and reply.ending == "done"
+        if is_blank and placed.entry.advice:  # a tracing library drops the parts that it does not know
+            reply = replace(reply, ending="malformed", unread="neither text nor a call")
+
         if reply.unread:
             self.remarks.skip(placed.place, f"a reply with {reply.unread}")
         elif not reply.calls and reply.ending == "malformed":
@@ -138,9 +142,7 @@ class ExchangeReader:
 
         said = [turn for turn in turns if turn not in _REDACTED]
         if request and not said:
-            self.remarks.skip(
-                place, "a request without the user's words, whose trace or line stands for its conversation"
-            )
+            self.remarks.skip(place, "a request without the user's words, by which to know its conversation")
         return said
 
     def _advise(self, entry: LogEntry) -> None:

@@ -148,10 +148,11 @@ def _entries(request: Json, response: Json) -> list[Any]:
 
 def _flattened(entry: Any, namespace: str = "") -> Iterator[ListedTool]:
     match decoded(entry):
-        case {"function": {"name": str(name)} as function} if name:
-            yield ListedTool(namespace, name, function)
-        case {"toolSpec": {"name": str(name)} as spec} if name:
-            yield ListedTool(namespace, name, {**spec, "inputSchema": at(spec, "inputSchema", "json")})
+        case {"function": {"name": str(name)} as function, **beside} if name:
+            yield ListedTool(namespace, name, beside | function)
+        case {"toolSpec": {"name": str(name)} as spec, **beside} if name:
+            schema = at(spec, "inputSchema", "json") or spec.get("inputSchema")
+            yield ListedTool(namespace, name, {**beside, **spec, "inputSchema": schema})
         case {"custom": {"name": str(name)} as tool} | ({"type": "custom", "name": str(name)} as tool) if name:
             yield ListedTool(namespace, name, {key: tool[key] for key in tool if key not in ("type", "format")})
         case {"tools": list(tools)} | {"function_declarations": list(tools)} | {"functionDeclarations": list(tools)}:

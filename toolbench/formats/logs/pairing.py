@@ -26,7 +26,7 @@ class Pair(NamedTuple):
 class _WaitingRequest(NamedTuple):
     place: LogPlace
     body: Json
-    link: object
+    link: str
     record_id: object  # may be shared with its reply, or may only number the lines
 
 
@@ -167,5 +167,5 @@ class BatchPairing:
                 yield Pair(place, body if echoes_request(body) else {}, body)
 
 
-def _link(record: Json) -> object:
-    return next((record[key] for key in _LINKS if record.get(key) is not None), None)
+def _link(record: Json) -> str:
+    return next((str(record[key]) for key in _LINKS if record.get(key) is not None), "")

@@ -1,5 +1,6 @@
 """The records of Langfuse, of LangSmith and LangChain, and of LiteLLM."""
 
+import json
 from typing import Any
 
 from toolbench.core.types import Json
@@ -14,7 +15,7 @@ _LITELLM_ADVICE = "LiteLLM records the tools and the reply unless turn_off_messa
 
 _OBSERVATION_TYPES = ("GENERATION", "TOOL", "SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EMBEDDING", "EVALUATOR")
 _OBSERVATION_KEYS = ("tool_definitions", "toolDefinitions", "provided_model_name", "providedModelName")
-_MODEL_RUNS = (None, "llm", "chat_model")
+_OTHER_RUNS = ("chain", "retriever", "embedding", "prompt", "parser")
 _HUMANS = ("human", "HumanMessage", "user")
 
 
@@ -53,7 +54,9 @@ def read_run(run: Json) -> LogEntry | None:
     """LangChain's own run, or one of LangSmith's wrappers around an SDK, which keep the provider's bodies."""
     if run.get("run_type") == "tool":
         return execution(run.get("name"), run.get("id"), run.get("trace_id"), _LANGCHAIN_ADVICE)
-    if run.get("run_type") not in _MODEL_RUNS:
+    if run.get("run_type") in _OTHER_RUNS:
+        if '"run_type": "llm"' in json.dumps(run):
+            raise ValueError("a model's run, under a key that does not list runs")
         return None
 
     inputs = at(run, "inputs") or {}

@@ -10,6 +10,7 @@ from toolbench.core.types import Json, Reply
 from toolbench.formats.logs.entry import decoded
 from toolbench.formats.logs.streams import chunks_in, is_chunk, joined
 from toolbench.formats.wire import chat, converse, messages, responses
+from toolbench.formats.wire.unread import unknown_key
 
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 """What a reader raises on a record that is not of the shape that it expects."""
@@ -62,7 +63,7 @@ def with_stray_name(reply: Reply, response: Json, record: object, names: Collect
     key = _key_of_name(response, names, _IN_REPLY) or _key_of_name(record, names, _IN_RECORD)
     if key is None:
         return reply
-    return replace(reply, ending="malformed", unread=reply.unread or f"a tool's name under the key '{key}'")
+    return replace(reply, ending="malformed", unread=reply.unread or f"a tool's name under {unknown_key(key)}")
 
 
 def _parse_whatever_the_usage(response: Json) -> Reply:
@@ -83,14 +84,17 @@ def _parse(response: Json) -> Reply:
 
 
 def _key_of_name(value: object, names: Collection[str], passed_over: re.Pattern[str]) -> str | None:
-    pending = [("", value)]
+    pending = [("", value, passed_over)]
     while pending:
-        key, value = pending.pop()
+        key, value, passed_over = pending.pop()
         value = decoded(value)
+        if key.startswith(("output", "response")):
+            passed_over = _IN_REPLY
+
         if isinstance(value, dict):
-            pending += [item for item in value.items() if not passed_over.search(item[0])]
-        elif isinstance(value, list):
-            pending += [(key, item) for item in value]
+            pending += [(inner, item, passed_over) for inner, item in value.items() if not passed_over.search(inner)]
+        elif isinstance(value, list | tuple):
+            pending += [(key, item, passed_over) for item in value]
         elif isinstance(value, str) and value in names:
             return key
     return None

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from toolbench.core.types import Json
 from toolbench.formats.logs import platforms, spans
 from toolbench.formats.logs.bodies import find_bodies
-from toolbench.formats.logs.entry import LogEntry, decoded
+from toolbench.formats.logs.entry import LogEntry, decoded, may_hold_call
 
 
 class LogShape(NamedTuple):
@@ -39,11 +39,11 @@ SHAPES = (
     LogShape("LiteLLM record", _if(platforms.is_payload), platforms.read_payload),
 )
 
-# The keys under which an export lists records, and whether the object that has one is a record too.
+# The keys under which an export lists records.
 _CONTAINERS = {
-    **dict.fromkeys(("resourceSpans", "scopeSpans", "spans", "resourceLogs", "scopeLogs", "logRecords"), False),
-    **dict.fromkeys(("resource_spans", "scope_spans", "batches", "data", "observations", "runs", "logEvents"), False),
-    "child_runs": True,
+    *("resourceSpans", "scopeSpans", "resource_spans", "scope_spans", "batches", "spans"),
+    *("resourceLogs", "scopeLogs", "logRecords"),
+    *("data", "observations", "runs", "child_runs", "requests"),
 }
 
 
@@ -55,9 +55,14 @@ def records_in(value: Any) -> Iterator[Any]:
         return
 
     keys = [key for key in value if key in _CONTAINERS and _lists_objects(value[key])] if type(value) is dict else []
-    if all(_CONTAINERS[key] for key in keys) or any(find_bodies({**value, **dict.fromkeys(keys)})):
+    if not keys:
         yield value
-        keys = [key for key in keys if _CONTAINERS[key]]
+        return
+
+    rest = {key: item for key, item in value.items() if key not in keys}
+    is_summary = "observations" in keys  # a Langfuse trace repeats their input and output
+    if not is_summary and (may_hold_call(rest) or any(find_bodies(rest))):
+        yield rest
     for key in keys:
         yield from records_in(value[key])
 

@@ -17,7 +17,7 @@ OPENINFERENCE_ADVICE = (
 _ROOTS = ("gen_ai", "llm", "openinference", "langfuse", "tool", "input", "output", "error")
 _TELLING = ("gen_ai", "llm.", "openinference", "langfuse.", "attributes.")  # starts of the keys that make a span
 _KEPT_WHOLE = ("json_schema", "arguments", "parameters", "definitions", "messages", "value", "invocation_parameters")
-_MODEL_OPERATIONS = (None, "chat", "generate_content", "text_completion")
+_OTHER_OPERATIONS = ("agent", "workflow", "embed", "retriev", "memory", "plan")  # a part of their names
 
 
 class Span(NamedTuple):
@@ -30,7 +30,7 @@ class Span(NamedTuple):
 def span_in(record: Json) -> Span | None:
     """None unless it has attributes of a convention that is known here."""
     attributes = first_of(record, "attributes", "tags", "SpanAttributes")
-    if isinstance(attributes, list):
+    if isinstance(attributes, list) and any(isinstance(pair, dict) and "key" in pair for pair in attributes):
         attributes = _pairs(attributes)
     elif not isinstance(attributes, dict):
         attributes = record
@@ -58,7 +58,7 @@ def read_genai(span: Span) -> LogEntry | None:
     output = at(genai, "output", "messages")
     if operation == "execute_tool" or (tool_name and not operation and not output):
         return execution(tool_name, span.identity, span.trace, GENAI_ADVICE)
-    if operation not in _MODEL_OPERATIONS:
+    if any(word in str(operation) for word in _OTHER_OPERATIONS):
         return None
 
     turns = at(genai, "input", "messages") or genai.get("prompt")
@@ -73,7 +73,7 @@ def read_genai(span: Span) -> LogEntry | None:
 
 
 def read_openinference(span: Span) -> LogEntry | None:
-    kind = at(span.attributes, "openinference", "span", "kind")
+    kind = str(at(span.attributes, "openinference", "span", "kind") or "").upper()
     if kind == "TOOL":
         return execution(at(span.attributes, "tool", "name"), span.identity, span.trace, OPENINFERENCE_ADVICE)
 
@@ -144,16 +144,16 @@ def _openinference_turn(entries: list[Json]) -> Json:
 
 def _pairs(pairs: list[Any]) -> Json:
     """OTLP and Jaeger list attributes as keys and values."""
-    return {pair["key"]: _plain(pair.get("value")) for pair in pairs if isinstance(pair, dict) and "key" in pair}
+    return {pair["key"]: _plain(pair.get("value")) for pair in pairs if isinstance(pair, dict)}
 
 
 def _plain(value: Any) -> Any:
     """OTLP wraps each value in the name of its type."""
     match value:
-        case {"arrayValue": array}:
-            return [_plain(item) for item in array.get("values") or ()]
-        case {"kvlistValue": entries}:
-            return _pairs(entries.get("values") or [])
+        case {"arrayValue": {"values": items}}:
+            return [_plain(item) for item in items]
+        case {"kvlistValue": {"values": pairs}}:
+            return _pairs(pairs)
         case dict():
             return next(iter(value.values()), None)
         case _:
