@@ -73,8 +73,10 @@ def _has_output_items(value: Json) -> bool:
 
 def _is_one_message(value: object) -> bool:
     match value:
-        case [{"role": "assistant"} as message]:
-            return "type" not in message
+        case [{"type": _}]:
+            return False
+        case [{"role": "assistant"}]:
+            return True
         case _:
             return False
 

@@ -144,7 +144,7 @@ def _openinference_turn(entries: list[Json]) -> Json:
 
 def _pairs(pairs: list[Any]) -> Json:
     """OTLP and Jaeger list attributes as keys and values."""
-    return {pair["key"]: _plain(pair.get("value")) for pair in pairs if isinstance(pair, dict)}
+    return {pair["key"]: _plain(pair["value"]) if len(pair) > 1 else None for pair in pairs}
 
 
 def _plain(value: Any) -> Any:
@@ -154,7 +154,7 @@ def _plain(value: Any) -> Any:
             return [_plain(item) for item in items]
         case {"kvlistValue": {"values": pairs}}:
             return _pairs(pairs)
-        case dict():
+        case dict() if len(value) <= 1 and all(key.endswith("Value") for key in value):
             return next(iter(value.values()), None)
         case _:
             return value
