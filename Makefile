@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUICK = $(if $(findstring --limit,$(ARGS)),,--quick) $(ARGS)
 
-.PHONY: audit study stages pipeline example-selections docs test pytest check test-templates
+.PHONY: audit study stages pipeline example-selections docs test pytest check test-templates test-logs
 
 # A quick audit. More flags go in ARGS: make audit ARGS="--limit 100"
 audit: .venv/installed
@@ -78,6 +78,15 @@ $(NODE_FOLDER)/package.json: tests/gateway/published/package.json
 	mkdir -p $(@D)
 	cp $< $@
 	npm install --silent --ignore-scripts --prefix $(@D) || (rm $@ && false)
+
+# The readers of logs, on files that OpenTelemetry, OpenInference, LiteLLM, LangChain and Langfuse write.
+LOG_PYTHON ?= build/log-libraries/bin/python
+test-logs: .venv/installed-dev $(LOG_PYTHON)
+	LOG_PYTHON=$(abspath $(LOG_PYTHON)) $(BIN)/pytest tests/logs/libraries/check_libraries.py $(ARGS)
+
+build/log-libraries/bin/python: tests/logs/libraries/requirements.txt
+	$(PYTHON) -m venv --clear --copies build/log-libraries
+	build/log-libraries/bin/pip install --quiet -r $< || (rm -r build/log-libraries; false)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -15,7 +15,7 @@ from tests.helpers import ROOT
 from tests.logs.traffic import chat_chunks, sse
 from tests.server import _WRITERS, Raw, Say, call
 
-PYTHON = os.environ.get("LOG_PYTHON", ROOT / ".venv-logs" / "bin" / "python")
+PYTHON = os.environ.get("LOG_PYTHON", ROOT / "build" / "log-libraries" / "bin" / "python")
 SAMPLES = os.environ.get("LOG_SAMPLES")
 QUERIES = 4 if SAMPLES else 40
 GROUP = ["--group", "sea=tide_a,tide_b", "--no-figures"]
