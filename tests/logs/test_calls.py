@@ -29,6 +29,11 @@ KINDS = {
         {"type": "mcp", "server_label": "bolt", "allowed_tools": ["tide_b"]},
         [LISTING, {"type": "mcp_call", "server_label": "bolt", "name": "tide_b", "arguments": "{}"}],
     ),
+    "MCP, listed later": (
+        "responses",
+        {"type": "mcp", "server_label": "bolt"},
+        [LISTING, {"type": "mcp_call", "server_label": "bolt", "name": "tide_b", "arguments": "{}"}],
+    ),
     "MCP approval": (
         "responses",
         {"type": "mcp", "server_label": "bolt", "allowed_tools": {"tool_names": ["tide_b"]}},
@@ -64,12 +69,16 @@ def with_rival(wire, tool, items):
         request["tools"][order.index("tide_b")] = tool
         if pick == "tide_b":
             with_items(response, items)
+        elif LISTING in items:
+            response["output"].insert(0, LISTING)
         yield [request, response]
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_rival_of_another_kind_gets_its_half(read, kind):
-    assert_all_read(read(log(with_rival(*KINDS[kind]))))
+    report = read(log(with_rival(*KINDS[kind])))
+    assert_all_read(report)
+    assert len(report["warnings"]) == 1  # that a log is no experiment
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from toolbench.core.errors import flag
 from toolbench.core.text import count, shorten
 from toolbench.formats.logs.exchanges import ExchangeReader
 from toolbench.formats.logs.offers import ToolBook
+from toolbench.formats.wire.unread import unknown_key
 
 _MODELS_NAMED = 5
 _LONGEST_NAME = 80  # characters
@@ -18,7 +19,9 @@ def on_reading(reader: ExchangeReader, models: Counter[str], counts_executions: 
         yield f"Left out of {reader.subject}: {causes}."
     if causes := reader.remarks.describe():
         yield f"Read only in part: {causes}."
-    yield from reader.tools.notes
+    if unread_keys := reader.tools.unread_keys:
+        tool, key = next(iter(unread_keys.items()))
+        yield f"Keys were not read in {count(len(unread_keys), 'tool')}, such as {unknown_key(key)} of {tool}."
 
     if counts_executions:
         yield "The log holds no model's call that can be read, so the runs of the tools are counted instead."

@@ -1,6 +1,7 @@
 """The selections in logs of real requests and replies."""
 
 import json
+import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +18,7 @@ from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.names import distinct
 from toolbench.core.progress import progress_bar
-from toolbench.core.text import count, shorten
+from toolbench.core.text import count, printable, shorten
 from toolbench.formats.logs.exchanges import Exchange, ExchangeReader
 from toolbench.formats.logs.folders import files_in
 from toolbench.formats.logs.omissions import LogPlace
@@ -40,7 +41,11 @@ class RequestLog:
         self._counts_executions = False
 
         self._reader = ExchangeReader(self._files(paths), only_model)
-        self._read()
+        try:
+            self._read()
+        except sqlite3.OperationalError as error:
+            raise InputError(f"{self.source}: its requests cannot be kept in the temporary folder: {error}") from error
+
         if not self._store:
             causes = " ".join([f"{self._reader.omissions.describe()}.", *self._reader.advice])
             raise InputError(f"{self.source}: holds no logged request that offers tools, with its reply: {causes}")
@@ -101,7 +106,7 @@ class RequestLog:
             self._unopened += others
             for file in logs:
                 name = str(file.relative_to(path)) if path.is_dir() else file.name
-                named[file.resolve()] = (name, file)
+                named[file.resolve()] = (printable(name), file)
 
         names = distinct(name for name, _ in named.values())
         return {name: file for name, (_, file) in zip(names, named.values(), strict=True)}

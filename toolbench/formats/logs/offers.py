@@ -2,26 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from toolbench.core.errors import InputError
 from toolbench.core.types import Call, Json
 from toolbench.formats import requests
 from toolbench.formats.logs.entry import at, decoded, first_of
+from toolbench.formats.tools.definition import read_definition
 from toolbench.formats.tools.endpoint import Endpoint
-from toolbench.formats.tools.tool_files import Catalogue
 from toolbench.formats.wire.blocks import is_tool_search
 
 _LISTING_ITEMS = ("mcp_list_tools", "mcp_tool_listing", "tool_search_output", "additional_tools")
 _VERSION = re.compile(r"(_use)?(_preview)?(_\d[\d_]+)?$")  # web_search_preview is called as web_search
-_NOTES_KEPT = 20
 
 
 class ListedTool(NamedTuple):
     namespace: str
     name: str  # empty for an MCP server whose tools are not listed
-    definition: Json | None = None  # None for a provider's own tool
+    definition: Json | None = None  # None for a provider's own tool, and empty for one that is only named
 
     @property
     def full_name(self) -> str:
@@ -50,8 +47,8 @@ class ToolBook:
         self.endpoints: dict[str, Endpoint] = {}  # the latest definition of each
         self.edited: set[str] = set()
         self.built_in: set[str] = set()
-        self.notes: dict[str, None] = {}  # on what a definition held that was not read
-        self._as_logged: dict[str, Json | None] = {}
+        self.unread_keys: dict[str, str] = {}  # of each definition that has any, the first
+        self._as_logged: dict[str, Json] = {}
 
     def read(self, request: Json, response: Json) -> Offer | None:
         """None if the request lists no tools. Raises ValueError, or the like, if one cannot be read."""
@@ -60,7 +57,7 @@ class ToolBook:
             return None
 
         names = {}
-        for tool in listed:
+        for tool in _at_their_servers(listed):
             if tool.name:
                 names[tool.full_name] = tool.name
                 self._note(tool)
@@ -75,35 +72,27 @@ class ToolBook:
             self.endpoints[full_name] = undefined_endpoint(full_name, call.name)
 
     def is_defined(self, full_name: str) -> bool:
-        return self._as_logged.get(full_name) is not None
+        return full_name in self._as_logged
 
     def _note(self, tool: ListedTool) -> None:
         full_name = tool.full_name
-        if full_name in self._as_logged and self._as_logged[full_name] == tool.definition:
+        if not tool.definition:
+            if tool.definition is None:
+                self.built_in.add(full_name)
+            if full_name not in self.endpoints:
+                self.endpoints[full_name] = undefined_endpoint(full_name, tool.name)
+            return
+        if self._as_logged.get(full_name) == tool.definition:
             return
 
-        if tool.definition is None:
-            endpoint = undefined_endpoint(full_name, tool.name)
-            self.built_in.add(full_name)
-        else:
-            endpoint = replace(self._endpoint(full_name, tool.definition), provider=tool.namespace, id=full_name)
-
+        name, description, parameters, unread = read_definition(tool.definition)
+        endpoint = Endpoint(tool.namespace, name, description, {"parameters": parameters}, id=full_name)
         if self.is_defined(full_name) and endpoint.tool != self.endpoints[full_name].tool:
             self.edited.add(full_name)
+        if unread:
+            self.unread_keys[full_name] = unread[0]
         self.endpoints[full_name] = endpoint
         self._as_logged[full_name] = tool.definition
-
-    def _endpoint(self, full_name: str, definition: Json) -> Endpoint:
-        catalogue = Catalogue()
-        try:
-            catalogue.add({"tools": [definition]}, f"The logged tool {full_name}", "")
-        except InputError as error:
-            raise ValueError(str(error)) from error
-
-        if len(self.notes) < _NOTES_KEPT:
-            self.notes |= dict.fromkeys(catalogue.notes)
-        [endpoint] = catalogue.endpoints
-        return endpoint
 
 
 def undefined_endpoint(full_name: str, name: str) -> Endpoint:
@@ -146,22 +135,33 @@ def _entries(request: Json, response: Json) -> list[Any]:
     return [*tools, *servers, *loaded]
 
 
+def _at_their_servers(listed: list[ListedTool]) -> list[ListedTool]:
+    """A server's tools stand where the request has the server, though they are listed later."""
+    servers: dict[str, int] = {}
+    for place, tool in enumerate(listed):
+        if not tool.name:
+            servers.setdefault(tool.namespace, place)
+    if not servers:
+        return listed
+
+    placed = sorted(enumerate(listed), key=lambda entry: servers.get(entry[1].namespace, entry[0]))
+    return [tool for _, tool in placed]
+
+
 def _flattened(entry: Any, namespace: str = "") -> Iterator[ListedTool]:
-    match decoded(entry):
-        case {"function": {"name": str(name)} as function, **beside} if name:
-            yield ListedTool(namespace, name, beside | function)
-        case {"toolSpec": {"name": str(name)} as spec, **beside} if name:
-            schema = at(spec, "inputSchema", "json") or spec.get("inputSchema")
-            yield ListedTool(namespace, name, {**beside, **spec, "inputSchema": schema})
+    entry = decoded(entry)
+    match entry:
+        case {"function": {"name": str(name)}} | {"toolSpec": {"name": str(name)}} if name:
+            yield ListedTool(namespace, name, entry)
         case {"custom": {"name": str(name)} as tool} | ({"type": "custom", "name": str(name)} as tool) if name:
             yield ListedTool(namespace, name, {key: tool[key] for key in tool if key not in ("type", "format")})
         case {"tools": list(tools)} | {"function_declarations": list(tools)} | {"functionDeclarations": list(tools)}:
-            inner = first_of(decoded(entry), "name", "server_label", "mcp_server_name") or namespace
+            inner = first_of(entry, "name", "server_label", "mcp_server_name") or namespace
             for tool in tools:
                 yield from _flattened(tool, str(inner))
         case {"type": "mcp", "server_label": str(server)} | {"type": "mcp_toolset", "mcp_server_name": str(server)}:
             yield ListedTool(server, "")
-            yield from _allowed_of_server(server, decoded(entry))
+            yield from _allowed_of_server(server, entry)
         case {"cachePoint": _}:
             pass
         case {"type": str(kind)} as tool if _is_built_in(tool):
@@ -177,7 +177,7 @@ def _allowed_of_server(server: str, entry: Json) -> Iterator[ListedTool]:
     names = at(entry, "allowed_tools", "tool_names") or entry.get("allowed_tools")
     if isinstance(names, list):
         for name in names:
-            yield ListedTool(server, name, {"name": name})
+            yield ListedTool(server, name, {})
 
 
 def _is_built_in(tool: Mapping[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolbench.core.errors import RequestError
 from toolbench.core.types import Json, Reply
-from toolbench.formats.logs.entry import decoded
+from toolbench.formats.logs.entry import FAILED, decoded
 from toolbench.formats.logs.streams import chunks_in, is_chunk, joined
 from toolbench.formats.wire import chat, converse, messages, responses
 from toolbench.formats.wire.unread import unknown_key
@@ -28,13 +28,17 @@ def whole_response(response: Any) -> tuple[Json, bool]:
         return joined(chunks)
 
     match response:
-        case {"choices": _} | {"output": _} | {"stop_reason": _} | {"error": _}:
+        case {"output": dict(wrapped)} if "message" not in wrapped:
+            return whole_response(wrapped)
+        case {"choices": _} | {"output": _}:
             return response, True
-        case {"role": _, "type": "message"} if "tool_calls" not in response:
-            return {"output": [response], "model": response.get("model")}, True
+        case {"error": error} if error and "role" not in response:
+            return FAILED, True
+        case {"stop_reason": _, "content": list()} if "tool_calls" not in response:
+            return response, True
         case {"role": _} | {"tool_calls": _} | {"content": _}:
             choice = {"message": response, "finish_reason": response.get("finish_reason")}
-            return {"choices": [choice], "model": response.get("model")}, True
+            return {"choices": [choice], "model": response.get("model"), "usage": response.get("usage")}, True
         case {"type": _}:
             return {"output": [response]}, True
         case [{"type": _}, *_]:

@@ -39,6 +39,8 @@ def span_in(record: Json) -> Span | None:
 
     bare = {key.removeprefix("attributes."): value for key, value in attributes.items()}
     nested = _nested({key: value for key, value in bare.items() if key.startswith(_ROOTS)})
+    if not (nested.keys() & {"gen_ai", "openinference", "langfuse"} or _has_llm_content(nested)):
+        return None
 
     ids = {**record, **(record.get("context") or {})}
     status = at(record, "status", "code") or at(record, "status", "status_code") or record.get("status_code")
@@ -77,10 +79,10 @@ def read_openinference(span: Span) -> LogEntry | None:
     if kind == "TOOL":
         return execution(at(span.attributes, "tool", "name"), span.identity, span.trace, OPENINFERENCE_ADVICE)
 
-    llm = span.attributes.get("llm") or {}
-    if kind != "LLM" and (kind or not llm.keys() & {"tools", "input_messages", "output_messages"}):
+    if kind != "LLM" and (kind or not _has_llm_content(span.attributes)):
         return None
 
+    llm = span.attributes.get("llm") or {}
     settings = at(llm, "invocation_parameters")
     settings = settings if isinstance(settings, dict) else {}
     request = {
@@ -104,6 +106,10 @@ def as_observation(span: Span) -> Json:
         "model": at(observation, "model", "name"),
         "model_parameters": at(observation, "model", "parameters"),
     }
+
+
+def _has_llm_content(attributes: Json) -> bool:
+    return any(at(attributes, "llm", key) for key in ("tools", "input_messages", "output_messages"))
 
 
 def _entry(span: Span, request: Json, response: Json | None, model: Any, advice: str) -> LogEntry:

@@ -14,6 +14,7 @@ _MESSAGE_KEYS = {
     *("role", "name", "id", "type", "content", "refusal", "tool_calls", "function_call"),
     *("reasoning", "reasoning_content", "reasoning_details", "thinking", "thinking_blocks", "channel"),
     *("annotations", "audio", "images", "extra_content", "provider_specific_fields"),
+    *("model", "usage", "status", "phase", "finish_reason", "stop_reason"),  # a log may keep these in the message
 }
 
 
@@ -45,7 +46,7 @@ def parse(raw: Json) -> Reply:
         ending = "malformed" if ending == "done" else ending
 
     reply = Reply(text, tuple(parts.calls), ending, usage=_usage(raw.get("usage")))
-    return with_unread(reply, parts.unread, says_it_called=reason in ("tool_calls", "function_call"))
+    return with_unread(reply, parts.unread, says_it_called=reason in ("tool_calls", "tool_call", "function_call"))
 
 
 def _ending(reason: str) -> Ending:
