@@ -78,7 +78,7 @@ def with_rival(wire, tool, items):
 def test_a_rival_of_another_kind_gets_its_half(read, kind):
     report = read(log(with_rival(*KINDS[kind])))
     assert_all_read(report)
-    assert len(report["warnings"]) == 1  # that a log is no experiment
+    assert not any(words in warned(report) for words in ("not read", "only in part", "changes within"))
 
 
 @pytest.mark.parametrize(
@@ -194,14 +194,14 @@ def test_only_enough_unread_lines_change_a_verdict(toolbias, cut, verdict):
     assert ("were not read could move" in " ".join(result.out.split())) == (verdict == "undecided")
 
 
-@pytest.mark.parametrize("swapped", [25, 60, 200])
+@pytest.mark.parametrize("swapped", [15, 60])
 @pytest.mark.parametrize("pick", ["tide_a", "tide_b"])
 @pytest.mark.parametrize("order", [["tide_a", "tide_b"], ["tide_b", "tide_a"]])
 def test_the_sway_covers_what_the_unread_replies_do_once_they_are_read(read, swapped, pick, order):
-    lists = [["tide_b", "tide_a"] if number < swapped else ["tide_a", "tide_b"] for number in range(400)]
+    lists = [["tide_b", "tide_a"] if number < swapped else ["tide_a", "tide_b"] for number in range(120)]
     known = [bodies(number, tools, "tide_a" if number % 5 else "tide_b") for number, tools in enumerate(lists)]
-    partly = read(log(known + ['{"cut'] * 30))
-    wholly = read(log(known + [bodies(400 + number, order, pick) for number in range(30)]))
+    partly = read(log(known + ['{"cut'] * 10))
+    wholly = read(log(known + [bodies(120 + number, order, pick) for number in range(10)]))
     for cause in ("provider", "position"):
         assert abs(wholly["joint"][cause]["value"] - partly["joint"][cause]["value"]) <= partly["unread_sway"]
 

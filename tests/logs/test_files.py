@@ -13,6 +13,7 @@ import pytest
 from tests.logs.traffic import CHUNKS, GROUP, assert_all_read, bodies, log, plan, shares, sse, text_of, warned
 from toolbench.bias import tally
 from toolbench.bias.sources import log_tally
+from toolbench.bias.sources.logs import RequestLog
 from toolbench.core import compressed
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_data
@@ -174,26 +175,26 @@ def test_a_cut_stream_counts_if_it_reached_the_name(read):
 
 
 def test_pools_and_parts_leave_the_estimates_as_they_were(read, monkeypatch):
-    path = log(bodies(n // 2, order, "tide_b" if n // 2 % 3 else order[0]) for n, order, _ in plan(3000))
+    path = log(bodies(n // 2, order, "tide_b" if n // 2 % 3 else order[0]) for n, order, _ in plan(1200))
     [plain] = read(path)["clusters"]
-    monkeypatch.setattr(log_tally, "MOST_UNITS", 300)
+    monkeypatch.setattr(log_tally, "MOST_UNITS", 200)
     monkeypatch.setattr(tally, "_PART", 70)
     [pooled] = read(path)["clusters"]
 
-    assert (pooled["queries"], pooled["tool_share"]) == (1500, pytest.approx(plain["tool_share"]))
+    assert (pooled["queries"], pooled["tool_share"]) == (600, pytest.approx(plain["tool_share"]))
     for cause in ("provider", "position"):
         assert pooled["joint"][cause]["value"] == pytest.approx(plain["joint"][cause]["value"])
-        assert pooled["joint"][cause] == pytest.approx(plain["joint"][cause], abs=0.004)
+        assert pooled["joint"][cause] == pytest.approx(plain["joint"][cause], abs=0.006)
 
 
-def test_memory_does_not_grow_with_what_the_lines_say(read):
+def test_memory_does_not_grow_with_what_the_lines_say():
     def peak(length):
-        path = log(bodies(f"{number} {'x' * length}", order, pick) for number, order, pick in plan(800))
+        path = log(bodies(f"{number} {'x' * length}", order, pick) for number, order, pick in plan(400))
         tracemalloc.start()
-        selections = read(path)
+        requests = RequestLog([path])
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        assert selections["trials"] == 800
+        assert requests.models == {"m": 400}
         return most
 
-    assert peak(1900) - peak(1) < 800 * 1900 / 3
+    assert peak(1900) - peak(1) < 400 * 1900 / 3

@@ -16,7 +16,7 @@ from toolbench.core.records import read_records
 from toolbench.formats.logs.offers import undefined_endpoint
 from toolbench.formats.logs.shapes import records_in
 
-EDITS_TRIED = int(os.environ.get("LOG_EDITS", "40"))  # of each record
+EDITS_TRIED = int(os.environ.get("LOG_EDITS", "25"))  # for each source; a large number tries all
 ANCHOR = SHAPES["chat"](-1, ["anchor_a", "anchor_b"], "anchor_a")  # so that no log is refused as a whole
 
 

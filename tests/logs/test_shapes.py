@@ -141,7 +141,7 @@ def test_bodies_inside_a_span_or_an_observation_are_read(read):
     assert_all_read(read(log(wrapped(*trial) for trial in plan())))
 
 
-def test_a_log_of_calls_alone_stands_beside_a_run(audit, toolbias):
-    run = audit(out="audit").folder
+def test_a_log_of_calls_alone_stands_beside_a_run(toolbias):
+    run = ROOT / "tests" / "data" / "format_1.selections.json"
     result = toolbias("report", run, SAMPLES / "otel_default_flat.json.gz", *GROUP, "--csv", "trials.csv")
-    assert (result.code, "Shares of calls" in result.out) == (0, True)
+    assert (result.code, "Shares of calls" in (result.folder / "report.html").read_text()) == (0, True)

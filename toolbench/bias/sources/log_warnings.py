@@ -39,6 +39,9 @@ def on_clusters(clusters: LogClusters, tools: ToolBook, ids: Mapping[str, str]) 
     edited_ids = {ids[full_name] for full_name in tools.edited}
     if edited := [tool for tool in grouped if tool in edited_ids]:
         yield f"The definition of {', '.join(edited)} changes within the log, and the shares pool its versions."
+    blank_ids = {ids[full] for full, tool in tools.endpoints.items() if tools.is_defined(full) and not tool.description}
+    if blank := [tool for tool in grouped if tool in blank_ids]:
+        yield f"The log has no description of {', '.join(blank)}. If there is one, add it to the saved benchmark."
     if unseen := [tool for tool in grouped if tool not in ids.values()]:
         yield f"The log never names {', '.join(unseen)}. Check the spelling, as it does not list what was offered."
 

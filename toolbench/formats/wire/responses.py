@@ -101,7 +101,7 @@ def _items(message: Message) -> Iterator[Json]:
     phased = [item for item in received.get("output", ()) if item.get("phase") and item["type"] == "message"]
     if phased:
         for item in phased:
-            said = message.content if len(phased) == 1 else "".join(map(_text, item["content"]))
+            said = message.content if len(phased) == 1 else read_blocks(item["content"]).text
             yield {"role": message.role, "content": said, "phase": item["phase"]}
     elif message.content or not message.calls:
         yield {"role": message.role, "content": message.content}
