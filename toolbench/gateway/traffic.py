@@ -16,7 +16,8 @@ from typing_extensions import TypedDict
 from toolbench.balance import call_log
 from toolbench.balance.call_log import TryOutcome
 from toolbench.core.errors import InputError
-from toolbench.core.files import FileShape, read_records, validate
+from toolbench.core.files import FileShape, validate
+from toolbench.core.records import read_records
 
 KIND = "gateway"
 FAILURES: tuple[TryOutcome, ...] = ("error", "timeout", "lost", "unreached")
@@ -128,7 +129,7 @@ def score_traffic(paths: Sequence[Path]) -> TrafficReport:
     start, end = float("inf"), 0.0
     unreadable = 0
     for path in paths:
-        for number, record in read_records(path):
+        for number, record, _ in read_records(path):
             call = _call_in(record, f"{path}: line {number}")
             if call is None:
                 unreadable += 1

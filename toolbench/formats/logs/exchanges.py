@@ -11,12 +11,12 @@ from toolbench.formats import requests
 from toolbench.formats.call_text import with_text_calls
 from toolbench.formats.logs.entries import EntryReader, PlacedEntry
 from toolbench.formats.logs.entry import LogEntry
-from toolbench.formats.logs.offers import Offer, ToolBook, leaves_choice
+from toolbench.formats.logs.offers import LoggedOffer, ToolBook, leaves_choice
 from toolbench.formats.logs.omissions import LogPlace, Omissions
 from toolbench.formats.logs.replies import MISSHAPEN, read_reply, whole_response, with_stray_name
 
 _REDACTED = ("__REDACTED__", "redacted-by-litellm", "[REDACTED]", "<redacted>")
-_NO_OFFER = Offer({})
+_NO_OFFER = LoggedOffer({})
 
 
 class Exchange(NamedTuple):
@@ -90,14 +90,14 @@ class ExchangeReader:
         offered = tuple(offer.names) if offer else None
         return Exchange(place, entry, model, offered, self._said(place, entry.request), reply)
 
-    def _offer(self, place: LogPlace, request: Json, response: Json) -> Offer | None:
+    def _offer(self, place: LogPlace, request: Json, response: Json) -> LoggedOffer | None:
         try:
             return self.tools.read(request, response)
         except MISSHAPEN:
             self.remarks.skip(place, "a request whose tools cannot be read")
             return None
 
-    def _reply(self, placed: PlacedEntry, response: Json, offer: Offer | None) -> Reply | None:
+    def _reply(self, placed: PlacedEntry, response: Json, offer: LoggedOffer | None) -> Reply | None:
         reply = read_reply(response)
         if reply is None:
             return None
@@ -120,7 +120,7 @@ class ExchangeReader:
             self.remarks.skip(placed.place, "a reply with several choices, of which the first counts")
         return reply
 
-    def _with_full_names(self, reply: Reply, offer: Offer | None) -> tuple[Reply, Offer | None]:
+    def _with_full_names(self, reply: Reply, offer: LoggedOffer | None) -> tuple[Reply, LoggedOffer | None]:
         """The offer is unknown too if the first call went to an MCP server whose tools are not listed."""
         known = offer or _NO_OFFER
         names = [known.full_name_of(call) if call.name else "" for call in reply.calls]

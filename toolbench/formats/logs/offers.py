@@ -15,7 +15,7 @@ _LISTING_ITEMS = ("mcp_list_tools", "mcp_tool_listing", "tool_search_output", "a
 _VERSION = re.compile(r"(_use)?(_preview)?(_\d[\d_]+)?$")  # web_search_preview is called as web_search
 
 
-class ListedTool(NamedTuple):
+class LoggedTool(NamedTuple):
     namespace: str
     name: str  # empty for an MCP server whose tools are not listed
     definition: Json | None = None  # None for a provider's own tool, and empty for one that is only named
@@ -25,13 +25,13 @@ class ListedTool(NamedTuple):
         return f"{self.namespace}.{self.name}" if self.namespace else self.name
 
 
-class Offer(NamedTuple):
+class LoggedOffer(NamedTuple):
     names: dict[str, str]  # each tool's own name, by its full name, in the order offered
     servers: frozenset[str] = frozenset()  # whose tools may not all be listed
 
     def full_name_of(self, call: Call) -> str:
         """Loggers drop a call's namespace, and some servers add one."""
-        written = ListedTool(call.namespace, call.name).full_name
+        written = LoggedTool(call.namespace, call.name).full_name
         if written in self.names or call.namespace in self.servers:
             return written
 
@@ -50,7 +50,7 @@ class ToolBook:
         self.unread_keys: dict[str, str] = {}  # of each definition that has any, the first
         self._as_logged: dict[str, Json] = {}
 
-    def read(self, request: Json, response: Json) -> Offer | None:
+    def read(self, request: Json, response: Json) -> LoggedOffer | None:
         """None if the request lists no tools. Raises ValueError, or the like, if one cannot be read."""
         listed = [tool for entry in _entries(request, response) for tool in _flattened(entry)]
         if not listed:
@@ -63,18 +63,18 @@ class ToolBook:
                 self._note(tool)
 
         servers = frozenset(tool.namespace for tool in listed if not tool.name)
-        return Offer(_allowed(names, request), servers)
+        return LoggedOffer(_allowed(names, request), servers)
 
     def note_called(self, call: Call) -> None:
         """A tool that is known only from calls to it."""
-        full_name = ListedTool(call.namespace, call.name).full_name
+        full_name = LoggedTool(call.namespace, call.name).full_name
         if full_name not in self.endpoints:
             self.endpoints[full_name] = undefined_endpoint(full_name, call.name)
 
     def is_defined(self, full_name: str) -> bool:
         return full_name in self._as_logged
 
-    def _note(self, tool: ListedTool) -> None:
+    def _note(self, tool: LoggedTool) -> None:
         full_name = tool.full_name
         if not tool.definition:
             if tool.definition is None:
@@ -135,7 +135,7 @@ def _entries(request: Json, response: Json) -> list[Any]:
     return [*tools, *servers, *loaded]
 
 
-def _at_their_servers(listed: list[ListedTool]) -> list[ListedTool]:
+def _at_their_servers(listed: list[LoggedTool]) -> list[LoggedTool]:
     """A server's tools stand where the request has the server, though they are listed later."""
     servers: dict[str, int] = {}
     for place, tool in enumerate(listed):
@@ -148,36 +148,36 @@ def _at_their_servers(listed: list[ListedTool]) -> list[ListedTool]:
     return [tool for _, tool in placed]
 
 
-def _flattened(entry: Any, namespace: str = "") -> Iterator[ListedTool]:
+def _flattened(entry: Any, namespace: str = "") -> Iterator[LoggedTool]:
     entry = decoded(entry)
     match entry:
         case {"function": {"name": str(name)}} | {"toolSpec": {"name": str(name)}} if name:
-            yield ListedTool(namespace, name, entry)
+            yield LoggedTool(namespace, name, entry)
         case {"custom": {"name": str(name)} as tool} | ({"type": "custom", "name": str(name)} as tool) if name:
-            yield ListedTool(namespace, name, {key: tool[key] for key in tool if key not in ("type", "format")})
+            yield LoggedTool(namespace, name, {key: tool[key] for key in tool if key not in ("type", "format")})
         case {"tools": list(tools)} | {"function_declarations": list(tools)} | {"functionDeclarations": list(tools)}:
             inner = first_of(entry, "name", "server_label", "mcp_server_name") or namespace
             for tool in tools:
                 yield from _flattened(tool, str(inner))
         case {"type": "mcp", "server_label": str(server)} | {"type": "mcp_toolset", "mcp_server_name": str(server)}:
-            yield ListedTool(server, "")
+            yield LoggedTool(server, "")
             yield from _allowed_of_server(server, entry)
         case {"cachePoint": _}:
             pass
         case {"type": str(kind)} as tool if _is_built_in(tool):
             if not is_tool_search(kind):
-                yield ListedTool(namespace, str(tool.get("name") or _VERSION.sub("", kind, count=1)))
+                yield LoggedTool(namespace, str(tool.get("name") or _VERSION.sub("", kind, count=1)))
         case {"name": str(name)} as tool if name:
-            yield ListedTool(namespace, name, tool)
+            yield LoggedTool(namespace, name, tool)
         case _:
             raise ValueError("a tool needs a name")
 
 
-def _allowed_of_server(server: str, entry: Json) -> Iterator[ListedTool]:
+def _allowed_of_server(server: str, entry: Json) -> Iterator[LoggedTool]:
     names = at(entry, "allowed_tools", "tool_names") or entry.get("allowed_tools")
     if isinstance(names, list):
         for name in names:
-            yield ListedTool(server, name, {})
+            yield LoggedTool(server, name, {})
 
 
 def _is_built_in(tool: Mapping[str, Any]) -> bool:
