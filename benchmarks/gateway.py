@@ -23,6 +23,7 @@ from mcp import Client, StdioServerParameters, types
 
 SERVER = str(Path(__file__).with_name("gateway_server.py"))
 WEIGHTS = {"a": 5, "b": 2, "c": 1}
+STRETCH = 50  # calls
 
 app = App(help=__doc__)
 
@@ -50,8 +51,9 @@ def children() -> list[psutil.Process]:
 
 
 def processor_seconds(process: psutil.Process) -> float:
-    times = process.cpu_times()
-    return float(times.user + times.system)
+    """With that of the server behind it."""
+    times = [each.cpu_times() for each in (process, *process.children())]
+    return float(sum(each.user + each.system for each in times))
 
 
 async def provider_of_one_call(client: Client) -> str:
@@ -61,9 +63,15 @@ async def provider_of_one_call(client: Client) -> str:
     return result.content[0].text.split()[0]
 
 
+async def milliseconds_of_one_call(client: Client) -> float:
+    start = time.perf_counter()
+    await provider_of_one_call(client)
+    return 1000 * (time.perf_counter() - start)
+
+
 @app.command
 async def delay(*, fastmcp: str, calls: int = 1000) -> None:
-    """The three take turns call by call, so that a busy machine slows them alike."""
+    """The three take turns in short stretches, so that a busy machine slows them alike."""
     direct = [sys.executable, SERVER, "a"]
     for mode, revision in (("auto", "2026-07-28"), ("legacy", "2025-11-25")):
         async with AsyncExitStack() as stack:
@@ -78,18 +86,23 @@ async def delay(*, fastmcp: str, calls: int = 1000) -> None:
             processes = dict(zip(clients, children(), strict=True))
             before = {name: processor_seconds(process) for name, process in processes.items()}
             times: dict[str, list[float]] = {name: [] for name in clients}
-            for _ in range(calls):
+            for _ in range(calls // STRETCH):
                 for name, client in clients.items():
-                    start = time.perf_counter()
-                    await provider_of_one_call(client)
-                    times[name].append(1000 * (time.perf_counter() - start))
-            spent = {name: 1000 * (processor_seconds(processes[name]) - before[name]) / calls for name in clients}
+                    times[name] += [await milliseconds_of_one_call(client) for _ in range(STRETCH)]
+            spent = {
+                name: 1000 * (processor_seconds(processes[name]) - before[name]) / len(times[name]) for name in clients
+            }
 
         medians = {name: statistics.median(own[calls // 10 :]) for name, own in times.items()}
-        ratio = (medians["gateway"] - medians["direct"]) / (medians["proxy"] - medians["direct"])
-        listed = ", ".join(f"{name} {median:.2f} ms" for name, median in medians.items())
-        print(f"Client of {revision}: {listed}. The gateway adds {ratio:.2f} of what the proxy adds.")
-        print(f"  Their own processor time a call: gateway {spent['gateway']:.2f} ms, proxy {spent['proxy']:.2f} ms.")
+        print(f"Client of {revision}, median time: {compared(medians)}")
+        print(f"Client of {revision}, processor time: {compared(spent)}")
+
+
+def compared(milliseconds: Mapping[str, float]) -> str:
+    direct = milliseconds["direct"]
+    ratio = (milliseconds["gateway"] - direct) / (milliseconds["proxy"] - direct)
+    listed = ", ".join(f"{name} {each:.2f} ms" for name, each in milliseconds.items())
+    return f"{listed}. The gateway adds {ratio:.2f} of what the proxy adds."
 
 
 @app.command
