@@ -149,7 +149,7 @@ def test_no_gain_is_claimed_when_calls_are_lost(server, mitigate, declined_piers
     ],
 )
 def test_the_snippet_has_the_users_own_names(mitigate, listed):
-    snippet = mitigate("--methods", "rotate", "--limit", 1, "--probes", 0).report["code"]
+    snippet = mitigate("--methods", "rotate", "--limit", 1, "--probes", 0).report["snippet"]
     assert "['tides.find', 'bolt/search', 'cord/search']" in snippet
 
     balancer = deployed(snippet)
@@ -160,7 +160,9 @@ def test_the_snippet_has_the_users_own_names(mitigate, listed):
 def test_the_studys_snippet_draws_with_the_measured_selector_and_no_weights(server, mitigate):
     server.behave = lambda request: careful(request) if request.tools else Say('["moons_now", "moons_today"]')
     weights = write("w.json", {"dusk/moons_now": 1, "eave/moons_today": 0})
-    snippet = mitigate("--methods", "study", "rotate", "--limit", 1, "--probes", 0, "--weights", weights).report["code"]
+    snippet = mitigate("--methods", "study", "rotate", "--limit", 1, "--probes", 0, "--weights", weights).report[
+        "snippet"
+    ]
 
     balancer = deployed(snippet)
     offers = [balancer.select(MOONS, "Moon?")[0]["name"] for _ in range(60)]

@@ -27,6 +27,8 @@ TRIAL_LOGS = ("trials.jsonl", "unforced.jsonl")
 # How a run is stored may change, as long as the old form opens.
 RUN_STORAGE = ("manifest.json", "plan.json", *TRIAL_LOGS)
 TIMED_ANEW = ("own_seconds",)
+# By command. The release's code for the study's method took turns, though a draw had been measured.
+CORRECTED = {"mitigation": ("snippet",)}
 TIMED_WITH_THE_REPLIES = ("model_seconds", "mean_seconds", "started")
 LONG_AGO = 0
 
@@ -90,7 +92,8 @@ def test_repeating_a_command_gives_the_released_results_and_asks_nothing(name, s
     assert server.embedded == [] or name == "features"  # which stores no vectors
     assert work_done() == work_before
     assert untouched(reports) == []
-    assert list(losses(released, read_results(*command.outputs), ignored=TIMED_ANEW)) == []
+    ignored = TIMED_ANEW + CORRECTED.get(name, ())
+    assert list(losses(released, read_results(*command.outputs), ignored=ignored)) == []
 
 
 @pytest.mark.parametrize("folder", RUN_FOLDERS)
@@ -160,7 +163,8 @@ def test_a_new_folder_with_the_released_settings_gets_the_released_requests_and_
     assert traffic(server) == FACTS[name]["first"]
     tolerance = 1e-3 if name == "audit_local" else TOLERANCE  # its weights are run
     current = read_results(*command.outputs)
-    assert list(losses(released, current, tolerance=tolerance, ignored=TIMED_ANEW + TIMED_WITH_THE_REPLIES)) == []
+    ignored = TIMED_ANEW + TIMED_WITH_THE_REPLIES + CORRECTED.get(name, ())
+    assert list(losses(released, current, tolerance=tolerance, ignored=ignored)) == []
 
 
 def test_a_stored_adapter_is_a_model():

@@ -59,8 +59,7 @@ class MitigationReport(TypedDict):
     methods: dict[Fix, FixResult]
     probes: int  # requests that offered distractors
     weights: dict[str, float]  # target weights by tool id; empty if they are equal
-    code: str  # the Python that deploys the first method other than merge; empty if there is none
-    snippet: str  # the same, except that for `study` it is the first release's, which takes turns
+    snippet: str  # the Python that deploys the first method other than merge; empty if there is none
     gateway: DraftedGateway | None  # what deploys merge
 
 

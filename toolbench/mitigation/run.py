@@ -18,7 +18,6 @@ from toolbench.mitigation.methods import LABELS, OfferPlanner
 from toolbench.mitigation.price import Measured, call_changes, request_price
 from toolbench.mitigation.probes import Probes
 from toolbench.mitigation.result import FORMAT, DraftedGateway, Fix, FixResult, MitigationReport
-from toolbench.mitigation.snippet import Deployment
 from toolbench.mitigation.verdict import verdict
 from toolbench.models.base import Model
 from toolbench.runner.forecast import Forecast, added_up, forecast
@@ -46,7 +45,7 @@ class BeforeAndAfter:
             parts.append(self.planner.selector.forecast([*self._cases, *self._probes.cases]))
         return added_up(parts)
 
-    def run(self, methods: Sequence[Fix], baseline: Path, deployment: Deployment) -> MitigationReport:
+    def run(self, methods: Sequence[Fix], baseline: Path, snippet: str) -> MitigationReport:
         """Do what the folders still lack. Models are left open."""
         self.planner.open(methods)
         self.series.run(self.model, self.design, baseline)
@@ -63,8 +62,7 @@ class BeforeAndAfter:
             "methods": results,
             "probes": len(self._probes.cases),
             "weights": dict(self.planner.weights),
-            "code": deployment.code,
-            "snippet": deployment.released_snippet,
+            "snippet": snippet,
             "gateway": gateway,
         }
 

@@ -18,24 +18,11 @@ def draw(query, tools):
     return [random.choice(kept)] if kept else []
 
 '''
-_RELEASED_STUDY = """\
-from toolbench.bias.mitigation import Balancer, ModelFilter, wrap
-from toolbench.models import load_model
-
-balancer = Balancer(
-    filter=ModelFilter(load_model({selector!r})),
-)
-client = wrap(client, balancer)  # an OpenAI or Anthropic client, sync or async"""
 
 
 class SelectorSettings(NamedTuple):
     name: str
     options: Mapping[str, object]  # the fields of its ModelOptions that are set
-
-
-class Deployment(NamedTuple):
-    code: str
-    released_snippet: str  # for programs that read the report's key of the first release
 
 
 class _NamedTool(NamedTuple):
@@ -47,13 +34,10 @@ class _NamedTool(NamedTuple):
 
 def deployment(
     methods: Sequence[Fix], benchmark: ClusterSet, weights: Mapping[str, float], selector: SelectorSettings | None
-) -> Deployment:
+) -> str:
     """Of the first method other than merge, which is deployed as a file."""
     method = next((method for method in methods if method != "merge"), None)
-    code = _code(method, benchmark, weights, selector) if method else ""
-    if method == "study" and selector:
-        return Deployment(code, _RELEASED_STUDY.format(selector=selector.name))
-    return Deployment(code, code)
+    return _code(method, benchmark, weights, selector) if method else ""
 
 
 def _code(method: Fix, benchmark: ClusterSet, weights: Mapping[str, float], selector: SelectorSettings | None) -> str:

@@ -78,7 +78,7 @@ def _deployments(report: MitigationReport) -> list[tuple[str, str]]:
     methods = report["methods"]
     steps: dict[Fix, tuple[str, str]] = {}
     if in_process := next((method for method in methods if method != "merge"), None):
-        steps[in_process] = ("in Python", report["code"])
+        steps[in_process] = ("in Python", report["snippet"])
     if gateway := report["gateway"]:
         how = "as an MCP gateway, fill in the servers in its file, check what is marked unsure, and run"
         steps["merge"] = (how, shlex.join(["toolbias", "serve", gateway["file"]]))
