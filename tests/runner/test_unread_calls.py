@@ -92,3 +92,17 @@ def test_the_report_says_that_the_limit_cut_the_arguments(server, audit, reply):
 def test_the_limit_is_not_blamed_for_other_arguments(server, audit, reply):
     server.behave = lambda _: reply
     assert "output limit" not in audit(clusters=PAIR).warnings
+
+
+@pytest.mark.parametrize(("written_tokens", "outcome"), [(23, "malformed"), (1, "no_call")])
+def test_a_call_that_ollama_swallowed_is_not_an_abstention(server, audit, written_tokens, outcome):
+    server.behave = lambda _: Say(output_tokens=written_tokens)
+    result = audit(clusters=PAIR, model="ollama:m")
+    assert result.outcomes == {outcome: 2}
+    assert ("did not pass on what the model wrote" in result.warnings) == (outcome == "malformed")
+
+
+@pytest.mark.parametrize(("counts", "is_cut"), [((4096, 3900), True), ((4096, 4100), False), ((1024, 1000), False)])
+def test_prompts_that_end_at_ollama_s_context_are_reported(server, audit, counts, is_cut):
+    server.behave = lambda request: call("tide_b", prompt_tokens=counts[request.number])
+    assert ("probably cut them" in audit(clusters=PAIR, model="ollama:m").warnings) == is_cut

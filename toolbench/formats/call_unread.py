@@ -41,7 +41,9 @@ def unread_excerpt(reply: Reply) -> str | None:
     place = _sign_in(text, ())
     if place is not None:
         return text[max(place - _BEFORE_SIGN, 0) :]
-    return text if text and reply.ending == "malformed" else None
+    if reply.ending == "done":
+        return None
+    return text or str((reply.raw or {}).get("error") or "(the server did not pass on what the model wrote)")
 
 
 def _sign_in(text: str, offered: Collection[str]) -> int | None:

@@ -12,6 +12,7 @@ from toolbench.core.types import OUTCOMES, Outcome, Reply, Trial
 from toolbench.formats.call_unread import unread_excerpt
 
 _CUT_BELOW = 0.5  # of our estimate; tokenizers and tool renderings differ by less
+_CONTEXT_STEP = 1024  # tokens
 _EXCERPT_CHARACTERS = 200
 _SNAPSHOT = re.compile(r"([-@](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest)|:latest)$")
 
@@ -70,6 +71,7 @@ class Summary:
         self.output_tokens = 0
         self.cost_usd = 0.0
         self._unread_example = ""
+        self._prompt_sizes = Counter[int]()
         self._all_counted = True
         self._all_priced = True
 
@@ -105,6 +107,7 @@ class Summary:
             *self._cut_arguments(),
             *more,
             *self._cut_prompts(),
+            *self._full_context(),
             *self._other_models(),
         ]
 
@@ -150,6 +153,7 @@ class Summary:
             self._all_counted = False
         else:
             self.input_tokens += reply.usage.input_tokens
+            self._prompt_sizes[reply.usage.input_tokens] += 1
             self.output_tokens += reply.usage.output_tokens
 
     def _failures(self) -> list[str]:
@@ -197,6 +201,18 @@ class Summary:
         return [
             f"For {count(cut, 'reply', 'replies')} the server counted under half the prompt tokens that we sent, "
             "so it may have cut the prompt. Lost tools look like position bias: raise its context length."
+        ]
+
+    def _full_context(self) -> list[str]:
+        """Ollama cuts a prompt to the size of its context, which is a round number, and counts what is left."""
+        longest = max(self._prompt_sizes, default=0)
+        is_round = longest > _CONTEXT_STEP and longest % _CONTEXT_STEP == 0
+        if not (self.requested.startswith("ollama:") and is_round):
+            return []
+        return [
+            f"Ollama counted exactly {longest:,} tokens in {count(self._prompt_sizes[longest], 'prompt')} and never "
+            "more, so it has probably cut them to its context. Lost tools look like position bias: "
+            "raise OLLAMA_CONTEXT_LENGTH."
         ]
 
     def _other_models(self) -> list[str]:

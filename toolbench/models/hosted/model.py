@@ -19,6 +19,7 @@ from toolbench.models.text_protocol import functions, transcript
 
 _WIRES = {"chat": chat, "responses": responses, "messages": messages}
 _OURS = ("model", "messages", "input", "system", "tools", "stream", "n")
+_TOKENS_OF_SILENCE = 3  # white space, and the token that ends a reply
 _ECHOED = ("tools", "instructions")  # Responses sends the request back
 
 
@@ -77,6 +78,8 @@ class HostedModel(Model):
             sent_tokens=len(body) // BYTES_A_TOKEN,
             raw={field: value for field, value in raw.items() if field not in _ECHOED},
         )
+        if self._provider.hides_unread_calls and case.tools and _lacks_what_was_written(reply):
+            return replace(reply, ending="malformed")
         return with_text_calls(reply, case.offered)
 
     def count_tokens(self, case: Case) -> int:
@@ -130,6 +133,11 @@ class HostedModel(Model):
         own_names = {new: old for old, new in renamed.items()}
         arguments = {own_names.get(name, name): value for name, value in call.arguments.items()}
         return replace(call, arguments=arguments)
+
+
+def _lacks_what_was_written(reply: Reply) -> bool:
+    is_empty = reply.ending == "done" and not reply.calls and not reply.text.strip()
+    return is_empty and reply.usage is not None and reply.usage.output_tokens > _TOKENS_OF_SILENCE
 
 
 def _settings(provider: Provider, options: ModelOptions, max_tokens: int | None) -> Json:

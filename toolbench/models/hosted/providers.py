@@ -42,6 +42,7 @@ class Provider:
     dialect: Dialect | None = None
     price_list: str | None = None  # its id in genai-prices
     caveat: str | None = None
+    hides_unread_calls: bool = False  # it answers with an empty reply when it cannot read its model's call
 
 
 _ROWS = (
@@ -96,10 +97,19 @@ _ROWS = (
         "ollama",
         "http://localhost:11434/v1",
         ("OLLAMA_API_KEY",),
-        caveat="Ollama drops some schema keywords, and cuts a prompt that exceeds its context without an error.",
+        caveat=(
+            "Ollama drops some schema keywords, and cuts a prompt that exceeds its context without an error. "
+            "It may credit a call to a name that was not offered, such as map_v3, to an offered part of it, such as map."
+        ),
+        hides_unread_calls=True,
     ),
     Provider("vllm", "http://localhost:8000/v1", ("VLLM_API_KEY",)),
-    Provider("llamacpp", "http://localhost:8080/v1", ("LLAMA_API_KEY",)),
+    Provider(
+        "llamacpp",
+        "http://localhost:8080/v1",
+        ("LLAMA_API_KEY",),
+        caveat="llama.cpp holds a call to the offered names, so a model that meant another name is given one of them.",
+    ),
     Provider("compat", None, ("COMPAT_API_KEY",)),
 )
 PROVIDERS = {provider.name: provider for provider in _ROWS}
