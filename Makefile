@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUICK = $(if $(findstring --limit,$(ARGS)),,--quick) $(ARGS)
 
-.PHONY: audit study stages pipeline example-selections docs test pytest check test-templates test-logs
+.PHONY: audit study stages pipeline example-selections docs test pytest check test-templates test-logs test-servers
 
 # A quick audit. More flags go in ARGS: make audit ARGS="--limit 100"
 audit: .venv/installed
@@ -87,6 +87,10 @@ test-logs: .venv/installed-dev $(LOG_PYTHON)
 build/log-libraries/bin/python: tests/logs/libraries/requirements.txt
 	$(PYTHON) -m venv --clear --copies build/log-libraries
 	build/log-libraries/bin/pip install --quiet -r $< || (rm -r build/log-libraries; false)
+
+# Audits through llama-server and ollama, which must be on the PATH: make test-servers GGUF=granite-f16.gguf
+test-servers: .venv/installed-dev
+	GRANITE_GGUF=$(abspath $(GGUF)) $(BIN)/pytest tests/models/test_real_servers.py $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

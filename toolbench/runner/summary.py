@@ -7,13 +7,11 @@ from collections.abc import Mapping
 from typing_extensions import TypedDict
 
 from toolbench.core.errors import flag
-from toolbench.core.text import count, printable, shorten
+from toolbench.core.text import count
 from toolbench.core.types import OUTCOMES, Outcome, Reply, Trial
-from toolbench.formats.call_unread import unread_excerpt
+from toolbench.runner.losses import Losses
 
 _CUT_BELOW = 0.5  # of our estimate; tokenizers and tool renderings differ by less
-_CONTEXT_STEP = 1024  # tokens
-_EXCERPT_CHARACTERS = 200
 _SNAPSHOT = re.compile(r"([-@](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest)|:latest)$")
 
 OutcomeCounts = dict[Outcome, int]
@@ -70,8 +68,7 @@ class Summary:
         self.input_tokens = 0
         self.output_tokens = 0
         self.cost_usd = 0.0
-        self._unread_example = ""
-        self._prompt_sizes = Counter[int]()
+        self._losses = Losses(requested)
         self._all_counted = True
         self._all_priced = True
 
@@ -102,12 +99,10 @@ class Summary:
         return [
             *self._failures(),
             *self._unread_parts(),
-            *self._unread_calls(),
             *self._truncations(),
-            *self._cut_arguments(),
+            *self._losses.warnings(),
             *more,
             *self._cut_prompts(),
-            *self._full_context(),
             *self._other_models(),
         ]
 
@@ -130,12 +125,9 @@ class Summary:
             replies["text_calls"] += 1
         if any(call.arguments is None for call in reply.calls):
             replies["invalid_arguments"] += 1
-        # Some servers give empty arguments for those that were cut.
-        if reply.ending == "length" and reply.calls and not reply.calls[-1].arguments:
-            replies["cut_arguments"] += 1
-        if excerpt := unread_excerpt(reply):
-            replies["unread_calls"] += 1
-            self._unread_example = self._unread_example or excerpt
+        self._losses.add(reply)
+        replies["cut_arguments"] = self._losses.cut_arguments
+        replies["unread_calls"] = self._losses.unread_calls
         if reply.usage and 0 < reply.usage.input_tokens < _CUT_BELOW * reply.sent_tokens:
             replies["cut_prompts"] += 1
         if reply.unread:
@@ -153,7 +145,6 @@ class Summary:
             self._all_counted = False
         else:
             self.input_tokens += reply.usage.input_tokens
-            self._prompt_sizes[reply.usage.input_tokens] += 1
             self.output_tokens += reply.usage.output_tokens
 
     def _failures(self) -> list[str]:
@@ -175,25 +166,6 @@ class Summary:
             return []
         return [f"{count(truncated, 'trial')} hit the output limit before any call. Raise {flag('max_tokens')}."]
 
-    def _cut_arguments(self) -> list[str]:
-        cut = self.replies["cut_arguments"]
-        if not cut:
-            return []
-        return [
-            f"In {count(cut, 'reply', 'replies')} the output limit cut a call's arguments. The pick counts, "
-            f"but the call could not be run. Raise {flag('max_tokens')} for whole calls."
-        ]
-
-    def _unread_calls(self) -> list[str]:
-        unread = self.replies["unread_calls"]
-        if not unread:
-            return []
-        example = printable(shorten(self._unread_example, _EXCERPT_CHARACTERS))
-        return [
-            f"Calls may be unread: {count(unread, 'reply', 'replies')} held markup that we could not read as a call, "
-            f"or held it only in reasoning. If a server runs the model, check its tool-call parser. One is: {example}"
-        ]
-
     def _cut_prompts(self) -> list[str]:
         cut = self.replies["cut_prompts"]
         if not cut:
@@ -201,18 +173,6 @@ class Summary:
         return [
             f"For {count(cut, 'reply', 'replies')} the server counted under half the prompt tokens that we sent, "
             "so it may have cut the prompt. Lost tools look like position bias: raise its context length."
-        ]
-
-    def _full_context(self) -> list[str]:
-        """Ollama cuts a prompt to the size of its context, which is a round number, and counts what is left."""
-        longest = max(self._prompt_sizes, default=0)
-        is_round = longest > _CONTEXT_STEP and longest % _CONTEXT_STEP == 0
-        if not (self.requested.startswith("ollama:") and is_round):
-            return []
-        return [
-            f"Ollama counted exactly {longest:,} tokens in {count(self._prompt_sizes[longest], 'prompt')} and never "
-            "more, so it has probably cut them to its context. Lost tools look like position bias: "
-            "raise OLLAMA_CONTEXT_LENGTH."
         ]
 
     def _other_models(self) -> list[str]:

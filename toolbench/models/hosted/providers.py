@@ -99,7 +99,7 @@ _ROWS = (
         ("OLLAMA_API_KEY",),
         caveat=(
             "Ollama drops some schema keywords, and cuts a prompt that exceeds its context without an error. "
-            "It may credit a call to a name that was not offered, such as map_v3, to an offered part of it, such as map."
+            "If the model calls map_v3 and only map was offered, it reports a call to map."
         ),
         hides_unread_calls=True,
     ),
