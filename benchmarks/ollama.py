@@ -1,13 +1,19 @@
-"""A GGUF file behind Ollama, on loopback, with a store of its own."""
+"""A GGUF file behind Ollama, on loopback, with a store of its own. For its Modelfile alone:
+
+python -m benchmarks.ollama MODEL.gguf HUB_ID
+"""
 
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+from transformers import AutoTokenizer
 
 from benchmarks.llama import free_port, running
 
@@ -26,16 +32,19 @@ _CALLS = (
 )
 
 
-def modelfile(gguf: Path, tokenizer: Any, threads: int = 2) -> str:
-    """Ollama cannot read a Jinja template, so this has the same words in Go's, for a model's first turn."""
+def modelfile(gguf: Path, tokenizer: Any, threads: int = 0) -> str:
+    """Ollama cannot read a Jinja template, so this has the same words in Go's, for a model's first turn.
+
+    With no threads, Ollama chooses how many.
+    """
     template = tokenizer.apply_chat_template(_TURNS, tools=[_TOOL], add_generation_prompt=True, tokenize=False)
     for written, in_go in _IN_GO.items():
         if written not in template:
             raise ValueError("only a template that lists tools as lines of JSON, as Hermes' does, can be converted")
         template = template.replace(written, in_go)
 
-    # By default it drops unlikely tokens, and penalises those of the prompt's end.
-    settings = {"top_k": 0, "repeat_penalty": 1, "num_ctx": 4096, "num_thread": threads}
+    # By default it drops unlikely tokens, and may penalise repeated ones.
+    settings = {"top_k": 0, "repeat_penalty": 1, "num_thread": threads}
     lines = [f"FROM {gguf.resolve()}", f'TEMPLATE """{template}{_CALLS}"""']
     lines += [f"PARAMETER {name} {value}" for name, value in settings.items()]
     return "\n".join(lines) + "\n"
@@ -54,3 +63,7 @@ def ollama_server(recipe: str, name: str) -> Iterator[str]:
         with running(["ollama", "serve"], f"http://127.0.0.1:{port}/api/version", environment):
             subprocess.run(["ollama", "create", name, "-f", path], env=environment, check=True, capture_output=True)
             yield f"http://127.0.0.1:{port}/v1"
+
+
+if __name__ == "__main__":
+    print(modelfile(Path(sys.argv[1]), AutoTokenizer.from_pretrained(sys.argv[2])), end="")
