@@ -25,7 +25,7 @@ def main(
     gguf: Path,
     *,
     model: str = "ibm-granite/granite-4.0-350m",
-    cluster: str = "weather",
+    cluster: str = "weather_forecast",
     queries: int = 40,
     threads: int = 2,
     out: Path = Path("runs/servers"),
