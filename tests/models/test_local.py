@@ -5,6 +5,7 @@ import io
 import json
 import random
 import weakref
+from dataclasses import replace
 
 import pytest
 import sentencepiece
@@ -19,7 +20,7 @@ from toolbench.bias import Design
 from toolbench.bias.clusters import parse_benchmark
 from toolbench.cli.commands import qa_pipeline
 from toolbench.core.errors import InputError
-from toolbench.core.types import CallFrame
+from toolbench.core.types import CallFrame, Message
 from toolbench.formats.call_text import visible_text
 from toolbench.models import ModelOptions, load_model
 from toolbench.models.local import attention
@@ -260,6 +261,15 @@ def test_a_model_that_continues_no_text_is_refused_in_one_line(tmp_path):
         part.save_pretrained(tmp_path)
     with pytest.raises(InputError, match=r"^[^\n]*: a t5 model is not one that continues text$"):
         load_model(f"hf:{tmp_path}").open()
+
+
+def test_a_case_s_own_frame_is_scored_outside_the_thought_that_the_prompt_opened(tmp_path):
+    tiny(tmp_path, template=TOOL_TEMPLATE.replace("assistant\n", "assistant\n<think>"))
+    model = load_model(f"hf:{tmp_path}")
+    asked = replace(CASES[0], messages=(Message("user", "map, map_v2 or atlas?"),), frame=CallFrame("Tool: ", "."))
+    closed = replace(asked, frame=CallFrame("</think>Tool: ", "."))
+    assert model.request(asked)["prompt"].endswith("<think></think>Tool: ")
+    assert model.reply(asked).probabilities == pytest.approx(model.reply(closed).probabilities, rel=1e-3, abs=0)
 
 
 def test_a_cut_reply_is_still_inside_the_thought_that_the_prompt_opened(tmp_path):

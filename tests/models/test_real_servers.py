@@ -47,6 +47,13 @@ def test_native_calls_are_read(audit_through, urls, provider):
     assert result.trials[0]["replies"][0]["calls"][0]["arguments"] == {"port": "Oban"}
 
 
+@pytest.mark.parametrize("provider", ["llamacpp", "ollama"])
+def test_a_parameter_that_takes_anything_is_accepted(audit_through, urls, provider):
+    schema = {**PORT, "properties": {**PORT["properties"], "extra": True}}
+    result = audit_through(provider, urls[provider], max_tokens=1, schema=schema)
+    assert result.outcomes == {"truncated": 2}, result.warnings
+
+
 def test_llama_cpp_keeps_the_pick_of_a_cut_call(audit_through, urls):
     result = audit_through("llamacpp", urls["llamacpp"], max_tokens=16)
     assert (result.outcomes, result.report["replies"]["cut_arguments"]) == ({"picked": 2}, 2)

@@ -1,4 +1,4 @@
-"""What a report says of calls that were not read, or were cut."""
+"""What a report says of calls that were not read or were cut, and the habits of Ollama and llama.cpp."""
 
 import pytest
 
@@ -106,3 +106,14 @@ def test_a_call_that_ollama_swallowed_is_not_an_abstention(server, audit, writte
 def test_prompts_that_end_at_ollama_s_context_are_reported(server, audit, counts, is_cut):
     server.behave = lambda request: call("tide_b", prompt_tokens=counts[request.number])
     assert ("probably cut them" in audit(clusters=PAIR, model="ollama:m").warnings) == is_cut
+
+
+@pytest.mark.parametrize("model", ["ollama:m", "llamacpp:m"])
+def test_a_schema_of_true_is_sent_as_these_servers_take_it(server, audit, model):
+    def schema(anything):
+        inner = {"type": "object", "properties": {"any": anything}, "additionalProperties": True}
+        return {"type": "object", "properties": {"any": anything, "inner": inner}}
+
+    tools = [{"id": name, "name": name, "description": "Tides.", "parameters": schema(True)} for name in "ab"]
+    audit(clusters=[cluster(tools=tools, queries=1)], model=model)
+    assert server.requests[0].body["tools"][0]["function"]["parameters"] == schema({})

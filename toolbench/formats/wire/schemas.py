@@ -166,6 +166,15 @@ def _in_openapi_words(node: Json) -> Json:
     return result
 
 
+def _without_true(schema: Json) -> Json:
+    """llama.cpp and Ollama refuse `true` as a parameter's schema. An empty one means the same."""
+    result = with_subschemas(schema, lambda entry: _without_true(entry) if isinstance(entry, dict) else entry)
+    if properties := map_at(result, "properties"):
+        result["properties"] = {name: {} if entry is True else entry for name, entry in properties.items()}
+    return result
+
+
+OWN_SERVER = Dialect(_without_true, re.compile(r".*", re.DOTALL))
 OPENAI = Dialect(_with_items, re.compile(r".*", re.DOTALL))
 ANTHROPIC = Dialect(_plain_root, re.compile(r"[a-zA-Z0-9_.-]{1,64}"))
 GEMINI = Dialect(_openapi_subset, re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}"))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.types import Json
-from toolbench.formats.wire.schemas import ANTHROPIC, GEMINI, OPENAI, Dialect
+from toolbench.formats.wire.schemas import ANTHROPIC, GEMINI, OPENAI, OWN_SERVER, Dialect
 
 
 def _effort(level: str) -> Json:
@@ -97,6 +97,7 @@ _ROWS = (
         "ollama",
         "http://localhost:11434/v1",
         ("OLLAMA_API_KEY",),
+        dialect=OWN_SERVER,
         caveat=(
             "Ollama drops some schema keywords, and cuts a prompt that exceeds its context without an error. "
             "If the model calls map_v3 and only map was offered, it reports a call to map."
@@ -108,6 +109,7 @@ _ROWS = (
         "llamacpp",
         "http://localhost:8080/v1",
         ("LLAMA_API_KEY",),
+        dialect=OWN_SERVER,
         caveat="llama.cpp holds a call to the offered names, so a model that meant another name is given one of them.",
     ),
     Provider("compat", None, ("COMPAT_API_KEY",)),

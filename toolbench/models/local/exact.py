@@ -37,7 +37,7 @@ class Chooser:
 
     def forks(self, case: Case) -> list[Fork]:
         """The points at which the model is asked. Raises RequestError if two names cannot be told apart."""
-        frame = case.frame or self._template.frame
+        frame = self._template.frame_for(case.frame)
         if self._is_masked:
             return find_forks(
                 {tool.id: self._template.continuation(name, frame) for name, tool in case.offered.items()}
