@@ -27,15 +27,15 @@ pipeline: stages
 
 # What stage 4's notebook draws. About half an hour on 2 cores.
 SMOL := hf:HuggingFaceTB/SmolLM2
-SWEEP := $(BIN)/toolbias sweep runs/example/toolbench_bias_queries.benchmark.json --out runs/example/sweep --no-figures
+SWEEP := $(BIN)/toolbias sweep runs/example/toolbench_bias_queries.benchmark.json --out runs/example/sweep --scoring masked --no-figures
 example-selections:
 	$(MAKE) stages TOOLBIAS_DATA=runs/example TEMPLATE_ARGS="--count 8"
-	$(SWEEP) --model $(SMOL)-135M-Instruct --temperatures 0.5 0 1 2
-	$(SWEEP) --model $(SMOL)-135M-Instruct --top-ps 0.7 0.9
-	$(SWEEP) --model $(SMOL)-135M-Instruct --system-prompts base similar adjusted
+	$(SWEEP) --model $(SMOL)-135M-Instruct --temperatures 0.5 0 1 2 --orderings cycle
+	$(SWEEP) --model $(SMOL)-135M-Instruct --top-ps 0.7 0.9 --orderings cycle
+	$(SWEEP) --model $(SMOL)-135M-Instruct --system-prompts base similar adjusted --orderings cycle
 	$(SWEEP) --model $(SMOL)-135M-Instruct --orderings cycle random balanced
-	$(SWEEP) --model $(SMOL)-135M-Instruct --k 2 3 4
-	$(SWEEP) --models $(SMOL)-135M-Instruct $(SMOL)-360M-Instruct $(SMOL)-1.7B-Instruct
+	$(SWEEP) --model $(SMOL)-135M-Instruct --k 2 3 4 --orderings cycle
+	$(SWEEP) --models $(SMOL)-135M-Instruct $(SMOL)-360M-Instruct $(SMOL)-1.7B-Instruct --orderings cycle
 	$(BIN)/python 4_gather_and_visualize_data/extract_selected_api.py runs/example/sweep --out data/example/selection_stats
 
 docs: .venv/installed
