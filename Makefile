@@ -46,6 +46,11 @@ test: check pytest
 pytest: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
+# Audits on a Ray cluster and training under accelerate, each on two processes.
+.PHONY: test-processes
+test-processes: .venv/installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m processes tests/training $(ARGS)
+
 # The families' real chat templates, which stay out of the repository. They come in two packages that are not installed.
 TEMPLATES := build/templates
 test-templates: .venv/installed-dev $(TEMPLATES)/fetched

@@ -139,9 +139,9 @@ def test_a_cluster_of_fifty_tools_is_exact(tmp_path):
     tiny(tmp_path, **HEADS, max_position_embeddings=8192)
     names = [f"{stem}_{number}" for stem in ("map", "atlas") for number in range(25)]
     [cases] = Design(parse_benchmark({"clusters": [cluster(tools=names, queries=1)]}, "")).rounds()
-    model = load_model(f"hf:{tmp_path}")
+    model = load_model(f"hf:{tmp_path}", ModelOptions(scoring="masked"))
     [(case, reply)] = model.replies(cases[-1:], 1)
-    slow = load_model(f"hf:{tmp_path}")
+    slow = load_model(f"hf:{tmp_path}", ModelOptions(scoring="masked"))
     slow.weights.engine = Engine(slow.weights.network)
     assert reply.probabilities == pytest.approx(slow.reply(case).probabilities, rel=1e-2, abs=0)
     assert (len(reply.probabilities), sum(reply.probabilities.values())) == (50, pytest.approx(1))
@@ -197,7 +197,9 @@ def test_the_toolllama_path_on_a_checkpoint_laid_out_like_it(tmp_path, dtype):
     assert (model["protocol"], model["dtype"], model["adapter"]["name"]) == ("text", dtype, "lora")
     trials = read_lines(tmp_path / "out" / ".run" / "CoT@1" / "trials.jsonl")
     assert [bool(trial["replies"][0]["text"]) for trial in trials] == [True] * 3
-    assert sum(load_model("hf:llama").reply(CASES[0]).probabilities.values()) == pytest.approx(1)
+    masked = load_model("hf:llama", ModelOptions(scoring="masked"))
+    assert sum(masked.reply(CASES[0]).probabilities.values()) == pytest.approx(1)
+    assert 0 < sum(load_model("hf:llama").reply(CASES[0]).probabilities.values()) < 1
 
 
 class Without:

@@ -95,7 +95,7 @@ def test_six_variants_are_trained_compared_and_resumed_and_an_adapter_is_a_model
 
 def test_exact_choice_picks_the_name_that_the_network_finds_likeliest(tiny, weights, toolbias):
     flags = [write_domain(), "--rows", 40, "--candidates", 2, "--in-group", 0, "--limit", 3, "--no-figures"]
-    result = toolbias("confusion", *flags, "--model", f"hf:{tiny}", "--choice", "exact")
+    result = toolbias("confusion", *flags, "--model", f"hf:{tiny}", "--choice", "exact", "--scoring", "masked")
     shown = toolbias("confusion", *flags, "--model", f"hf:{tiny}", "--choice", "exact", "--dry-run", out="dry").out
     text = json.loads(shown[shown.index("{") : shown.index("\n}") + 2])["prompt"]
     assert (text.endswith('assistant\n{"selected_tool": "'), "<tools>" in text) == (True, False)
