@@ -68,7 +68,7 @@ def call(params):
         os.write(1, b"a banner that is not JSON\n")
         return text("half an emoji: \ud83d")
     if query == "freeze":
-        os.kill(os.getpid(), signal.SIGSTOP)
+        signal.raise_signal(signal.SIGSTOP)  # in this thread, or it could answer before the process stops
     if query == "garble":
         return "not an object"
     if mode() == "die":
