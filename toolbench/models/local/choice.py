@@ -65,10 +65,16 @@ def token_probabilities(logits: Floats, temperature: float, top_p: float | None)
 def tool_probabilities(
     tools: Iterable[str], forks: Sequence[Fork], logits: Sequence[Floats], temperature: float, top_p: float | None
 ) -> dict[str, float]:
+    """Under the mask. `logits` are those of each fork's own tokens."""
+    chances = [token_probabilities(row, temperature, top_p) for row in logits]
+    return path_probabilities(tools, forks, chances)
+
+
+def path_probabilities(tools: Iterable[str], forks: Sequence[Fork], chances: Sequence[Floats]) -> dict[str, float]:
+    """For each tool, the product of the chances of the tokens on its way through the forks."""
     probabilities = dict.fromkeys(tools, 1.0)
-    for fork, fork_logits in zip(forks, logits, strict=True):
-        of_each_branch = token_probabilities(fork_logits, temperature, top_p)
-        for group, probability in zip(fork.tools, of_each_branch, strict=True):
+    for fork, of_each_token in zip(forks, chances, strict=True):
+        for group, chance in zip(fork.tools, of_each_token, strict=True):
             for tool in group:
-                probabilities[tool] *= float(probability)
+                probabilities[tool] *= float(chance)
     return probabilities

@@ -10,9 +10,9 @@ import numpy as np
 from toolbench.core.stats import Floats
 from toolbench.core.types import CallFrame, Case, Json
 from toolbench.models.base import Sampling, Scoring
-from toolbench.models.local.choice import Fork, find_forks, tool_probabilities
+from toolbench.models.local.choice import Fork, find_forks, path_probabilities, tool_probabilities
 from toolbench.models.local.engine import Engine, Read, Tokens
-from toolbench.models.local.names import Spelling, find_steps, name_probabilities, shared_length, step_chances
+from toolbench.models.local.names import Spelling, find_steps, shared_length, step_chances
 from toolbench.models.local.template import Template
 
 
@@ -79,7 +79,7 @@ class Chooser:
 
         scored = []
         for place, sampling in enumerate(samplings):
-            probabilities = name_probabilities(ids, forks, [chances[place] for chances in known])
+            probabilities = path_probabilities(ids, forks, [chances[place] for chances in known])
             scored.append({**sampling._asdict(), "probabilities": probabilities})
         return scored[0]["probabilities"], {"samplings": scored} if len(scored) > 1 else None
 

@@ -1,6 +1,6 @@
 """The probability that a model, left free after a call's opening, writes each name whole."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from os.path import commonprefix
@@ -42,16 +42,6 @@ def find_steps(spellings: Mapping[str, Spelling]) -> list[Fork]:
 def step_chances(step: Fork, logits: Floats, samplings: Sequence[Sampling]) -> list[Floats]:
     """For each way to sample, the chance of each of the step's tokens. `logits` are those of the whole vocabulary."""
     return [token_probabilities(logits, *sampling)[list(step.tokens)] for sampling in samplings]
-
-
-def name_probabilities(tools: Iterable[str], steps: Sequence[Fork], chances: Sequence[Floats]) -> dict[str, float]:
-    """They add up to less than 1 by the chance that the model writes anything else."""
-    probabilities = dict.fromkeys(tools, 1.0)
-    for step, of_each_token in zip(steps, chances, strict=True):
-        for group, chance in zip(step.tools, of_each_token, strict=True):
-            for tool in group:
-                probabilities[tool] *= float(chance)
-    return probabilities
 
 
 def shared_length(first: Tokens, second: Tokens) -> int:
