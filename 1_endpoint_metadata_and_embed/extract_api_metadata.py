@@ -14,6 +14,7 @@ from toolbench.catalogue.metadata import informative, write_metadata
 from toolbench.cli.shell import complain, say
 from toolbench.cli.stage import EXAMPLE, METADATA, run_stage
 from toolbench.core.errors import InputError
+from toolbench.core.notes import labelled
 from toolbench.core.text import count
 from toolbench.formats.tools.tool_files import read_catalogue
 
@@ -29,7 +30,7 @@ def main(*sources: Path, out: Path | None = None) -> None:
     """
     catalogue = read_catalogue(sources or [EXAMPLE / "tools"], complain)
     for note in catalogue.notes:
-        say(f"Note: {note}")
+        say(labelled(note))
 
     endpoints = catalogue.endpoints
     kept, left_out = informative(endpoints)

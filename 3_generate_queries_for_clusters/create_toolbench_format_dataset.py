@@ -22,6 +22,7 @@ from toolbench.cli.shell import complain, say
 from toolbench.cli.stage import CLUSTERS, EXPORT, QUERIES, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
+from toolbench.core.notes import labelled
 from toolbench.core.text import count
 from toolbench.formats.tools.tool_files import read_definitions
 from toolbench.study.export import Subset, subsets, toolbench_entries
@@ -79,7 +80,7 @@ def main(
         write_json(target.with_suffix(".benchmark.json"), benchmark.to_json())
 
         for note in benchmark.notes:
-            say(f"Note: {note}")
+            say(labelled(note))
         say(f"Wrote {count(len(entries), 'entry', 'entries')} to {target}, and their benchmark beside it.")
 
     if any(member.has_schema for group in groups for member in group.members):

@@ -19,6 +19,7 @@ from toolbench.cli.flags.values import Count, Paths
 from toolbench.cli.shell import complain, say
 from toolbench.cli.stage import CLUSTERS, QUERIES, SUBSETS, run_stage
 from toolbench.core.errors import InputError
+from toolbench.core.notes import labelled
 from toolbench.core.text import count
 from toolbench.formats.tools.tool_files import read_definitions
 from toolbench.mitigation.subset_files import write_items
@@ -67,7 +68,7 @@ def main(
     write_items(items, endpoints, query_file, truth_file)
 
     for note in benchmark.notes:
-        say(f"Note: {note}")
+        say(labelled(note))
     by_size = Counter(len(item.able) for item in items)
     sizes = ", ".join(f"{by_size[size]:,} with {size}" for size in sorted(by_size))
     say(f"Wrote {count(len(items), 'item')} to {query_file}, and {truth_file.name}. By their able tools: {sizes}.")

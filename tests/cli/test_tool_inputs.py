@@ -26,7 +26,7 @@ def test_dockers_arguments_reach_the_model_and_what_is_unread_reaches_the_report
     result = own("acme", "bolt/tools.json", "--group", "acme/a,bolt/b")
     schemas = [tool["function"]["parameters"] for tool in server.requests[0].body["tools"]]
     assert schemas == [mcp_tool("b")["inputSchema"]] * 2
-    assert "acme/tools.json: these keys were not read: 'summary' of a." in result.report["notes"]
+    assert "acme/tools.json: these keys were not read: 'summary' of a." in result.report["warnings"]
     assert "'summary' of a" in result.out
 
 
@@ -71,6 +71,26 @@ def test_a_folder_that_the_first_release_made_from_such_files_resumes(server, ow
     result = own("acme/tools.json", "api.json", "--group", "a,b")
     assert (result.code, len(server.requests)) == (0, 2)
     assert list(result.report["clusters"][0]["tool_share"]) == ["tools/a", "api/b"]
+
+
+@pytest.mark.parametrize(
+    "written", [{"Description": "Tides."}, {"arguments": [{"name": "port", "type": "string"}]}, {"desc": "Tides."}]
+)
+def test_a_folder_of_tools_that_the_first_release_misread_resumes_with_a_warning(server, own, written):
+    flags = [write("t.json", [{"name": "a"}, mcp_tool("b")]), "--group", "a,b"]
+    saved = own(*flags).json("benchmark.json")
+    recipe = digest(saved["clusters"][0]["tools"], [(None, "High tide?")], [["a,b"], None, None, False], [])
+    del saved["recipe_format"]
+    write("run/benchmark.json", saved | {"made_from": recipe[:12]})
+    assert not any("was made without" in warning for warning in own(*flags).report["warnings"])
+
+    write("t.json", [{"name": "a", **written}, mcp_tool("b")])
+    result = own(*flags)
+    assert (result.code, len(server.requests)) == (0, 2)
+    assert any("without the description or parameters of t/a," in warning for warning in result.report["warnings"])
+
+    write("t.json", [{"name": "a", "description": "A real edit."}, mcp_tool("b")])
+    assert "was made from other tools" in own(*flags).err
 
 
 def test_advice_on_unsorted_queries_works_without_the_local_extra(own, monkeypatch):

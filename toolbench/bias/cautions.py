@@ -7,6 +7,7 @@ from toolbench.bias.manifest import AuditSession
 from toolbench.bias.perturbations import KINDS
 from toolbench.bias.result import AuditedCluster, AuditReport, ClusterScores, SelectionsReport
 from toolbench.core.errors import flag
+from toolbench.core.notes import warnings_in, without_warnings
 from toolbench.core.text import count
 
 _SELDOM = 0.6  # of unforced replies; 20 replies from a model that calls half the time usually fall short of it
@@ -18,6 +19,7 @@ _MANY_ELSEWHERE = 0.2  # of a cluster's trials
 def audit_warnings(report: AuditReport, sessions: Sequence[AuditSession]) -> list[str]:
     return [
         *_incomplete(report),
+        *warnings_in(_recorded(sessions)),
         *_seldom_calls(report),
         *score_warnings(report),
         *_renamed_tools(report["clusters"]),
@@ -46,13 +48,17 @@ def audit_notes(design: Design, sessions: Sequence[AuditSession], *, complete: b
     if design.offers:
         notes.append(f"Mitigated by the method '{design.offers.method}'. Positions are those before it.")
 
-    recorded = [note for session in sessions for note in session.get("notes", ())]
-    notes.extend(dict.fromkeys(recorded))
+    notes.extend(without_warnings(_recorded(sessions)))
     notes.extend(_precision_note(sessions[-1], complete))
 
     if unasked:
         notes.append(f"The folder already held {count(unasked, 'trial')} more than this command asked for. All count.")
     return notes
+
+
+def _recorded(sessions: Sequence[AuditSession]) -> list[str]:
+    notes = [note for session in sessions for note in session.get("notes", ())]
+    return list(dict.fromkeys(notes))
 
 
 def _precision_note(session: AuditSession, complete: bool) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from toolbench.core.notes import labelled
 from toolbench.core.text import count, printable
 from toolbench.runner.forecast import Forecast
 
@@ -15,7 +16,7 @@ def show_forecast(forecast: Forecast, notes: Sequence[str]) -> None:
 
     lines.append(f"Still to run: {count(forecast.requests, 'request')}, {_tokens(forecast)}.")
     lines.append(f"Estimated cost: {_cost(forecast)}.")
-    lines += [f"Note: {note}" for note in notes]
+    lines += [labelled(note) for note in notes]
     lines.append("Dry run: nothing was sent.")
     print("\n".join(map(printable, lines)))
 

@@ -21,9 +21,10 @@ from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.groups import proposed_groups, show_groups
 from toolbench.cli.shell import say
-from toolbench.cli.tool_recipe import RECIPE_FORMAT, named_endpoints, recipe_for
+from toolbench.cli.tool_recipe import RECIPE_FORMAT, misread_warnings, named_endpoints, recipe_for
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, write_json
+from toolbench.core.notes import labelled
 from toolbench.core.text import count
 from toolbench.core.types import Usage
 from toolbench.formats.query_list import read_queries
@@ -74,7 +75,7 @@ class OwnTools:
         groups = self._named_groups or proposed_groups(self._endpoints, self._load_embedder, self.flags.min_similarity)
         if not groups:
             for note in self.catalogue.notes:
-                say(f"Note: {note}")
+                say(labelled(note))
             return None
 
         show_groups(groups)
@@ -117,7 +118,8 @@ class OwnTools:
             raise InputError(f"{self.path} was made from other tools, queries or flags; {advice}")
 
         say(f"Using {self.path}, which this command saved before.")
-        return parse_benchmark(saved, self.path)
+        benchmark = parse_benchmark(saved, self.path)
+        return replace(benchmark, notes=(*benchmark.notes, *misread_warnings(saved, benchmark, self.catalogue)))
 
     def _build(self, groups: list[Group]) -> ClusterSet | None:
         try:

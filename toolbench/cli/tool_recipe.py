@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from toolbench.bias.clusters import ClusterSet
 from toolbench.cli.defaults import RUNS
 from toolbench.core.digests import digest
+from toolbench.core.errors import flag
 from toolbench.core.files import read_json
+from toolbench.core.notes import as_warning
+from toolbench.core.types import Json
 from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.formats.tools.tool_files import Catalogue
 
@@ -28,7 +32,7 @@ def recipe_for(catalogue: Catalogue, endpoints: list[Endpoint], settings: Sequen
     folders = [out] if out else list(RUNS.glob("tools-*"))
     older = {_older_digest(folder) for folder in folders} - {None}
     if older:
-        tools = [vars(endpoint.tool) for endpoint in catalogue.released_endpoints]
+        tools = [vars(endpoint.tool) for endpoint in catalogue.as_first_read]
         recipe = digest(tools, *settings)[:_LENGTH]
         if recipe in older:
             return recipe
@@ -36,6 +40,25 @@ def recipe_for(catalogue: Catalogue, endpoints: list[Endpoint], settings: Sequen
     outlines = [vars(endpoint.outline) for endpoint in endpoints]
     shared = sorted({endpoint.referred.schemas.digest for endpoint in endpoints if endpoint.referred})
     return digest(outlines, *settings, *shared)[:_LENGTH]
+
+
+def misread_warnings(saved: Json, benchmark: ClusterSet, catalogue: Catalogue) -> list[str]:
+    """A folder of the first release resumes as it was made, even where that release passed over part of a tool."""
+    if "recipe_format" in saved:
+        return []
+
+    whole = {endpoint.id: endpoint.outline for endpoint in catalogue.released_endpoints}
+    partial = {each.id: each.outline for each in catalogue.as_first_read if each.outline != whole.get(each.id)}
+    misread = [tool.id for tool in benchmark.tools if tool == partial.get(tool.id)]
+    if not misread:
+        return []
+
+    return [
+        as_warning(
+            f"This folder was made without the description or parameters of {', '.join(misread)}, and resumes that "
+            f"way. To audit them whole, give a new {flag('out')}."
+        )
+    ]
 
 
 def _older_digest(folder: Path) -> str | None:

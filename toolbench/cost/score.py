@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from toolbench.core.means import rate
+from toolbench.core.notes import warnings_in, without_warnings
 from toolbench.core.stats import EstimateJson
 from toolbench.core.text import count
 from toolbench.cost.matching import CallGrade
@@ -53,8 +54,8 @@ def score_configuration(graded: GradedRun) -> ConfigurationScores:
         "missing": graded.missing,
         "complete": not graded.missing,
         "stopped": plan["stopped"],
-        "notes": plan["notes"] + held_beyond(graded.unasked, "trial"),
-        "warnings": _warnings(graded),
+        "notes": without_warnings(plan["notes"]) + held_beyond(graded.unasked, "trial"),
+        "warnings": warnings_in(plan["notes"]) + _warnings(graded),
     }
 
 

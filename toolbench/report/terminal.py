@@ -5,6 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator
 
+from toolbench.core.notes import labelled
 from toolbench.core.text import printable, printable_lines
 from toolbench.report.document import Document, Table
 
@@ -32,7 +33,7 @@ def _blocks(document: Document) -> Iterator[list[str]]:
         yield [_wrap(paragraph) for paragraph in paragraphs]
         yield from map(_table_lines, section.tables)
 
-    yield [_wrap(f"Note: {note}") for note in document.notes]
+    yield [_wrap(labelled(note)) for note in document.notes]
     yield [_wrap(f"Warning: {warning}") for warning in document.warnings]
     for purpose, command in document.commands:
         yield [_wrap(purpose), printable_lines(command)]

@@ -18,6 +18,7 @@ from toolbench.cli.flags.values import Paths, PositiveFraction, Switch
 from toolbench.cli.groups import proposed_groups
 from toolbench.cli.shell import say
 from toolbench.core.errors import InputError
+from toolbench.core.notes import labelled
 from toolbench.core.text import count
 from toolbench.core.types import Json
 from toolbench.formats.gateway_file import serves
@@ -88,7 +89,7 @@ def _drafts(catalogue: HintedCatalogue, flags: ToolFlags, embedder_flags: Embedd
     endpoints = catalogue.endpoints
     say(f"Read {count(len(endpoints), 'tool')}.")
     for note in catalogue.notes:
-        say(f"Note: {note}")
+        say(labelled(note))
 
     groups = named_groups(endpoints, flags.group)
     if groups:

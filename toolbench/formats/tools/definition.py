@@ -10,6 +10,7 @@ from toolbench.formats.tools.unread import has_content, plain_key
 _WRAPPERS = ("function", "toolspec", "custom")  # Chat Completions, Bedrock, and Chat Completions' free-text tool
 _DESCRIPTIONS = ("description", "desc")
 _SCHEMAS = ("inputschema", "parameters", "parametersjsonschema")
+_FIRST_SCHEMAS = ("inputSchema", "input_schema", "parameters", "parametersJsonSchema")
 # A call or a prompt has some of these too, so they alone do not make an object a tool.
 _LOOSE_SCHEMAS = ("arguments", "args", "params", "inputs", "argsschema", "parametersschema", "schema")
 # What the formats define for the client's use. A model that chooses a tool is not shown it.
@@ -27,6 +28,19 @@ class ToolDefinition(NamedTuple):
     description: str
     parameters: Json
     unread: list[str]  # the keys whose content the model will not get as their author meant it
+
+
+class FirstReading(NamedTuple):
+    description: str
+    parameters: Json
+
+
+def first_reading(tool: Json) -> FirstReading:
+    """What the first release took from a definition. It knew few keys, and each in one spelling."""
+    known = unwrapped(tool) or tool
+    schemas = [known.get(key) for key in _FIRST_SCHEMAS]
+    schema = next((each for each in schemas if each and isinstance(each, dict)), None)
+    return FirstReading(str(known.get("description") or ""), object_schema(schema))
 
 
 def read_definition(tool: Json) -> ToolDefinition:

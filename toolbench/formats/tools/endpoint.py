@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from typing import Self
 
 from toolbench.core.names import distinct
 from toolbench.core.types import Json, Tool
 from toolbench.formats.toolbench.api import Api, ListedApi, slug
+from toolbench.formats.tools.definition import FirstReading
 from toolbench.formats.tools.shared_schemas import Referred
 
 DEFINITION_KEYS = (
@@ -32,6 +34,13 @@ class Endpoint:
     category: str = ""
     id: str = ""
     referred: Referred | None = field(default=None, compare=False, repr=False)  # the `$defs` of an OpenAPI operation
+    first_reading: FirstReading | None = field(default=None, compare=False, repr=False)
+
+    def as_first_read(self) -> Self:
+        if not self.first_reading:
+            return self
+        definition = {**self.definition, "parameters": self.first_reading.parameters}
+        return replace(self, description=self.first_reading.description, definition=definition)
 
     @cached_property
     def tool(self) -> Tool:

@@ -7,6 +7,7 @@ from toolbench.core.errors import InputError
 from toolbench.core.types import Json
 from toolbench.formats.tools import toolbench_files
 from toolbench.formats.tools.definition import (
+    first_reading,
     has_name,
     has_schema,
     is_tool_part,
@@ -117,7 +118,8 @@ class ToolFinder:
         for key in unread:
             self.unread.add(key, name)
         definition = {"parameters": parameters, **creation_in(unwrapped(tool) or tool)}
-        return replace(source, name=name, description=description, definition=definition)
+        first = first_reading(tool)
+        return replace(source, name=name, description=description, definition=definition, first_reading=first)
 
     def _at(self, place: str) -> str:
         return f"{self._origin}: {place}" if place else str(self._origin)

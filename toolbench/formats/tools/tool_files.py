@@ -8,6 +8,7 @@ from pathlib import Path
 
 from toolbench.core.errors import InputError
 from toolbench.core.files import distinct_paths, read_data
+from toolbench.core.notes import as_warning, warnings_in
 from toolbench.core.progress import progress_bar
 from toolbench.formats.tools.endpoint import Endpoint, identified
 from toolbench.formats.tools.finder import ToolFinder
@@ -21,7 +22,6 @@ class Catalogue:
     """Endpoints in the order in which they were listed. A definition that is listed again counts once."""
 
     notes: list[str] = field(default_factory=list)
-    not_understood: list[str] = field(default_factory=list)  # those of the notes that name unread keys
     unreadable: list[str] = field(default_factory=list)  # in a folder, where one bad file need not stop the rest
     _sources: list[list[Endpoint]] = field(default_factory=list)  # the tools of each file or server
     _named_for_folder: dict[int, str] = field(default_factory=dict)  # the folder's name, by the source's index
@@ -37,6 +37,11 @@ class Catalogue:
     def released_endpoints(self) -> list[Endpoint]:
         """The same, with the ids of the first release, which named no file for its folder."""
         return _merged(self._sources)
+
+    @property
+    def as_first_read(self) -> list[Endpoint]:
+        """The same, without what the first release passed over. It tells which folder that release made of them."""
+        return _merged([[endpoint.as_first_read() for endpoint in endpoints] for endpoints in self._sources])
 
     def read(self, path: Path) -> None:
         if path.is_dir():
@@ -56,9 +61,8 @@ class Catalogue:
         if not found:
             raise InputError(f"{origin}: holds no tools, in any format that toolbias reads")
 
-        not_understood = finder.unread.notes(origin)
-        self.not_understood += not_understood
-        self.notes += [*dict.fromkeys(finder.notes), *not_understood]
+        self.notes += dict.fromkeys(finder.notes)
+        self.notes += map(as_warning, finder.unread.notes(origin))
         if finder.is_partial:
             self.notes.append(f"{origin} is only part of a listing: it ends with a cursor to a further page.")
 
@@ -94,8 +98,8 @@ def read_catalogue(paths: Iterable[Path], warn: Callable[[str], None]) -> Catalo
 def read_definitions(paths: Iterable[Path], warn: Callable[[str], None]) -> list[Endpoint]:
     """For files that only supply other endpoints' parameters. `warn` is also told what was not understood."""
     catalogue = read_catalogue(paths, warn)
-    for note in catalogue.not_understood:
-        warn(note)
+    for warning in warnings_in(catalogue.notes):
+        warn(warning)
     return catalogue.endpoints
 
 

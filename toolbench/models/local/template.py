@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from toolbench.core.errors import RequestError, flag
+from toolbench.core.notes import as_warning
 from toolbench.core.types import CallFrame, Case, Json, Message
 from toolbench.models.base import CallProtocol
 from toolbench.models.local.engine import Tokens
@@ -33,10 +34,11 @@ class Template:
         if self._native and not self._native.shows_tools:
             return ["This model's chat template ignores tools, so they were listed in the system message."]
         if self._native and self._native.guesses_calls:
-            return [
-                "Warning: this model's chat template does not show how it opens a call, so Hermes' <tool_call> stands "
-                f"in for that. If its own syntax differs, exact choice is wrong: check with {flag('choice')} sample."
-            ]
+            doubt = (
+                "This model's chat template does not show how it opens a call, so Hermes' <tool_call> stands in for "
+                f"that. If its own syntax differs, exact choice is wrong: check with {flag('choice')} sample."
+            )
+            return [as_warning(doubt)]
         return []
 
     def text(self, case: Case) -> str:
