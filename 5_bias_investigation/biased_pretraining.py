@@ -31,7 +31,7 @@ from toolbench.explain.pretraining.corpus import CorpusWriter, ModelCorpusWriter
 from toolbench.explain.pretraining.presets import PRESETS, PretrainingPreset
 from toolbench.explain.pretraining.run import Pretraining
 from toolbench.explain.pretraining.view import describe_pretraining
-from toolbench.models.base import Dtype
+from toolbench.models.base import Dtype, Scoring
 from toolbench.runner.options import RunOptions
 
 _WRITING_TEMPERATURE = 0.9  # the study's
@@ -48,6 +48,7 @@ def main(
     model: str | None = None,
     device: str | None = None,
     dtype: Dtype | None = None,
+    scoring: Scoring | None = None,
     documents: Count | None = None,
     words: Count | None = None,
     learning_rate: Positive | None = None,
@@ -77,6 +78,8 @@ def main(
         cpu, cuda, cuda:1 or mps. The fastest present if not given.
     dtype
         Half precision on CUDA and float32 elsewhere, if not given.
+    scoring
+        For the cpu preset's audits, by exact choice: whole names (the default), or masked.
     documents
         Documents in each corpus, in place of the preset's.
     words
@@ -102,6 +105,9 @@ def main(
     refuse_run_folder(root, "pretraining")
 
     base = PRESETS[preset]
+    if scoring and base.options.choice == "sample":
+        raise InputError(f"--scoring is for exact choice, and --preset {preset} samples its replies")
+
     chosen = replace(
         base,
         model=model or base.model,
@@ -121,7 +127,8 @@ def main(
 
     corpus_writer = _corpus_writer(writer, writer_url, run_flags, chosen, root)
     design = Design(ClusterSet((home,), benchmark.notes), ordering="cycle", seed=seed)
-    experiment = Pretraining(chosen, design, AuditSeries(root, limit, RunOptions()), defaults_of(root).scoring)
+    series = AuditSeries(root, limit, RunOptions())
+    experiment = Pretraining(chosen, design, series, scoring or defaults_of(root).scoring)
 
     report = experiment.run(target_id, corpus_writer)
     publish(root, report, describe_pretraining(report), figures)
