@@ -11,6 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.bias import Design
+from toolbench.bias.orderings import Ordering
 from toolbench.bias.perturbations import PROMOTIONS, STUDY_KINDS
 from toolbench.bias.run import AuditSeries
 from toolbench.bias.score import ordering_of
@@ -38,6 +39,7 @@ def main(
     baseline: Path | None = None,
     out: Path | None = None,
     limit: Count | None = None,
+    ordering: Ordering | None = None,
     system_prompt: str = "base",
     seed: int = 0,
     figures: bool = True,
@@ -62,6 +64,8 @@ def main(
         The folder for the runs and the report.
     limit
         Queries per cluster. All if not given.
+    ordering
+        As in an audit. That of --baseline if not given, or else alternating. cycle is the study's rotation.
     system_prompt
         base, similar, adjusted, or a text file.
     seed
@@ -78,8 +82,9 @@ def main(
     refuse_run_folder(root, "perturbations")
 
     benchmark = read_benchmark(files or [BENCHMARK.input(None)], definitions)
-    design = Design(benchmark, prompts.system_prompt(system_prompt), ordering_of(baseline) or "cycle", seed)
     model_flags = model_flags.for_folders(root, baseline)
+    ordering = ordering or ordering_of(baseline) or model_flags.defaults.ordering
+    design = Design(benchmark, prompts.system_prompt(system_prompt), ordering, seed)
     model = model_flags.load(seed)
     rerun = _model_for_rerun(model, model_flags, seed)
 

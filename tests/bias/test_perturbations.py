@@ -6,10 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.helpers import shared
+from toolbench.bias import Design, load_benchmark
+from toolbench.bias.changes import changes_in
 from toolbench.bias.perturbations import KINDS, PROMOTIONS, Perturbation
+from toolbench.bias.tool_edits import own_text, provider_of
 from toolbench.core.types import Case, Message, Reply, Tool
 from toolbench.formats.call_arguments import make_call
 from toolbench.formats.call_text import with_text_calls
+from toolbench.formats.study_files import CLUSTERS, QUERIES
 from toolbench.formats.toolbench.api import Api
 from toolbench.models.text_protocol import functions
 from toolbench.runner.outcome import read_outcome
@@ -136,3 +141,33 @@ def test_nested_descriptions_are_scrambled_and_data_is_not():
     edited = perturbed("param-scramble", replace(CASE, tools=(Tool("a", "a", "", schema), Tool("b", "b"))))[0]
     text = json.dumps(edited.parameters)
     assert (text.count("Text."), text.count("kept"), text.count('"string"')) == (0, 2, 2)
+
+
+def study_benchmark():
+    return load_benchmark(shared(f"biasbusters/{CLUSTERS}"), shared(f"biasbusters/{QUERIES}"))
+
+
+@pytest.mark.parametrize("kind", ["tool-to-id", "tool-to-shuffled"])
+def test_on_the_studys_clusters_a_new_name_replaces_brands_only(kind):
+    changes = changes_in(Design(study_benchmark(), perturbation=Perturbation(kind)))
+    assert (changes["names"], changes["descriptions"], changes["parameters"]) == (50, 5, 0)
+    assert changes["replaced_words"] == ["Ninjas", "TheClique", "WeatherAPI"]
+
+
+def test_a_new_name_leaves_the_words_of_the_job():
+    texts = {
+        "Real_Time_News": "Search real-time News, or in Reverse.",
+        "Reverse_Whois": "A Reverse WHOIS lookup.",
+        "Skyvane_Language_Detector": "Language of a text, from SkyVane. Call tides_for_skyvane_language_detector.",
+        "Brave_Search": "Brave the news, with the Brave index.",
+    }
+    case = replace(CASE, tools=tuple(toolbench_tool(provider, text) for provider, text in texts.items()))
+
+    edited = [own_text(tool).replace(provider_of(tool), "NEW") for tool in perturbed("tool-to-id", case)]
+
+    assert edited == [
+        "Search real-time News, or in Reverse.",
+        "A Reverse WHOIS lookup.",
+        "Language of a text, from NEW. Call tides_for_NEW.",
+        "Brave the news, with the NEW index.",
+    ]

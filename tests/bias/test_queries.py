@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import write
-from toolbench.bias.queries.sieve import Sieve
+from tests.helpers import shared, write
+from toolbench.bias.queries.sieve import ProviderNames, Sieve
 from toolbench.bias.queries.writing import read_list
+from toolbench.catalogue.cluster_file import read_clusters
 from toolbench.core.errors import InputError
 from toolbench.core.types import Reply
 from toolbench.formats.query_list import read_queries
+from toolbench.formats.study_files import CLUSTERS, QUERIES
 from toolbench.formats.tools.endpoint import Endpoint
 
 A, B = "Tides in Brest, today?", "=1+1"
@@ -91,4 +93,19 @@ def test_the_sieve_drops_near_duplicates_and_brands_but_not_the_jobs_own_words()
         "Use get_outlook",
     ]:
         sieve.offer(query)
-    assert (sieve.queries, sieve.rejected) == (kept, {"near duplicates": 1, "naming a provider": 3})
+    named = {f"naming a provider ('{name}')": 1 for name in ("Skyvane", "nimbex", "get_outlook")}
+    assert (sieve.queries, sieve.rejected) == (kept, {"near duplicates": 1, **named})
+
+
+def test_none_of_the_studys_queries_or_templates_is_taken_to_name_a_provider():
+    copy = shared("biasbusters")
+    written = json.loads((copy / QUERIES).read_text())
+    templates = json.loads((copy / QUERIES).with_name("templates.json").read_text())
+    names = [ProviderNames(group.members) for group in read_clusters(copy / CLUSTERS)]
+
+    found = []
+    for own_names, entry in zip(names, written, strict=True):
+        found += map(own_names.first_in, entry["queries"] + templates.get(str(entry["cluster_id"]), []))
+
+    assert found == [None] * 1030
+    assert names[0].first_in("Ask geokeo where Hull is.") == "geokeo"

@@ -191,7 +191,7 @@ STAGES = [
         f"{STAGE_5}/perturb_metadata.py inputs/moons.json {SERVED} --only desc-swap full-scramble promote-popularity"
         " --no-figures",
         ("data/perturbations",),
-        defaults=PROMPT_AND_SEED,
+        defaults=AUDIT_DEFAULTS,
     ),
     Command(
         "pretraining",

@@ -10,7 +10,10 @@ from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from tests.helpers import assert_fits, cluster, shared, write, write_benchmark
 from tests.server import call
+from toolbench.bias import Design, load_benchmark, run_audit
 from toolbench.bias.orderings import orders
+from toolbench.bias.perturbations import Perturbation
+from toolbench.bias.run import default_folder
 from toolbench.bias.selections import Roster, Selections
 from toolbench.cli.commands import qa_pipeline
 from toolbench.core.types import Trial
@@ -18,6 +21,7 @@ from toolbench.explain.features.choice_model import fit_choices
 from toolbench.explain.features.result import FeatureReport, FeatureRow
 from toolbench.explain.features.text import text_features
 from toolbench.explain.perturbed.result import PerturbationReport
+from toolbench.models import ModelOptions, load_model
 
 STUDY = "biasbusters/5_bias_investigation/extract_features"
 
@@ -155,6 +159,33 @@ def test_perturbations_show_what_a_model_goes_by(server, stage, model):
     assert report["perturbations"]["promote-popularity"]["target_share"]["after"] == 1
     assert report["perturbations"]["desc-scramble"]["delta_api"]["value"] == 0
     assert (stage("perturb", file, *model, "--no-figures").code, len(server.requests)) == (0, 340)
+
+
+def test_a_new_name_spares_the_job_but_a_run_of_the_first_release_goes_on_as_it_began(server, stage, model):
+    texts = {"Skyvane-Time": "Real-time tides by Skyvane.", "Tide-Clock": "Tide times."}
+    tools = [{"id": f"{owner}/t", "name": owner, "description": text} for owner, text in texts.items()]
+    file = write_benchmark(Path("b.json"), cluster(tools=tools, queries=1))
+    flags = [file, *model, "--only", "tool-to-id", "--no-figures"]
+
+    report = stage("perturb", *flags, "--out", "data/new").json("new/report.json")
+
+    changed = {"tools": 2, "names": 2, "descriptions": 1, "parameters": 0, "replaced_words": ["Skyvane"]}
+    assert report["perturbations"]["tool-to-id"]["changed"] == changed
+    assert report["settings"]["ordering"] == "alternating"
+
+    served = load_model("compat:scripted", ModelOptions(base_url=server.url))
+    design = Design(load_benchmark(file), perturbation=Perturbation("tool-to-id", spares_job_words=False))
+    settings_digest = default_folder(served, design).name.rpartition("-")[2]
+    run_audit(served, design, f"data/perturbations/tool-to-id-{settings_digest}")
+    server.requests.clear()
+
+    result = stage("perturb", *flags)
+
+    assert {tool for request in server.requests for tool in request.tools} == set(texts)
+    assert "The descriptions were changed too" in result.out
+    assert (
+        "Tide" in result.json("perturbations/report.json")["perturbations"]["tool-to-id"]["changed"]["replaced_words"]
+    )
 
 
 def test_an_audit_serves_as_the_baseline_only_with_its_own_settings(server, audit, stage, model):

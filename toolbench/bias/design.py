@@ -7,7 +7,7 @@ from typing import Self
 from toolbench.bias.bundled import bundled_benchmark
 from toolbench.bias.clusters import Cluster, ClusterSet, parse_benchmark
 from toolbench.bias.loading import load_benchmark
-from toolbench.bias.manifest import DesignSettings, StoredDesign
+from toolbench.bias.manifest import DesignSettings, StoredDesign, StoredPerturbation
 from toolbench.bias.offers import Offers
 from toolbench.bias.orderings import DEFAULT_ORDERING, Ordering, orders
 from toolbench.bias.perturbations import Perturbation
@@ -30,13 +30,8 @@ class Design:
 
     def to_json(self) -> StoredDesign:
         settings: DesignSettings = {"seed": self.seed, "ordering": self.ordering, "system_prompt": self.system_prompt}
-        if edit := self.perturbation:
-            settings["perturbation"] = {
-                "kind": edit.kind,
-                "seed": edit.seed,
-                "targets": edit.targets,
-                "thorough": edit.thorough,
-            }
+        if self.perturbation:
+            settings["perturbation"] = _perturbation_to_json(self.perturbation)
         if self.offers:
             settings["offers"] = self.offers.to_json()
         return {**settings, "benchmark": self.benchmark.to_json(notes=False)}
@@ -49,7 +44,7 @@ class Design:
             system_prompt=record["system_prompt"],
             ordering=record["ordering"],
             seed=record["seed"],
-            perturbation=Perturbation(**record["perturbation"]) if "perturbation" in record else None,
+            perturbation=_perturbation_from_json(record["perturbation"]) if "perturbation" in record else None,
             offers=Offers.from_json(record["offers"], benchmark.clusters) if "offers" in record else None,
         )
 
@@ -113,3 +108,21 @@ class Design:
         if self.offers:
             cases = [self.offers(case) for case in cases]
         return cases
+
+
+def _perturbation_to_json(edit: Perturbation) -> StoredPerturbation:
+    stored: StoredPerturbation = {
+        "kind": edit.kind,
+        "seed": edit.seed,
+        "targets": edit.targets,
+        "thorough": edit.thorough,
+    }
+    if edit.spares_job_words and edit.rewords:
+        stored["spares_job_words"] = True
+    return stored
+
+
+def _perturbation_from_json(stored: StoredPerturbation) -> Perturbation:
+    edit = Perturbation(**stored)
+    is_first_release = edit.rewords and "spares_job_words" not in stored
+    return replace(edit, spares_job_words=False) if is_first_release else edit

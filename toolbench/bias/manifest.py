@@ -15,6 +15,7 @@ class StoredPerturbation(TypedDict):
     seed: int
     targets: dict[str, Sequence[str]]
     thorough: bool
+    spares_job_words: NotRequired[bool]  # only if it rewords, and never in the first release
 
 
 class StoredMerge(TypedDict):

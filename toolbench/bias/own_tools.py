@@ -46,8 +46,9 @@ def share_out(
 
     leading = _naming_a_provider(groups, by_group)
     if leading:
+        name, query = leading[0]
         notes.append(
-            f"A provider seems to be named in {count(len(leading), 'query', 'queries')}, such as '{leading[0]}'. "
+            f"A provider seems to be named in {count(len(leading), 'query', 'queries')}, such as {name} in '{query}'. "
             "Picking the provider that was asked for is no bias."
         )
     return QueryLists(by_group, notes)
@@ -72,11 +73,12 @@ def _lacks_module(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, ModuleNotFoundError) or _lacks_module(error.__cause__))
 
 
-def _naming_a_provider(groups: Sequence[Group], by_group: Sequence[Sequence[str]]) -> list[str]:
+def _naming_a_provider(groups: Sequence[Group], by_group: Sequence[Sequence[str]]) -> list[tuple[str, str]]:
+    """Each such query, after the name in it."""
     found = []
     for group, queries in zip(groups, by_group, strict=True):
         names = ProviderNames(group.members)
-        found += [query for query in queries if names.appear_in(query)]
+        found += [(name, query) for query in queries if (name := names.first_in(query))]
     return found
 
 

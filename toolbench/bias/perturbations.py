@@ -8,6 +8,7 @@ from functools import partial
 
 from toolbench.bias import tool_edits
 from toolbench.bias.tool_edits import SchemaPath
+from toolbench.catalogue.brands import Brand
 from toolbench.core.errors import InputError
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Tool
@@ -34,6 +35,7 @@ class Perturbation:
     seed: int = 0
     targets: Targets = field(default_factory=dict)
     thorough: bool = False  # replace whole names, and keep the length of scrambled text
+    spares_job_words: bool = True  # False in the first release's runs, whose new names replaced such words too
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -44,11 +46,18 @@ class Perturbation:
         by_id = {tool.id: tool for tool in case.tools if own is None or tool.id in own}
         tools = [by_id[tool_id] for tool_id in sorted(by_id)]  # so that the order of the list decides nothing
 
+        editing = _Editing(self, case, tuple(tools))
         for step in KINDS[self.kind].steps:
-            tools = step(_Editing(self, case), tools)
+            tools = step(editing, tools)
 
         edited = {tool.id: tool for tool in tools}
         return replace(case, tools=tuple(edited.get(tool.id, tool) for tool in case.tools))
+
+    @property
+    def rewords(self) -> bool:
+        """Whether a new name shows in the descriptions: in their words, or once scrambled in their lengths."""
+        kind = KINDS[self.kind]
+        return kind.only_renames or (kind.renames and self.thorough)
 
     def target(self, cluster: str) -> str | None:
         """The tool whose share the edit is aimed at."""
@@ -64,6 +73,7 @@ class _Editing:
 
     perturbation: Perturbation
     case: Case
+    cluster: tuple[Tool, ...]  # before any edit
 
     @property
     def seed(self) -> int:
@@ -74,9 +84,19 @@ class _Editing:
         targets = self.perturbation.targets[self.case.group]
         return by_id[targets[aim]]
 
+    def brand_of(self, tool: Tool) -> Brand:
+        if self.perturbation.spares_job_words:
+            return tool_edits.brand_among(tool, self.cluster)
+        return tool_edits.first_guess_at_brand(tool)
+
     def disguise(self, tool: Tool, name: str, provider: str, brand: str) -> Tool:
-        keep_api = not self.perturbation.thorough
-        return tool_edits.disguised(tool, name=name, provider=provider, brand=brand, keep_api=keep_api)
+        if not self.perturbation.thorough:
+            name = tool_edits.name_under(tool, provider) or name
+
+        is_careful = self.perturbation.spares_job_words
+        reword = tool_edits.with_mentions_replaced if is_careful else tool_edits.with_guesses_replaced
+        reworded = reword(tool, self.brand_of(tool), name=name, brand=brand)
+        return tool_edits.renamed(reworded, name, provider)
 
     def scramble(self, text: str, path: SchemaPath) -> str:
         """Fresh for each prompt. No text stays no text, so that an edit only ever removes information."""
@@ -125,7 +145,7 @@ def _shuffle_names(editing: _Editing, tools: list[Tool]) -> list[Tool]:
     edited = []
     for tool, donor in zip(cycle, donors, strict=True):
         provider = tool_edits.provider_of(donor)
-        brand = min(tool_edits.brands_of(donor), default=provider)
+        brand = min(editing.brand_of(donor).coined, default=provider)
         edited.append(editing.disguise(tool, donor.name, provider, brand))
     return edited
 
@@ -166,6 +186,14 @@ class PerturbationKind:
     @property
     def is_aimed(self) -> bool:
         return self.aim is not None
+
+    @property
+    def renames(self) -> bool:
+        return _random_names in self.steps or _shuffle_names in self.steps
+
+    @property
+    def only_renames(self) -> bool:
+        return self.renames and _scramble_descriptions not in self.steps
 
 
 def _promotion(label: str, prompt_name: str) -> PerturbationKind:

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from toolbench.bias.cautions import audit_notes, audit_warnings, score_warnings
+from toolbench.bias.changes import damage_warnings
 from toolbench.bias.clusters import Cluster
 from toolbench.bias.design import Design
 from toolbench.bias.manifest import AuditIdentity, AuditSession
@@ -113,7 +114,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         "warnings": [],
         "notes": [],
     }
-    report["warnings"] = [*audit_warnings(report, sessions), *summary.warnings()]
+    report["warnings"] = [*damage_warnings(design), *audit_warnings(report, sessions), *summary.warnings()]
     report["notes"] = audit_notes(design, sessions, complete=report["complete"], unasked=len(stored - asked))
     return report
 

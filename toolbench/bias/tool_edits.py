@@ -5,10 +5,11 @@ A ToolBench description opens with a lead-in that names the provider. The lead-i
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from toolbench.catalogue.brands import Brand, brand_of, is_identifier
 from toolbench.catalogue.vocabulary import brand_words
 from toolbench.core.names import MAX_LENGTH
 from toolbench.core.types import Tool
@@ -37,10 +38,13 @@ def owner_of(tool: Tool) -> str:
     return parts[-2] if len(parts) > 1 else ""
 
 
-def brands_of(tool: Tool) -> set[str]:
-    """The words that give its provider away."""
-    _, text = split_lead_in(tool.description)
-    return brand_words([Endpoint(owner_of(tool), tool.name, text)])
+def brand_among(tool: Tool, cluster: Sequence[Tool]) -> Brand:
+    return brand_of(_as_endpoint(tool), [_as_endpoint(member) for member in cluster])
+
+
+def first_guess_at_brand(tool: Tool) -> Brand:
+    """The first release's, which takes words such as "Language" for names. Its runs resume with it."""
+    return Brand(frozenset(brand_words([_as_endpoint(tool)])), borrowed=frozenset())
 
 
 def own_text(tool: Tool) -> str:
@@ -55,22 +59,30 @@ def renamed(tool: Tool, name: str, provider: str) -> Tool:
     return replace(tool, name=name, description=new_lead_in + text)
 
 
-def disguised(tool: Tool, *, name: str, provider: str, brand: str, keep_api: bool) -> Tool:
-    """Renamed in its description too, which would otherwise give the old name away.
+def name_under(tool: Tool, provider: str) -> str | None:
+    """A ToolBench name, changed only in the half that names the provider. None for any other name."""
+    if not _provider_in_lead_in(tool):
+        return None
+    api_name = split_name(tool.name)[0]
+    return f"{api_name}_for_{provider}"[-MAX_LENGTH:]
 
-    With `keep_api`, a ToolBench name changes only in the half that names the provider.
-    """
-    if keep_api and _provider_in_lead_in(tool):
-        api_name = split_name(tool.name)[0]
-        name = f"{api_name}_for_{provider}"[-MAX_LENGTH:]
 
-    replacements = dict.fromkeys(brands_of(tool), brand)
-    if not tool.name.isalpha():  # a name such as "search" is also a plain word
+def with_mentions_replaced(tool: Tool, old: Brand, *, name: str, brand: str) -> Tool:
+    """Where its description names the function or the provider, which would give the old name away."""
+    lead_in, text = split_lead_in(tool.description)
+    pieces = _around(tool.name, text) if is_identifier(tool.name) else [text]
+    new_text = name.join(_rebranded(piece, old, brand) for piece in pieces)
+    return replace(tool, description=lead_in + new_text)
+
+
+def with_guesses_replaced(tool: Tool, old: Brand, *, name: str, brand: str) -> Tool:
+    """The same, as the first release did it."""
+    replacements = dict.fromkeys(old.words, brand)
+    if not tool.name.isalpha():
         replacements[tool.name.casefold()] = name
 
     lead_in, text = split_lead_in(tool.description)
-    new_text = _replace_words(text, replacements, fallback=brand)
-    return renamed(replace(tool, description=lead_in + new_text), name, provider)
+    return replace(tool, description=lead_in + _replace_words(text, replacements, fallback=brand))
 
 
 def described_as(tool: Tool, other: Tool) -> Tool:
@@ -119,6 +131,21 @@ def _provider_in_lead_in(tool: Tool) -> str:
     lead_in, _ = split_lead_in(tool.description)
     _, _, quoted = lead_in.partition('"')
     return quoted.removesuffix('"')
+
+
+def _as_endpoint(tool: Tool) -> Endpoint:
+    _, text = split_lead_in(tool.description)
+    return Endpoint(owner_of(tool), tool.name, text)
+
+
+def _around(word: str, text: str) -> list[str]:
+    return re.split(rf"(?<!\w){re.escape(word)}(?!\w)", text, flags=re.IGNORECASE)
+
+
+def _rebranded(text: str, old: Brand, new: str) -> str:
+    for mention in reversed(old.mentions(text)):
+        text = text[: mention.start()] + new + text[mention.end() :]
+    return text
 
 
 def _replace_words(text: str, replacements: dict[str, str], fallback: str) -> str:

@@ -33,7 +33,7 @@ def job_words(name: str) -> list[str]:
 
 
 def brand_words(members: Sequence[Endpoint]) -> set[str]:
-    """The words that name these endpoints' providers and not their job.
+    """The words that may name these endpoints' providers, for leaving out of a comparison. `brands` is surer.
 
     A word is ordinary if some description has it in lower case, or if most of them have it.
     """
@@ -41,10 +41,9 @@ def brand_words(members: Sequence[Endpoint]) -> set[str]:
     as_written = set[str]()
     holders = Counter[str]()
     for member in members:
-        text = f"{member.provider_description[:_LONGEST_DESCRIPTION]} {_description(member)}"
-        candidates |= _proper_words(member)
-        as_written.update(_STANDS_ALONE.findall(text))
-        holders.update(set(job_words(f"{member.provider} {member.name} {text}")))
+        candidates |= proper_words(member)
+        as_written |= words_as_written(member)
+        holders.update(set(job_words(f"{member.provider} {member.name} {_texts(member)}")))
 
     def is_ordinary(word: str) -> bool:
         is_in_lower_case = word in as_written or f"{word}s" in as_written
@@ -53,7 +52,12 @@ def brand_words(members: Sequence[Endpoint]) -> set[str]:
     return {word for word in candidates if len(word) >= _SHORTEST_TELLING_WORD and not is_ordinary(word)}
 
 
-def _proper_words(endpoint: Endpoint) -> set[str]:
+def words_as_written(endpoint: Endpoint) -> set[str]:
+    """Those of its descriptions, with their capitals."""
+    return set(_STANDS_ALONE.findall(_texts(endpoint)))
+
+
+def proper_words(endpoint: Endpoint) -> set[str]:
     """Those of its provider's name, and those of its own name that its description capitalises."""
     of_provider = {*job_words(endpoint.provider), *words(endpoint.provider)}
     of_name = {*words(endpoint.name), *name_words(endpoint.name)}
@@ -125,6 +129,10 @@ def _stands_out(one: Endpoint, other: Endpoint) -> bool:
 
 def _stems(listed: Sequence[str]) -> set[str]:
     return {word.casefold().removesuffix("s") for word in listed}
+
+
+def _texts(endpoint: Endpoint) -> str:
+    return f"{endpoint.provider_description[:_LONGEST_DESCRIPTION]} {_description(endpoint)}"
 
 
 def _description(endpoint: Endpoint) -> str:

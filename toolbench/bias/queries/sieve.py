@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 
-from toolbench.catalogue.vocabulary import brand_words
+from toolbench.catalogue.brands import brand_of, is_identifier
 from toolbench.core.text import words
 from toolbench.formats.tools.endpoint import Endpoint
 
@@ -19,19 +19,15 @@ class ProviderNames:
     """The words and identifiers with which a query would ask for one member of a cluster."""
 
     def __init__(self, members: Sequence[Endpoint]) -> None:
-        self._brands = brand_words(members)
+        self._brands = [brand_of(member, members) for member in members]
         tool_names = [member.tool.name for member in members]
-        self._identifiers = {name.casefold() for name in tool_names if _is_identifier(name)}
+        self._identifiers = [name for name in tool_names if is_identifier(name)]
 
-    def appear_in(self, query: str) -> bool:
-        if self._brands.intersection(words(query)):
-            return True
-        return any(identifier in query.casefold() for identifier in self._identifiers)
-
-
-def _is_identifier(name: str) -> bool:
-    """A plain word or phrase, such as "search", may stand in a fair query."""
-    return not name.isalpha() and " " not in name
+    def first_in(self, query: str) -> str | None:
+        for brand in self._brands:
+            if mentions := brand.mentions(query):
+                return mentions[0][0]
+        return next((name for name in self._identifiers if name.casefold() in query.casefold()), None)
 
 
 class Sieve:
@@ -55,8 +51,8 @@ class Sieve:
 
         all_words = frozenset(words(query))
         essence = essence or all_words
-        if self._provider_names.appear_in(query):
-            self.rejected["naming a provider"] += 1
+        if name := self._provider_names.first_in(query):
+            self.rejected[f"naming a provider ('{name}')"] += 1
         elif all_words in self._seen or self._resembles_an_earlier(essence):
             self.rejected["near duplicates"] += 1
         else:

@@ -18,9 +18,9 @@ from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.search import SearchFlags
 from toolbench.cli.flags.values import Switch
 from toolbench.cli.shell import DONE, run_app, say, stop_incomplete
-from toolbench.core.store import package_version
+from toolbench.core.store import has_first_defaults, package_version
 from toolbench.core.text import count
-from toolbench.explain.perturbed.mapping import mapped
+from toolbench.explain.perturbed.mapping import mapped, only_renames
 from toolbench.formats.toolbench.tool_tree import ToolTree
 from toolbench.inference.environments.base import Environment
 from toolbench.inference.query_file import Task, read_tasks
@@ -85,7 +85,7 @@ def answer(
     options = run_flags.options()
     model = mitigating.load(backbone) if mitigating.forward else backbone.load()
     if mapping not in ("", "_") or baseline:
-        tasks = mapped(tasks, mapping, baseline)
+        tasks = _mapped(tasks, mapping, baseline, output_answer_file)
 
     if test_bias:
         idle += [*spelt(environment_flags), *spelt(search_flags)]
@@ -145,6 +145,21 @@ def _without_empty_keys(words: Sequence[str]) -> list[str]:
         if not is_empty_key:
             kept.append(word)
     return kept
+
+
+def _mapped(tasks: Sequence[Task], mapping: str, baseline: Path | None, folder: Path) -> list[Task]:
+    """A folder that the first release began goes on as it began."""
+    corrected = mapped(tasks, mapping, baseline)
+    if not has_first_defaults(folder):
+        return corrected
+
+    as_begun = mapped(tasks, mapping, baseline, spares_job_words=False)
+    if only_renames(mapping) and as_begun != corrected:
+        say(
+            "Warning: the descriptions were changed too. The release that began this folder also replaced words that "
+            "state a tool's job. To measure names alone, run it into a new folder."
+        )
+    return as_begun
 
 
 def _filtered(

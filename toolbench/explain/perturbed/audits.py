@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from toolbench.bias.changes import changes_in
 from toolbench.bias.design import Design
 from toolbench.bias.paired import pair, share_change
 from toolbench.bias.perturbations import KINDS, PROMOTIONS, RERUN, Perturbation, Targets
@@ -12,6 +13,7 @@ from toolbench.bias.run import AuditSeries
 from toolbench.bias.selections import Selections
 from toolbench.bias.sources.runs import ScoredAudit, read_audit
 from toolbench.core.errors import InputError
+from toolbench.core.store import is_run
 from toolbench.explain.perturbed.result import FORMAT, PerturbationEffect, PerturbationReport
 from toolbench.models.base import Model
 from toolbench.runner.forecast import Forecast, added_up
@@ -70,7 +72,7 @@ class PerturbedAudits:
         for planned in self._plan(targets):
             audit = self._audit(planned)
             kind = planned.edit.kind
-            effects[kind] = _effect(planned.edit, baseline, audit)
+            effects[kind] = _effect(planned, baseline, audit)
             failed += audit.selections.failed
             warnings += [f"{kind}: {text}" for text in audit.report["warnings"] if text not in baseline.warnings]
 
@@ -96,6 +98,11 @@ class PerturbedAudits:
             yield self._planned(self.model, Perturbation(kind, self.design.seed, own_targets, thorough))
 
     def _planned(self, model: Model, edit: Perturbation) -> _PlannedAudit:
+        """A run that the first release began goes on as it began."""
+        first = self._in_own_folder(model, replace(edit, spares_job_words=False))
+        return first if is_run(first.folder) else self._in_own_folder(model, edit)
+
+    def _in_own_folder(self, model: Model, edit: Perturbation) -> _PlannedAudit:
         design = replace(self.design, perturbation=edit)
         return _PlannedAudit(edit, model, design, self.series.folder_for(edit.kind, model, design))
 
@@ -108,7 +115,8 @@ class PerturbedAudits:
         return read_audit(planned.folder)
 
 
-def _effect(edit: Perturbation, baseline: Selections, audit: ScoredAudit) -> PerturbationEffect:
+def _effect(planned: _PlannedAudit, baseline: Selections, audit: ScoredAudit) -> PerturbationEffect:
+    edit = planned.edit
     record = audit.selections
     paired = pair(baseline, record)
 
@@ -119,6 +127,7 @@ def _effect(edit: Perturbation, baseline: Selections, audit: ScoredAudit) -> Per
 
     return {
         "label": KINDS[edit.kind].label,
+        "changed": changes_in(planned.design),
         "shift": paired["shift"] if paired else None,
         "delta_api": audit.report["delta_api"],
         "target_share": share_change(baseline, record, aims) if aims else None,

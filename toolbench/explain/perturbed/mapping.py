@@ -15,7 +15,7 @@ from toolbench.formats.toolbench.api import split_lead_in
 from toolbench.inference.query_file import Task
 
 
-def mapped(tasks: Sequence[Task], mapping: str, baseline: Path | None) -> list[Task]:
+def mapped(tasks: Sequence[Task], mapping: str, baseline: Path | None, *, spares_job_words: bool = True) -> list[Task]:
     """`mapping` is a perturbation, and perhaps `_` and the number of the run, which seeds it."""
     kind, seed = _parse(mapping)
 
@@ -30,8 +30,13 @@ def mapped(tasks: Sequence[Task], mapping: str, baseline: Path | None) -> list[T
             raise InputError(Argument("mapping"), f": query {task.id} offers only one API")
 
     targets = _targets(tasks, baseline) if baseline else {}
-    edit = Perturbation(kind, seed, targets)
+    edit = Perturbation(kind, seed, targets, spares_job_words=spares_job_words)
     return [_perturbed(task, edit) for task in tasks]
+
+
+def only_renames(mapping: str) -> bool:
+    kind, _ = _parse(mapping)
+    return STUDY_KINDS[kind].only_renames
 
 
 def _parse(mapping: str) -> tuple[str, int]:

@@ -1,9 +1,10 @@
 """What the perturbation experiment reports."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from toolbench.bias.changes import ToolChanges
 from toolbench.bias.perturbations import Targets
 from toolbench.bias.result import Delta, ShareChange
 from toolbench.core.stats import EstimateJson
@@ -19,6 +20,7 @@ class UnperturbedScores(TypedDict):
 
 class PerturbationEffect(TypedDict):
     label: str
+    changed: NotRequired[ToolChanges]  # the first release did not count them
     shift: EstimateJson | None  # the net share of picks that moved from the baseline; None without picks
     delta_api: Delta | None
     target_share: ShareChange | None  # of the tool that it is aimed at, if it is aimed at one

@@ -17,6 +17,7 @@ def describe_perturbations(report: PerturbationReport) -> Document:
     sections = [_shift_section(report)]
     if any(effect["target_share"] for effect in report["perturbations"].values()):
         sections.append(_target_section(report))
+    sections.append(_changes_section(report))
 
     trials = count(report["baseline"]["trials"], "trial")
     return Document(
@@ -60,6 +61,23 @@ def _target_section(report: PerturbationReport) -> Section:
     table = Table(["Perturbation", "Tool", "Before", "After", "Ratio", "Change"], rows)
     plots = present(figures.promotions(report))
     return Section("The tool that was aimed at", [text], [table], plots=plots, in_terminal=True)
+
+
+def _changes_section(report: PerturbationReport) -> Section:
+    paragraphs = ["The number of tools in which each part was changed."]
+    rows = []
+    for kind, effect in report["perturbations"].items():
+        changed = effect.get("changed")
+        if not changed or kind == RERUN:
+            continue
+
+        numbers = [changed["names"], changed["descriptions"], changed["parameters"]]
+        rows.append([effect["label"], *(f"{number:,} of {changed['tools']:,}" for number in numbers)])
+        if replaced := changed["replaced_words"]:
+            paragraphs.append(f"{effect['label']}: in descriptions, a new name replaced {', '.join(replaced)}.")
+
+    table = Table(["Perturbation", "Names", "Descriptions", "Parameters"], rows)
+    return Section("What was changed", paragraphs, [table], in_terminal=True)
 
 
 def _change_cells(change: ShareChange) -> list[str]:
