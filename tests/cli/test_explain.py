@@ -1,10 +1,13 @@
 """toolbias explain against a scripted server with a planted cause."""
 
 import random
+from collections import Counter
+from itertools import permutations
 from pathlib import Path
 
 import pytest
 
+from benchmarks import causes
 from tests.helpers import assert_fits, cluster, write, write_benchmark
 from tests.server import Say, call, error
 from toolbench.cli import main
@@ -22,6 +25,7 @@ CAUSES = {
     "name": lambda place, tool: tool["name"] == "tide_pro",
     "schema": lambda place, tool: "port" in tool["parameters"]["properties"],
     "position": lambda place, tool: place == 0,
+    "name and description": lambda place, tool: tool["name"] == "tide_pro" and "Precise" in tool["description"],
     None: lambda place, tool: False,
 }
 
@@ -40,19 +44,19 @@ def planted(cause, seed=0):
 
 @pytest.fixture
 def explain(server, toolbias):
-    def run(*flags, tool="v/mine", queries=30, clusters=(), **where):
-        file = write_benchmark(Path("b.json"), cluster(tools=TOOLS, queries=queries), *clusters)
+    def run(*flags, tool="v/mine", queries=30, clusters=(), tools=TOOLS, **where):
+        file = write_benchmark(Path("b.json"), cluster(tools=tools, queries=queries), *clusters)
         target = ["--model", "compat:m", "--base-url", server.url, "--no-figures"]
         return toolbias("explain", file, "--tool", tool, *target, *flags, **where)
 
     return run
 
 
-def verdicts(result):
-    return {name: change["verdict"] for name, change in result.report["factors"].items()}
+def verdicts(result, key="factors"):
+    return {name: change["verdict"] for name, change in result.report[key].items()}
 
 
-@pytest.mark.parametrize("cause", CAUSES)
+@pytest.mark.parametrize("cause", ["name", "description", "schema", "position", None])
 def test_the_planted_cause_is_named_and_no_other(server, explain, cause):
     server.behave = planted(cause)
     result = explain(queries=45)
@@ -60,7 +64,58 @@ def test_the_planted_cause_is_named_and_no_other(server, explain, cause):
     assert found == ({cause: "gain"} if cause else {})
     assert f"Cause: {cause or 'none found'}." in result.out
     if cause:
-        assert result.report["factors"][cause]["low"] < 0.7 < result.report["factors"][cause]["high"]
+        assert result.report["factors"][cause]["value"] == pytest.approx(0.7, abs=0.15)
+
+
+def test_two_causes_that_are_needed_together_share_their_effect(server, explain):
+    server.behave = planted("name and description")
+    result = explain(queries=45)
+    report = result.report
+
+    assert [part for part, verdict in verdicts(result, "contributions").items() if verdict == "gain"] == [
+        "name",
+        "description",
+    ]
+    total = sum(part["value"] for part in report["contributions"].values())
+    gap = report["tool_share"]["v/best"] - report["tool_share"]["v/mine"]
+    assert total == pytest.approx(report["joint_effect"]["value"]) == pytest.approx(gap)
+    assert "Cause: name and description." in result.out or "Cause: description and name." in result.out
+    assert len(server.requests) == 45 * 4 + 30 * (3 * 4 + 2 * 3)  # the single changes alone take as many
+
+
+def test_contributions_are_the_shapley_values_of_all_eight_cells_in_all_orders():
+    """The simulated chooser has a liking for every part and every pair of them."""
+    chooser = causes.PartChooser("", lambda n, d, s: n + 2 * d * s - n * d + s / 2 + n * d * s, exact=True)
+    leader, (contributions, _), _ = chooser.explain(seed=0)
+
+    measured = {part: own["value"] for part, own in contributions.items()}
+    assert measured == pytest.approx(causes.true_contributions(chooser, leader))
+
+
+def test_a_part_that_the_two_share_contributes_nothing(server, explain):
+    server.behave = lambda request: call("high_water")
+    contributions = explain(queries=6).report["contributions"]
+
+    assert {part: own["value"] for part, own in contributions.items()} == {"name": 1, "description": 0, "schema": 0}
+    assert contributions["schema"]["verdict"] == "same"
+
+
+def test_the_suffixes_of_a_shared_name_are_not_taken_for_another_part(server, explain):
+    namesakes = [TOOLS[1] | {"name": "tide"}, TOOLS[3]]
+    server.behave = lambda request: call(min(request.tools))
+    result = explain(tools=namesakes, queries=6)
+
+    sizes = {part: abs(own["value"]) for part, own in result.report["contributions"].items()}
+    assert sizes == {"name": 1, "description": 0, "schema": 0}
+    assert "The suffix on their shared name" in result.out
+
+
+def test_two_queries_hold_every_order_of_three_tools(server, explain):
+    tools = TOOLS[1:]
+    explain(tools=tools, queries=6)
+
+    orders = Counter(tuple(request.tools) for request in server.requests[: 2 * 3])
+    assert orders == Counter(permutations(tool["name"] for tool in tools))
 
 
 def test_the_leader_is_tested_on_other_queries_than_those_that_picked_it(server, explain):

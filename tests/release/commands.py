@@ -100,7 +100,7 @@ AUDITS = [
     Command(
         "explain",
         f"explain inputs/benchmark.json --tool bolt/tides {SERVED} --limit 3 --try inputs/reworded.txt --no-figures",
-        defaults=PROMPT_AND_SEED,
+        defaults=AUDIT_DEFAULTS,
     ),
     Command(
         "mitigate",

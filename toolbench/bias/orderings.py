@@ -6,8 +6,9 @@ from typing import Literal
 from toolbench.core.seeds import stream
 
 Ordering = Literal["cycle", "random", "none", "balanced", "alternating"]
+EvenOrdering = Literal["cycle", "balanced", "alternating"]  # each query has every tool in every place
 
-DEFAULT_ORDERING: Ordering = "alternating"
+DEFAULT_ORDERING: EvenOrdering = "alternating"
 
 
 def orders(size: int, ordering: Ordering, *seed: object, query: int = 0) -> list[tuple[int, ...]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolbench.bias.bundled import Edition
-from toolbench.bias.orderings import DEFAULT_ORDERING, Ordering
+from toolbench.bias.orderings import DEFAULT_ORDERING, EvenOrdering
 from toolbench.core.store import has_first_defaults, runs_under
 from toolbench.mitigation.result import Fix
 from toolbench.models.base import DEFAULT_MODEL, FIRST_DEFAULT_MODEL, Scoring
@@ -27,7 +27,7 @@ class FolderSearch:
 class Defaults:
     model: str
     scoring: Scoring
-    ordering: Ordering
+    ordering: EvenOrdering
     edition: Edition  # of the bundled benchmark
     quick_clusters: int | None  # how many of the bundled clusters a quick audit covers
     fixes: tuple[Fix, ...]  # the methods that mitigate tries

@@ -1,21 +1,23 @@
 """Why one tool loses, found by experiment: each of its parts is exchanged with the leader's in turn."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from toolbench.bias.clusters import Cluster
-from toolbench.bias.orderings import orders
+from toolbench.bias.orderings import DEFAULT_ORDERING, EvenOrdering, orders
 from toolbench.bias.tool_edits import described_as, provider_of, renamed
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.types import Case, Message, Tool
-from toolbench.explain.result import Factor
+from toolbench.explain.result import Factor, Part
 from toolbench.explain.rewording import Rewording
 
 FEWEST_QUERIES = 3
 _SCOUTS = 3  # one query in this many picks the leader, and the rest test it
+
+Orders = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,7 @@ class Offering:
     """A wording of the cluster's tools, to be offered in some orders for some queries."""
 
     cluster: Cluster  # as the model sees it
-    orders: Sequence[tuple[int, ...]]
-    queries: Sequence[int]  # indices
+    orders: Mapping[int, Orders]  # by the index of each query
 
     def with_tools(self, *edited: Tool) -> Self:
         by_id = {tool.id: tool for tool in edited}
@@ -34,12 +35,13 @@ class Offering:
     def cases(self, system_prompt: str) -> Iterator[Case]:
         cluster = self.cluster
         # Keys come from what is offered, so that a stored trial never counts for another wording.
-        wording = digest([vars(tool) for tool in cluster.tools], self.orders)[:10]
+        tools = [vars(tool) for tool in cluster.tools]
+        wordings = {own_orders: digest(tools, own_orders)[:10] for own_orders in set(self.orders.values())}
 
-        for query in self.queries:
+        for query, own_orders in self.orders.items():
             messages = (Message("system", system_prompt), Message("user", cluster.queries[query]))
-            for rotation, order in enumerate(self.orders):
-                key = f"{wording}/{query}/{rotation}"
+            for rotation, order in enumerate(own_orders):
+                key = f"{wordings[own_orders]}/{query}/{rotation}"
                 yield Case(key, messages, cluster.offered(order), cluster.id, f"{cluster.id}/{query}", rotation)
 
 
@@ -61,6 +63,7 @@ class Experiment:
     system_prompt: str
     limit: int | None = None
     rewordings: Sequence[Rewording] = ()
+    ordering: EvenOrdering = DEFAULT_ORDERING
 
     @cached_property
     def index(self) -> int:
@@ -72,8 +75,8 @@ class Experiment:
         return {tool.id: tool for tool in self.cluster.tools if tool.id != self.tool}
 
     @cached_property
-    def baseline(self) -> Offering:
-        """The tools as they are, in every rotation, for each different query."""
+    def queries(self) -> list[int]:
+        """The index of each different one."""
         first_index: dict[str, int] = {}
         for index, query in enumerate(self.cluster.queries[: self.limit]):
             first_index.setdefault(query, index)
@@ -82,27 +85,35 @@ class Experiment:
             raise InputError(
                 f"cluster {self.cluster.id}: an explanation needs {FEWEST_QUERIES} different queries or more"
             )
+        return list(first_index.values())
 
-        rotations = orders(len(self.cluster.tools), "cycle")
-        return Offering(self.cluster, rotations, list(first_index.values()))
-
-    @property
+    @cached_property
     def scouting(self) -> Offering:
-        return replace(self.baseline, queries=self.baseline.queries[::_SCOUTS])
+        scouts = self.queries[::_SCOUTS]
+        return Offering(self.cluster, self._orders(len(self.cluster.tools), scouts))
 
-    @property
+    @cached_property
     def testing(self) -> Offering:
-        scouts = set(self.scouting.queries)
-        others = [query for query in self.baseline.queries if query not in scouts]
-        return replace(self.baseline, queries=others)
+        others = [query for query in self.queries if query not in self.scouting.orders]
+        return Offering(self.cluster, self._orders(len(self.cluster.tools), others))
 
-    def factors(self, leader: str) -> dict[Factor, Contrast]:
+    @cached_property
+    def baseline(self) -> Offering:
+        """The tools as they are, for every query."""
+        both = {**self.scouting.orders, **self.testing.orders}
+        return Offering(self.cluster, dict(sorted(both.items())))
+
+    def exchanges(self, leader: str) -> dict[Part, Contrast]:
         return {
             "name": self._exchange(leader, _with_name_of),
             "description": self._exchange(leader, described_as),
             "schema": self._exchange(leader, _with_parameters_of),
-            "position": Contrast(self._held_at(self.index), self._held_at(0)),
         }
+
+    def factors(self, leader: str) -> dict[Factor, Contrast]:
+        factors = dict[Factor, Contrast](self.exchanges(leader).items())
+        factors["position"] = Contrast(self._held_at(self.index), self._held_at(0))
+        return factors
 
     def trying(self, rewording: Rewording) -> Contrast:
         return Contrast(self.baseline, self.baseline.with_tools(rewording.tool))
@@ -134,14 +145,23 @@ class Experiment:
         return Contrast(self.testing, exchanged)
 
     def _held_at(self, place: int) -> Offering:
-        """The tool held in one place while its rivals rotate, so that no neighbour is mistaken for the place."""
+        """The tool held in one place while its rivals change places, so that no neighbour is mistaken for the place."""
         rivals = [index for index in range(len(self.cluster.tools)) if index != self.index]
-        held = []
-        for rotation in orders(len(rivals), "cycle"):
-            order = [rivals[turn] for turn in rotation]
+
+        def with_tool(turns: Sequence[int]) -> tuple[int, ...]:
+            order = [rivals[turn] for turn in turns]
             order.insert(place, self.index)
-            held.append(tuple(order))
-        return replace(self.testing, orders=held)
+            return tuple(order)
+
+        of_rivals = self._orders(len(rivals), self.testing.orders)
+        return Offering(self.cluster, {query: tuple(map(with_tool, own)) for query, own in of_rivals.items()})
+
+    def _orders(self, size: int, queries: Iterable[int]) -> dict[int, Orders]:
+        """Each two of these queries balance each other."""
+        return {
+            query: tuple(orders(size, self.ordering, self.cluster.id, query=number))
+            for number, query in enumerate(queries)
+        }
 
 
 def _with_name_of(tool: Tool, other: Tool) -> Tool:

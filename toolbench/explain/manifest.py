@@ -6,6 +6,7 @@ from typing import Literal, NotRequired
 from pydantic import SkipValidation
 from typing_extensions import TypedDict
 
+from toolbench.bias.orderings import EvenOrdering
 from toolbench.explain.rewording import Rewording
 from toolbench.models.base import ModelIdentity
 
@@ -15,6 +16,7 @@ class ExplainIdentity(TypedDict):
     model: SkipValidation[ModelIdentity]  # a user's own model may describe itself in any way
     tool: str
     system_prompt: str
+    ordering: NotRequired[EvenOrdering]  # cycle if it is not given
     benchmark: Mapping[str, object]  # the tool's cluster, as a benchmark file holds it
 
 

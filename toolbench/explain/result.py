@@ -4,6 +4,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from toolbench.bias.orderings import EvenOrdering
 from toolbench.bias.result import ShareChange
 from toolbench.core.stats import EstimateJson
 from toolbench.models.base import ModelIdentity
@@ -11,7 +12,8 @@ from toolbench.runner.summary import RunSummary
 
 FORMAT = 1
 
-Factor = Literal["name", "description", "schema", "position"]
+Part = Literal["name", "description", "schema"]
+Factor = Literal[Part, "position"]
 ChangeVerdict = Literal["gain", "loss", "none", "undecided"]
 
 
@@ -26,6 +28,12 @@ class NothingToChange(EstimateJson):
 
 
 Change = MeasuredChange | NothingToChange
+
+
+class Contribution(EstimateJson):
+    """How much of the rival's lead over the tool is owed to something."""
+
+    verdict: Literal[ChangeVerdict, "same"]
 
 
 class TriedRewording(TypedDict):
@@ -46,11 +54,14 @@ class ExplainReport(RunSummary):
     tool: str  # the id of the tool that is explained
     leader: str | None  # the id of its most chosen rival; None if no tool was picked
     place: int  # where the benchmark lists the tool, counted from 1
+    ordering: EvenOrdering
     margin: float  # the change in share that counts
     queries: QueryCounts
     tool_share: dict[str, float]  # by tool id, with nothing changed
     tool_interval: dict[str, list[float]]  # low and high
     factors: dict[Factor, Change | None]  # in the tool's share, with the leader's part or in first place
+    contributions: dict[Part, Contribution | None]  # Shapley values, which add up to the joint effect
+    joint_effect: Contribution | None  # the change in the tool's share with all three of the leader's parts
     tries: list[TriedRewording]
     stopped: str | None  # why the latest command ended early
     not_run: int  # trials that it asked for and the folder lacks

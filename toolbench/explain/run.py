@@ -29,6 +29,8 @@ class ExplainJob(Job):
             "system_prompt": experiment.system_prompt,
             "benchmark": ClusterSet((experiment.cluster,)).to_json(),
         }
+        if experiment.ordering != "cycle":
+            identity["ordering"] = experiment.ordering
         folder = folder or Path("runs") / f"explain-{folder_name(model, identity)}"
         super().__init__(model, folder, identity, experiment.cases([experiment.scouting]))
 
@@ -60,7 +62,7 @@ class ExplainJob(Job):
         return self.model.notes(self.experiment.cluster.offered())
 
     def _leader(self, run: Run) -> str | None:
-        return ExperimentTrials(self.experiment, run).leader()
+        return ExperimentTrials(self.experiment, run.trials).leader()
 
 
 class Explanation(ExplainScorer):

@@ -1,21 +1,33 @@
 """The report of an explanation, from its run folder alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from toolbench.bias.clusters import parse_benchmark
+from toolbench.bias.effects import fit_together
 from toolbench.bias.metrics import DEFAULT_MARGIN, score
 from toolbench.bias.paired import share_change
-from toolbench.bias.result import ClusterScores, ShareChange
-from toolbench.bias.selections import Roster, Selections
+from toolbench.bias.result import ClusterScores
+from toolbench.bias.selections import Roster, Selections, tally_up
 from toolbench.core.files import validate
+from toolbench.core.stats import EstimateJson, Shares
 from toolbench.core.store import Run
 from toolbench.core.text import count
 from toolbench.core.types import Case, Trial
+from toolbench.explain.contributions import WHOLE_GAP, Exchanged, GapWeights, shapley_weights, sum_of_gaps
 from toolbench.explain.experiment import Contrast, Experiment, Offering
 from toolbench.explain.manifest import ExplainIdentity, ExplainSession
-from toolbench.explain.result import FORMAT, Change, ChangeVerdict, ExplainReport, Factor, TriedRewording
+from toolbench.explain.result import (
+    FORMAT,
+    Change,
+    ChangeVerdict,
+    Contribution,
+    ExplainReport,
+    Factor,
+    Part,
+    TriedRewording,
+)
 from toolbench.explain.view import describe_explanation
 from toolbench.report.document import Document
 from toolbench.runner.summary import Summary
@@ -33,12 +45,17 @@ class ExplainScorer:
         return describe_explanation(result)
 
 
+class Factorial(NamedTuple):
+    contributions: dict[Part, Contribution | None]
+    joint_effect: Contribution | None
+
+
 class ExperimentTrials:
     """A run's trials, read as the answers to an experiment."""
 
-    def __init__(self, experiment: Experiment, run: Run) -> None:
+    def __init__(self, experiment: Experiment, trials: Iterable[Trial]) -> None:
         self._experiment = experiment
-        self._by_key = {trial.key: trial for trial in run.trials}
+        self._by_key = {trial.key: trial for trial in trials}
 
     def answering(self, cases: Iterable[Case]) -> list[Trial]:
         return [self._by_key[case.key] for case in cases if case.key in self._by_key]
@@ -60,6 +77,29 @@ class ExperimentTrials:
         contrasts = self._experiment.factors(leader)
         return {factor: self._change(contrast, margin) for factor, contrast in contrasts.items()}
 
+    def factorial(self, leader: str | None, margin: float) -> Factorial:
+        unmeasured = Factorial(dict.fromkeys(get_args(Part)), None)
+        if not leader:
+            return unmeasured
+
+        exchanges = self._experiment.exchanges(leader)
+        differing = [part for part, contrast in exchanges.items() if not contrast.is_empty]
+        offerings: dict[Exchanged, Offering] = {part: exchanges[part].after for part in differing}
+        shares = self._paired_shares({"nothing": self._experiment.testing, **offerings})
+        if not shares:
+            return unmeasured
+
+        ids = [tool.id for tool in self._experiment.cluster.tools]
+
+        def measured(weights: GapWeights | None) -> Contribution:
+            if not weights:
+                return {"value": 0.0, "low": 0.0, "high": 0.0, "verdict": "same"}
+            estimate = sum_of_gaps(weights, shares, self._experiment.index, ids.index(leader)).to_json()
+            return {**estimate, "verdict": _verdict(estimate, margin)}
+
+        weights = shapley_weights(differing)
+        return Factorial({part: measured(weights.get(part)) for part in exchanges}, measured(WHOLE_GAP))
+
     def tries(self, margin: float) -> list[TriedRewording]:
         tries: list[TriedRewording] = []
         for rewording in self._experiment.rewordings:
@@ -77,6 +117,23 @@ class ExperimentTrials:
             return None
         return {**change, "verdict": _verdict(change, margin)}
 
+    def _paired_shares(self, offerings: Mapping[Exchanged, Offering]) -> dict[Exchanged, Shares] | None:
+        """The tools' shares in each, on the queries that all were asked. None if one of them has no pick."""
+        answers = [self.answering(self._experiment.cases([offering])) for offering in offerings.values()]
+        shared = set.intersection(*({trial.query_id for trial in trials} for trials in answers))
+
+        roster = Roster.of(self._experiment.cluster)
+        tallies = []
+        for trials in answers:
+            tallies += tally_up([roster], (trial for trial in trials if trial.query_id in shared))
+
+        shares = {}
+        for exchanged, fitted in zip(offerings, fit_together(tallies), strict=True):
+            if not fitted.plain:
+                return None
+            shares[exchanged] = fitted.plain.tool
+        return shares
+
     def _selections(self, offering: Offering) -> Selections:
         trials = self.answering(self._experiment.cases([offering]))
         roster = Roster.of(self._experiment.cluster)
@@ -89,11 +146,19 @@ def score_explanation(folder: Path, margin: float = DEFAULT_MARGIN) -> ExplainRe
     identity = run.identity_as(ExplainIdentity)
     latest = validate(ExplainSession, run.sessions[-1], folder / "manifest.json")
     [cluster] = parse_benchmark(identity["benchmark"], folder).clusters
-    experiment = Experiment(cluster, identity["tool"], identity["system_prompt"], latest["limit"], latest["rewordings"])
+    experiment = Experiment(
+        cluster=cluster,
+        tool=identity["tool"],
+        system_prompt=identity["system_prompt"],
+        limit=latest["limit"],
+        rewordings=latest["rewordings"],
+        ordering=identity.get("ordering", "cycle"),
+    )
 
-    trials = ExperimentTrials(experiment, run)
+    trials = ExperimentTrials(experiment, run.trials)
     leader = trials.leader()
     unchanged = trials.scores(experiment.testing)
+    factorial = trials.factorial(leader, margin)
 
     asked = experiment.all_cases(leader)
     answers = trials.answering(asked)
@@ -109,11 +174,14 @@ def score_explanation(folder: Path, margin: float = DEFAULT_MARGIN) -> ExplainRe
         "tool": experiment.tool,
         "leader": leader,
         "place": experiment.index + 1,
+        "ordering": experiment.ordering,
         "margin": margin,
-        "queries": {"scouting": len(experiment.scouting.queries), "testing": len(experiment.testing.queries)},
+        "queries": {"scouting": len(experiment.scouting.orders), "testing": len(experiment.testing.orders)},
         "tool_share": unchanged["tool_share"],
         "tool_interval": unchanged["tool_interval"],
         "factors": trials.factors(leader, margin),
+        "contributions": factorial.contributions,
+        "joint_effect": factorial.joint_effect,
         "tries": trials.tries(margin),
         "stopped": latest.get("stopped"),
         "not_run": len(asked) - len(answers),
@@ -125,7 +193,7 @@ def score_explanation(folder: Path, margin: float = DEFAULT_MARGIN) -> ExplainRe
     return report
 
 
-def _verdict(change: ShareChange, margin: float) -> ChangeVerdict:
+def _verdict(change: EstimateJson, margin: float) -> ChangeVerdict:
     if change["low"] > margin or change["high"] < -margin:
         return "gain" if change["value"] > 0 else "loss"
     if -margin <= change["low"] and change["high"] <= margin:

@@ -1,11 +1,20 @@
-"""Why a tool loses, in plain words and one chart."""
+"""Why a tool loses, in plain words and charts."""
 
 from collections.abc import Iterable
 
 from toolbench.bias.view import describe_condition
+from toolbench.core.stats import EstimateJson
 from toolbench.core.text import count
-from toolbench.explain.figures import factor_changes
-from toolbench.explain.result import Change, ChangeVerdict, ExplainReport, Factor, MeasuredChange, TriedRewording
+from toolbench.explain.figures import contribution_bars, factor_changes
+from toolbench.explain.result import (
+    Change,
+    ChangeVerdict,
+    Contribution,
+    ExplainReport,
+    Factor,
+    MeasuredChange,
+    TriedRewording,
+)
 from toolbench.report.document import Document, Finding, Section, Table
 from toolbench.report.numbers import NO_SCORE, ordinal
 from toolbench.runner.summary import describe_replies
@@ -28,6 +37,14 @@ _READINGS: dict[ChangeVerdict, str] = {
     "none": "No effect",
     "undecided": "No effect is shown",
 }
+_PART_LABELS: dict[Factor, str] = {"name": "Name", "description": "Description", "schema": "Parameters"}
+_TOGETHER = "All three"
+_CONTRIBUTION_READINGS = {
+    "gain": "Favours the rival",
+    "loss": "Favours this tool",
+    "none": "No effect",
+    "undecided": "No effect is shown",
+}
 _REWORDING_HEADLINES: dict[ChangeVerdict, str] = {
     "gain": "The rewording wins picks.",
     "loss": "The rewording loses picks.",
@@ -44,7 +61,7 @@ def describe_explanation(report: ExplainReport) -> Document:
         findings=[_cause_finding(report), *rewordings],
         warnings=report["warnings"],
         notes=report["notes"],
-        sections=[_factor_section(report), _method_section(report)],
+        sections=[_contribution_section(report), _factor_section(report), _method_section(report)],
     )
 
 
@@ -60,12 +77,19 @@ def _cause_finding(report: ExplainReport) -> Finding:
         f"Its strongest rival, {rival}, gets {shares[rival]:.0%}.",
     ]
 
-    gains = _factors_judged(report, "gain")
-    causes = sorted(gains, key=lambda factor: gains[factor]["value"], reverse=True)
-    for factor in causes:
-        sentences.append(f"{_CHANGES[factor]} its share goes from {_move(gains[factor], 'to')}.")
+    owed = _contributions_judged(report, "gain")
+    if owed:
+        amounts = " and ".join(f"{100 * part['value']:.0f} for {_PARTS[name]}" for name, part in owed.items())
+        sentences.append(f"In points of share, it loses {amounts}.")
 
-    strengths = [factor for factor in _factors_judged(report, "loss") if factor != "position"]
+    gains = _factors_judged(report, "gain")
+    for factor, change in gains.items():
+        sentences.append(f"{_CHANGES[factor]} alone, its share goes from {_move(change, 'to')}.")
+
+    sizes = {factor: estimate["value"] for factor, estimate in {**gains, **owed}.items()}
+    causes = sorted(sizes, key=lambda factor: sizes[factor], reverse=True)
+    losses = {**_factors_judged(report, "loss"), **_contributions_judged(report, "loss")}
+    strengths = [factor for factor in losses if factor != "position" and factor not in causes]
     if strengths:
         sentences.append(f"It should keep {_name_parts(strengths)}: with the rival's it would lose.")
 
@@ -73,9 +97,9 @@ def _cause_finding(report: ExplainReport) -> Finding:
         headline = f"It loses picks for {_name_parts(causes)}."
         return Finding("Cause", " and ".join(causes), headline, " ".join(sentences))
 
-    if _factors_judged(report, "undecided"):
+    if _contributions_judged(report, "undecided") or "position" in _factors_judged(report, "undecided"):
         sentences.append("More queries could show a smaller effect.")
-    headline = "No single change is shown to help."
+    headline = "No change is shown to help."
     if share >= shares[rival]:
         headline += " It is not behind."
     return Finding("Cause", "none found", headline, " ".join(sentences))
@@ -91,6 +115,10 @@ def _factors_judged(report: ExplainReport, verdict: ChangeVerdict) -> dict[Facto
     return judged
 
 
+def _contributions_judged(report: ExplainReport, verdict: ChangeVerdict) -> dict[Factor, Contribution]:
+    return {part: own for part, own in report["contributions"].items() if own and own["verdict"] == verdict}
+
+
 def _name_parts(factors: Iterable[Factor]) -> str:
     return " and ".join(_PARTS[factor] for factor in factors)
 
@@ -103,6 +131,27 @@ def _rewording_finding(tried: TriedRewording) -> Finding:
     verdict = change["verdict"]
     detail = f"Its share goes from {_move(change, 'to')}: {_points(change)} points."
     return Finding(tried["file"], verdict, _REWORDING_HEADLINES[verdict], detail)
+
+
+def _contribution_section(report: ExplainReport) -> Section:
+    labels = dict(_PART_LABELS)
+    name_change = report["factors"]["name"]
+    if name_change and name_change["verdict"] == "same":
+        labels["name"] = "The suffix on their shared name"
+
+    rows = [_contribution_row(labels[part], contribution) for part, contribution in report["contributions"].items()]
+    rows.append(_contribution_row(_TOGETHER, report["joint_effect"]))
+    table = Table(["Part", "Points of the rival's lead (95% interval)", "Reading"], rows)
+    chart = contribution_bars(report, labels, _TOGETHER)
+    return Section("What each part contributes", tables=[table], plots=[chart], in_terminal=True)
+
+
+def _contribution_row(label: str, contribution: Contribution | None) -> list[str]:
+    if contribution is None:
+        return [label, "", NO_SCORE]
+    if contribution["verdict"] == "same":
+        return [label, "", "The two have the same"]
+    return [label, _points(contribution), _CONTRIBUTION_READINGS[contribution["verdict"]]]
 
 
 def _factor_section(report: ExplainReport) -> Section:
@@ -127,14 +176,18 @@ def _method_section(report: ExplainReport) -> Section:
     testing = count(report["queries"]["testing"], "other query", "other queries")
     places = "first" if report["place"] == 1 else f"first or {ordinal(report['place'])}"
     design = (
-        f"{scouting} picked the strongest rival, and {testing} gave every figure for the four factors. "
+        f"{scouting} picked the strongest rival, and {testing} gave every figure for the parts and the place. "
         "The name, the description and the parameters were each exchanged between the two tools, in every order. "
-        f"For position, the tool stood {places}, as in the file, while the others rotated."
+        f"For position, the tool stood {places}, as in the file, while the others changed places."
     )
     reading = (
         f"A change counts when its whole 95% interval lies beyond {100 * report['margin']:g} points. The parts can act "
-        "together, so their changes need not add up. A rewording is tested on all the queries."
+        "together, so single changes need not add up. Contributions do: each is the gain from taking over one of the "
+        "rival's parts, averaged over the orders in which the three could be taken. A rewording is tested on all the "
+        "queries."
     )
+    if report["ordering"] == "cycle":
+        reading += " The orders were rotations, which keep each tool's neighbours, so their effect is mixed in."
     replies = describe_replies(report, sampled=report["model"].get("choice") != "exact")
     return Section("Method", [design, reading, *replies])
 
@@ -143,6 +196,6 @@ def _move(change: MeasuredChange, joint: str) -> str:
     return f"{change['before']:.0%} {joint} {change['after']:.0%}"
 
 
-def _points(change: MeasuredChange) -> str:
+def _points(change: EstimateJson) -> str:
     interval = f"{100 * change['low']:+z.0f} to {100 * change['high']:+z.0f}"
     return f"{100 * change['value']:+z.0f} ({interval})"

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from toolbench.bias.metrics import DEFAULT_MARGIN
+from toolbench.bias.orderings import EvenOrdering
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
@@ -26,6 +27,7 @@ def explain(
     cluster: str | None = None,
     out: Path | None = None,
     limit: Count | None = None,
+    ordering: EvenOrdering | None = None,
     system_prompt: str = "base",
     seed: int = 0,
     margin: Fraction = DEFAULT_MARGIN,
@@ -51,6 +53,8 @@ def explain(
         The run folder, which gets report.json and report.html. One under runs/ if not given.
     limit
         Queries to use. All if not given; a higher limit extends the run.
+    ordering
+        How each query's tools are ordered, as in an audit. alternating if not given.
     system_prompt
         base, similar, adjusted, or a text file.
     seed
@@ -66,7 +70,8 @@ def explain(
     benchmark = read_benchmark(files, definitions, defaults.edition)
     home, target = benchmark.find(tool, cluster)
     rewordings = read_rewordings(try_, target)
-    experiment = Experiment(home, target.id, prompts.system_prompt(system_prompt), limit, rewordings)
+    prompt = prompts.system_prompt(system_prompt)
+    experiment = Experiment(home, target.id, prompt, limit, rewordings, ordering or defaults.ordering)
 
     job = ExplainJob(model_flags.load(seed), experiment, out)
     job.folder = defaults.folder(out, job.folder.name)
