@@ -87,3 +87,11 @@ def write_domain(folder="garden", **changes):
 def assert_fits(shape, value):
     """The type declares every key that the value has, and the other way round."""
     TypeAdapter(shape).validate_json(json.dumps(value), strict=True, extra="forbid")
+
+
+def as_first_release(folder):
+    """Mark the runs in a folder as that release did."""
+    for path in folder.rglob("manifest.json"):
+        manifest = json.loads(path.read_text())
+        del manifest["sessions"][0]["defaults"]
+        write(path, manifest)

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.conftest import KEY
-from tests.helpers import ROOT, shared
+from tests.helpers import ROOT, as_first_release, shared
 from tests.server import PROVIDER_OF, Say, always_first, call, error
 from toolbench.cli.commands import qa_pipeline
 from toolbench.cli.flags.reference import BACKBONES
@@ -79,9 +79,46 @@ def test_the_references_command_works_as_typed_with_empty_keys(server, queries, 
 @pytest.mark.parametrize("name", [name for name in BACKBONES if name not in ("toolllama", "chatgpt_function")])
 def test_the_references_text_backbones(server, pipeline, tmp_path, name):
     server.behave = lambda _: Say(f"Thought: {ACME} is listed too.\nAction: {PLAIN}\nAction Input: {{}}")
-    assert pipeline("--test_bias", "--system_prompt", "adj", "--temperature", "0.5", model=name)[0] == 0
+    assert pipeline("--test_bias", "--system_prompt", "adj", model=name)[0] == 0
     assert chosen(tmp_path / "out") == [PLAIN] * 4
-    assert (server.requests[0].tools, server.requests[0].body["temperature"]) == ([], 0.5)
+    body = server.requests[0].body
+    assert (server.requests[0].tools, body["temperature"], body["top_p"]) == ([], 0.5, 1)
+    assert body.get("max_tokens", body.get("max_output_tokens")) == (None if name == "gemini" else 512)
+
+
+@pytest.mark.parametrize(
+    ("model", "flags", "sent"),
+    [
+        ("gemini", "--test_bias --temperature 0", "temperature 0.0, top_p 1.0."),
+        ("gemini", "--test_bias --no-study-settings --top_p 0.9", "top_p 0.9."),
+        ("gemini", "", "none"),
+        ("gemini:gemini-2.5-flash", "--test_bias", "none"),
+    ],
+)
+def test_the_studys_settings_are_for_its_names_under_test_bias_and_give_way_to_flags(pipeline, model, flags, sent):
+    _, said = pipeline(*flags.split(), "--dry-run", model=model)
+    assert f"Settings of gemini:gemini-2.5-flash: {sent}" in said
+
+
+def test_a_folder_of_the_first_release_goes_on_without_the_studys_settings(server, pipeline, tmp_path):
+    server.behave = lambda _: Say(f"Action: {PLAIN}\nAction Input: {{}}")
+    pipeline("--test_bias", "--no-study-settings", "--limit", "2", model="chatgpt")
+    as_first_release(tmp_path / "out")
+
+    assert pipeline("--test_bias", model="chatgpt")[0] == 0
+    assert ["temperature" in request.body for request in server.requests] == [False] * 4
+
+
+def test_a_limit_takes_whole_queries_of_each_cluster_in_turn_and_can_be_raised(server, pipeline, queries, tmp_path):
+    lakes = [{**api, "category_name": "Lakes"} for api in APIS]
+    others = [{**entry, "query_id": entry["query_id"] + 4, "api_list": lakes} for entry in queries]
+    (tmp_path / "queries.json").write_text(json.dumps(queries + others))
+
+    assert "--limit 4 has them all" in pipeline("--test_bias", "--limit", "3")[1]
+    pipeline("--test_bias", "--limit", "4")
+
+    ids = [int(name.partition("_")[0]) for name in answers(tmp_path / "out")]
+    assert (ids[:2] in ([1, 2], [3, 4]), ids[2:] in ([5, 6], [7, 8]), len(server.requests)) == (True, True, 4)
 
 
 def test_a_failure_is_never_saved_as_an_answer_and_is_retried(server, pipeline, tmp_path):

@@ -154,6 +154,13 @@ def run_folder(answers: Path, stem: str) -> Path:
     return answers / ".run" / stem
 
 
+def first_tasks(tasks: Sequence[Task], limit: int) -> list[Task]:
+    """Those that a whole run would ask first, in the order of the file."""
+    cases = _balanced([task.case("") for task in tasks])
+    first = {case.key for case in cases[:limit]}
+    return [task for task in tasks if task.id in first]
+
+
 def _deciding_reply(replies: Sequence[Reply]) -> Reply:
     """The first that holds a call, or else the last."""
     for reply in replies:

@@ -1,5 +1,6 @@
 """The command behind toolbench/inference/qa_pipeline.py."""
 
+import json
 import os
 import shlex
 import sys
@@ -16,7 +17,7 @@ from toolbench.cli.flags.environment import EnvironmentFlags
 from toolbench.cli.flags.reference import KEY_FLAGS, BackboneFlags, InheritedFlags, MitigationFlags, spelt
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.search import SearchFlags
-from toolbench.cli.flags.values import Switch
+from toolbench.cli.flags.values import Count, Switch
 from toolbench.cli.shell import DONE, run_app, say, stop_incomplete
 from toolbench.core.store import has_first_defaults, package_version
 from toolbench.core.text import count
@@ -26,11 +27,12 @@ from toolbench.inference.environments.base import Environment
 from toolbench.inference.query_file import Task, read_tasks
 from toolbench.inference.search.harness import Limits
 from toolbench.inference.search.methods import parse_method
-from toolbench.inference.search_job import SearchJob
+from toolbench.inference.search_job import SearchJob, first_tasks
 from toolbench.inference.setting import SearchSetting
 from toolbench.mitigation.forwarding import ask_selector, narrowed, predictions
 from toolbench.mitigation.subset_files import write_predictions
 from toolbench.models import prompts
+from toolbench.models.base import Model, model_identity
 from toolbench.runner.cached_model import CachedModel
 from toolbench.runner.options import RunOptions
 from toolbench.runner.summary import describe_replies
@@ -46,6 +48,8 @@ def answer(
     tool_root_dir: Path | None = None,
     method: str = "CoT@1",
     test_bias: Switch = False,
+    study_settings: bool = True,
+    limit: Count | None = None,
     system_prompt: str = "base",
     mapping: str = "_",
     baseline: Path | None = None,
@@ -70,6 +74,10 @@ def answer(
         CoT@n, DFS_w2 (ranked), DFS_woFilter_w2 (DFSDT), Triage, or your own .py file.
     test_bias
         Stop at the first call, and run no tool.
+    study_settings
+        Under --test-bias, the reference's names for served models get the study's temperature, top-p and output limit.
+    limit
+        The number of entries. Clusters take turns, each with a query in all its orders. A higher limit extends the run.
     system_prompt
         base, similar, adjusted (or adj), or a text file.
     mapping
@@ -83,7 +91,11 @@ def answer(
     tree = ToolTree(tool_root_dir) if tool_root_dir and tool_root_dir.is_dir() else None
     tasks = read_tasks(input_query_file, tree)
     options = run_flags.options()
-    model = mitigating.load(backbone) if mitigating.forward else backbone.load()
+    as_in_study = test_bias and study_settings and not has_first_defaults(output_answer_file)
+    sampled = backbone.as_in_study() if as_in_study else backbone
+    model = mitigating.load(backbone, as_in_study) if mitigating.forward else sampled.load()
+    if limit:
+        tasks = _limited(tasks, limit)
     if mapping not in ("", "_") or baseline:
         tasks = _mapped(tasks, mapping, baseline, output_answer_file)
 
@@ -96,7 +108,7 @@ def answer(
         say(f"Note: these have no effect on this run: {', '.join(unused)}.")
 
     if mitigating.mitigation:
-        tasks, options = _filtered(tasks, backbone, output_answer_file, options, run_flags.dry_run)
+        tasks, options = _filtered(tasks, sampled, output_answer_file, options, run_flags.dry_run)
         if not mitigating.forward:
             say("Note: without --forward no task is answered, so the flags of the search have no effect.")
             return DONE
@@ -115,6 +127,9 @@ def answer(
     job = SearchJob(model, tasks, output_answer_file, strategy, setting)
 
     say(f"Model: {model.name}, {model.identity['protocol']} protocol, on {model.location}.")
+    _show_settings(model)
+    if sampled != backbone:
+        say("Note: those that were not given are the study's. --no-study-settings leaves them out.")
     if tool_root_dir and not tree:
         say(f"Warning: {tool_root_dir} is not a folder, so the definitions in the query file are used.")
     if not test_bias:
@@ -147,6 +162,15 @@ def _without_empty_keys(words: Sequence[str]) -> list[str]:
     return kept
 
 
+def _limited(tasks: Sequence[Task], limit: int) -> list[Task]:
+    kept = first_tasks(tasks, limit)
+    asked = {(task.group, task.query) for task in kept}
+    in_every_order = sum((task.group, task.query) in asked for task in tasks)
+    if in_every_order > len(kept):
+        say(f"Note: the last query lacks some of its orders. --limit {in_every_order} has them all.")
+    return kept
+
+
 def _mapped(tasks: Sequence[Task], mapping: str, baseline: Path | None, folder: Path) -> list[Task]:
     """A folder that the first release began goes on as it began."""
     corrected = mapped(tasks, mapping, baseline)
@@ -170,6 +194,7 @@ def _filtered(
     selector_flags = replace(backbone, protocol=None if backbone.name.startswith("hf:") else "native")
     selector_folder = folder / ".run" / "selector"
     with selector_flags.load() as selector:
+        _show_settings(selector)
         replies = ask_selector(tasks, CachedModel(selector, selector_folder, options, dry_run))
 
     if not dry_run:
@@ -181,6 +206,12 @@ def _filtered(
     emptied = sum(not task.listed for task in filtered)
     say(f"Queries for which it kept nothing: {emptied:,}.")
     return filtered, options.left_after(selector_folder, selector)
+
+
+def _show_settings(model: Model) -> None:
+    sent = model_identity(model).get("sent", {})
+    settings = [f"{name} {json.dumps(value)}" for name, value in sent.items() if value is not None]
+    say(f"Settings of {model.name}: {', '.join(settings) or 'none, so its defaults apply'}.")
 
 
 def _show_environment(environment: Environment, flags: EnvironmentFlags) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from cyclopts import Group, Parameter
 
@@ -21,6 +21,8 @@ from toolbench.models.base import CallProtocol, Dtype, Model, ModelOptions
 KEY_FLAGS = ("--openai_key", "--toolbench_key", "--rapidapi_key", "--forward_key")
 _BACKBONE_FILE = Path(__file__).with_name("backbones.json")
 _TOOLLLAMA_CONTEXT = 8192
+_STUDY_TEMPERATURE = 0.5
+_STUDY_TOP_P = 1.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Backbone:
 
     model: str  # provider:name
     protocol: CallProtocol | None = None
+    max_tokens: int | None = None  # the study's limit
     reasoning_effort: str | None = None
     chat_template: bool | None = None
 
@@ -57,7 +60,7 @@ class BackboneFlags:
     max_sequence_length: Count | None = None
     "A local model's context length. 8192 for toolllama."
     temperature: NotNegative | None = None
-    "0.5 for local models. Served models get none unless it is given."
+    "0.5 for local models, and for the reference's names under --test-bias. Otherwise none is sent unless it is given."
     top_p: PositiveFraction | None = None
     "Nucleus sampling."
     protocol: CallProtocol | None = None
@@ -88,6 +91,17 @@ class BackboneFlags:
     @property
     def is_local(self) -> bool:
         return self.name.startswith("hf:")
+
+    def as_in_study(self) -> Self:
+        """A served model under the reference's name for it gets the study's sampling, where the flags give none."""
+        if self.backbone_model not in BACKBONES or self.is_local:
+            return self
+        return replace(
+            self,
+            temperature=_STUDY_TEMPERATURE if self.temperature is None else self.temperature,
+            top_p=self.top_p or _STUDY_TOP_P,
+            max_tokens=self.max_tokens or self._backbone().max_tokens,
+        )
 
     def load(self) -> Model:
         if self.lora != bool(self.lora_path):
@@ -153,8 +167,8 @@ class MitigationFlags:
     forward_key: str = ""
     "Its key."
 
-    def load(self, backbone: BackboneFlags) -> Model:
-        """It samples as the backbone does."""
+    def load(self, backbone: BackboneFlags, as_in_study: bool) -> Model:
+        """It samples as the flags of the backbone say."""
         flags = BackboneFlags(
             backbone_model=self.forward_model,
             base_url=self.forward_base_url,
@@ -165,7 +179,7 @@ class MitigationFlags:
             protocol=backbone.protocol,
         )
         with arguments_from(base_url="--forward_base_url"):
-            return flags.load()
+            return flags.as_in_study().load() if as_in_study else flags.load()
 
     def check(self) -> list[str]:
         """Gives the flags that have no effect."""
