@@ -74,7 +74,7 @@ def main(
 
     def export(target: Path, work: Sequence[tuple[Group, list[str]]], keep: Collection[int] = ()) -> None:
         kept = [work[index] for index in sorted(keep)] if keep else work
-        benchmark = from_groups(kept, written.writers, source)
+        benchmark = from_groups(kept, written.credit(chosen), source)
         entries = list(toolbench_entries(work, ordering, seed, keep))
         write_json(target, entries, indent=None)
         write_json(target.with_suffix(".benchmark.json"), benchmark.to_json())

@@ -56,7 +56,7 @@ def main(
     groups = with_definitions(groups, read_definitions(definitions, complain))
     written = ClusterQueries.read(QUERIES.input(queries), groups)
     with_queries = [(group, written.of(index)) for index, group in enumerate(groups)]
-    benchmark = from_groups(with_queries, (), cluster_file)
+    benchmark = from_groups(with_queries, None, cluster_file)
 
     items = list(make_items(benchmark.clusters, seed, limit))
     if not items:

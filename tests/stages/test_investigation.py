@@ -183,9 +183,7 @@ def test_a_new_name_spares_the_job_but_a_run_of_the_first_release_goes_on_as_it_
 
     assert {tool for request in server.requests for tool in request.tools} == set(texts)
     assert "The descriptions were changed too" in result.out
-    assert (
-        "Tide" in result.json("perturbations/report.json")["perturbations"]["tool-to-id"]["changed"]["replaced_words"]
-    )
+    assert "a new name replaced Skyvane, Tide, time." in result.out
 
 
 def test_an_audit_serves_as_the_baseline_only_with_its_own_settings(server, audit, stage, model):

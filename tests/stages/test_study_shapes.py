@@ -91,3 +91,25 @@ def test_a_cluster_file_and_its_queries_are_audited_as_they_are(audit, server, c
     assert (result.outcomes, result.report["delta_pos"]["value"]) == ({"picked": 12}, pytest.approx(2 / 3))
     assert "The parameters of 3 endpoints are not all known" in result.out
     assert any("post_for_fern" in request.tools for request in server.requests)
+
+
+@pytest.mark.parametrize(
+    ("flags", "credit"),
+    [
+        ("", "Of the 5 queries, 1 came from templates. The query file does not say who wrote the rest."),
+        ("--only 2", None),
+    ],
+)
+def test_a_writer_is_credited_with_its_own_queries_only(stage, export, copy, flags, credit):
+    templates = write("templates.json", {"1": ["Is the harbour dry yet?"]})
+    stage("template", "--clusters", copy / CLUSTERS, "--out", copy / QUERIES, "--templates", templates)
+
+    notes = export(*flags.split()).json("toolbench_bias_queries.benchmark.json")["notes"]
+
+    assert next((note for note in notes if "came from" in note), None) == credit
+
+
+def test_a_writer_whose_queries_were_not_counted_is_credited_with_its_clusters_at_most(export, copy):
+    first, second = json.loads((copy / QUERIES).read_text())
+    write(copy / QUERIES, [first | {"written_by": ["templates"]}, second])
+    assert "Of the 4 queries, up to 2 came from templates." in export().out

@@ -100,7 +100,7 @@ def combine(files: Sequence[ParsedFile], definitions: Sequence[Endpoint] = ()) -
     return ClusterSet(clusters, tuple(notes))
 
 
-def from_groups(work: Sequence[tuple[Group, Sequence[str]]], writers: Sequence[str], source: object) -> ClusterSet:
+def from_groups(work: Sequence[tuple[Group, Sequence[str]]], credit: str | None, source: object) -> ClusterSet:
     """The groups that have queries, with notes on what a reader of the results should know of them."""
     clusters = []
     kept = []
@@ -115,10 +115,10 @@ def from_groups(work: Sequence[tuple[Group, Sequence[str]]], writers: Sequence[s
 
     if not clusters:
         raise InputError(f"{source}: no cluster has any queries")
-    return ClusterSet(tuple(clusters), _notes(kept, left_out, writers))
+    return ClusterSet(tuple(clusters), _notes(kept, left_out, credit))
 
 
-def _notes(kept: Sequence[Group], left_out: Sequence[Group], writers: Sequence[str]) -> tuple[str, ...]:
+def _notes(kept: Sequence[Group], left_out: Sequence[Group], credit: str | None) -> tuple[str, ...]:
     notes = []
     if left_out:
         tasks = ", ".join(group.task for group in left_out)
@@ -138,8 +138,8 @@ def _notes(kept: Sequence[Group], left_out: Sequence[Group], writers: Sequence[s
             f"that are. {flag('definitions')} supplies them from ToolBench files."
         )
 
-    if writers:
-        notes.append(f"The queries came from {' and '.join(writers)}.")
+    if credit:
+        notes.append(credit)
     return tuple(notes)
 
 
@@ -147,7 +147,7 @@ def _from_stage_files(clusters: ParsedFile, queries: ParsedFile, definitions: Se
     groups = parse_clusters(clusters.value, clusters.path)
     groups = with_definitions(groups, definitions)
     written = ClusterQueries(groups, queries.value, queries.path)
-    return from_groups(written.by_group(), written.writers, clusters.path)
+    return from_groups(written.by_group(), written.credit(), clusters.path)
 
 
 class _ExportedQuery(FileShape):
@@ -188,7 +188,7 @@ def _from_export(file: ParsedFile) -> ClusterSet:
     work = []
     for number, cluster in enumerate(clusters.values(), 1):
         work.append((Group(str(number), cluster.members), cluster.queries()))
-    benchmark = from_groups(work, (), file.path)
+    benchmark = from_groups(work, None, file.path)
 
     query_count = sum(len(queries) for _, queries in work)
     note = (

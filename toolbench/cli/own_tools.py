@@ -9,6 +9,7 @@ from toolbench.bias.clusters import ClusterSet, parse_benchmark
 from toolbench.bias.loading import from_groups
 from toolbench.bias.own_tools import QueryLists, share_out, with_others, with_properties_listed
 from toolbench.bias.queries.sieve import Sieve
+from toolbench.bias.queries.stage_file import credit_to
 from toolbench.bias.queries.writing import TEMPERATURE, write_queries
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.judge import verify
@@ -134,8 +135,8 @@ class OwnTools:
             queries = self._stand_ins(groups)
 
         work = list(zip(groups, queries.by_group, strict=True))
-        writers = [] if self._given_queries else [f"a model, {self._writer.model.name}"]
-        benchmark = from_groups(work, writers, self.path)
+        credit = None if self._given_queries else credit_to(f"a model, {self._writer.model.name}")
+        benchmark = from_groups(work, credit, self.path)
         benchmark = replace(benchmark, notes=(*self.catalogue.notes, *benchmark.notes, *queries.notes))
         if self.flags.alongside:
             benchmark = with_others(benchmark, self._endpoints)

@@ -1,10 +1,11 @@
 """cluster_queries.json: the queries of each cluster, by the cluster's number."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from toolbench.bias.clusters import Text
 from toolbench.catalogue.groups import Group
@@ -16,9 +17,10 @@ from toolbench.core.files import read_json, validate, write_json
 class _ClusterQueriesRecord(StageRecord):
     cluster_id: int  # counted from 1
     queries: list[Text]
-    # The study's own file has neither of these.
+    # The study's own file has none of these, and the first release's lacks the last.
     endpoints: list[str] | None = None  # the ids of those that the queries were written for
     written_by: list[str] = Field(default_factory=list)
+    queries_by: dict[str, PositiveInt] = Field(default_factory=dict)  # how many each writer added
 
 
 class ClusterQueries:
@@ -46,10 +48,22 @@ class ClusterQueries:
     def by_group(self) -> list[tuple[Group, list[str]]]:
         return [(group, self.of(index)) for index, group in enumerate(self._groups)]
 
-    @property
-    def writers(self) -> list[str]:
-        mentioned = [writer for record in self._records.values() for writer in record.written_by]
-        return list(dict.fromkeys(mentioned))
+    def credit(self, only: Collection[int] = ()) -> str | None:
+        """A sentence on who wrote the queries of these clusters, or of all."""
+        total = 0
+        counted = Counter[str]()
+        at_most = Counter[str]()
+        for index, record in self._records.items():
+            if only and index not in only:
+                continue
+
+            total += len(record.queries)
+            is_as_counted = sum(record.queries_by.values()) <= len(record.queries)
+            numbers = Counter(record.queries_by if is_as_counted else {})
+            counted.update(numbers)
+            if uncounted := [writer for writer in record.written_by if writer not in numbers]:
+                at_most[" and ".join(uncounted)] += len(record.queries) - numbers.total()
+        return _credit(total, counted, at_most)
 
     def extend(self, index: int, queries: list[str], writer: str) -> None:
         """`queries` are the cluster's old ones, then any that `writer` added."""
@@ -58,11 +72,14 @@ class ClusterQueries:
 
         old = self._records.get(index)
         earlier_writers = old.written_by if old else []
+        numbers = Counter(old.queries_by if old else {})
+        numbers[writer] += len(queries) - len(self.of(index))
         self._records[index] = _ClusterQueriesRecord(
             cluster_id=index + 1,
             queries=queries,
             endpoints=self._member_ids(index),
             written_by=list(dict.fromkeys([*earlier_writers, writer])),
+            queries_by=numbers,
         )
 
     def write(self, path: Path) -> None:
@@ -84,3 +101,19 @@ class ClusterQueries:
 
     def _member_ids(self, index: int) -> list[str]:
         return [member.id for member in self._groups[index].members]
+
+
+def credit_to(writers: str) -> str:
+    return f"The queries came from {writers}."
+
+
+def _credit(total: int, counted: Counter[str], at_most: Counter[str]) -> str | None:
+    if not (counted or at_most):
+        return None
+    if list(counted.values()) == [total] or at_most.total() == total:
+        return credit_to(" and ".join(counted or at_most))
+
+    parts = [f"{number:,} came from {writer}" for writer, number in counted.items()]
+    parts += [f"up to {number:,} came from {writer}" for writer, number in at_most.items() if number]
+    rest = " The query file does not say who wrote the rest." if counted.total() < total else ""
+    return f"Of the {total:,} queries, {'; '.join(parts)}.{rest}"
