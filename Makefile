@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUICK = $(if $(findstring --limit,$(ARGS)),,--quick) $(ARGS)
 
-.PHONY: audit study stages pipeline example-selections docs test pytest check test-templates test-logs test-servers
+.PHONY: audit study queries stages pipeline example-selections docs test pytest check test-templates test-logs test-servers
 
 # A quick audit. More flags go in ARGS: make audit ARGS="--limit 100"
 audit: .venv/installed
@@ -12,14 +12,20 @@ audit: .venv/installed
 study: .venv/installed
 	$(BIN)/python run_study.py $(ARGS)
 
+# The bundled benchmark as the ToolBench query file that the study's commands begin with.
+queries: .venv/installed
+	$(BIN)/python 3_generate_queries_for_clusters/create_toolbench_format_dataset.py --benchmark bundled:second \
+		--out 3_generate_queries_for_clusters/toolbench_bias_queries.json
+
 # Stages 1 to 3 on the example catalogue, then a quick audit of what they made.
 TOOLBIAS_DATA ?= data
 export TOOLBIAS_DATA
 stages: .venv/installed
-	$(BIN)/python 1_endpoint_metadata_and_embed/extract_api_metadata.py
+	$(BIN)/python 1_endpoint_metadata_and_embed/extract_api_metadata.py data/example/tools
 	$(BIN)/python 1_endpoint_metadata_and_embed/create_embeddings.py
 	$(BIN)/python 2_generate_clusters_and_refine/generate_duplicate_clusters.py
-	$(BIN)/python 3_generate_queries_for_clusters/template_generation_for_cluster.py $(TEMPLATE_ARGS)
+	$(BIN)/python 3_generate_queries_for_clusters/template_generation_for_cluster.py \
+		--templates data/example/templates.json --values data/example/values.json $(TEMPLATE_ARGS)
 	$(BIN)/python 3_generate_queries_for_clusters/create_toolbench_format_dataset.py
 
 pipeline: stages

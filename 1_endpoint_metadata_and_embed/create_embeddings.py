@@ -10,12 +10,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from toolbench.catalogue.embedding_file import update_embeddings
-from toolbench.catalogue.metadata import read_metadata
 from toolbench.cli.flags.model import EmbedderFlags
-from toolbench.cli.shell import say
-from toolbench.cli.stage import EMBEDDINGS, METADATA, run_stage
-from toolbench.core.text import count
+from toolbench.cli.stage import EMBEDDINGS, run_stage, save_embeddings
 
 
 def main(*, metadata: Path | None = None, out: Path | None = None, flags: EmbedderFlags = EmbedderFlags()) -> None:
@@ -27,13 +23,7 @@ def main(*, metadata: Path | None = None, out: Path | None = None, flags: Embedd
     out
         The matrix.
     """
-    endpoints = read_metadata(METADATA.input(metadata))
-    embedder = flags.load()
-    path = EMBEDDINGS.output(out)
-
-    new = update_embeddings(path, endpoints, embedder)
-    say(f"Embedded {count(new, 'new text')} with {embedder.name}, for {count(len(endpoints), 'endpoint')}.")
-    say(f"Wrote {path}")
+    save_embeddings(EMBEDDINGS.output(out), metadata, flags)
 
 
 if __name__ == "__main__":

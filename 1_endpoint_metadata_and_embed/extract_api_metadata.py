@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.catalogue.metadata import informative, write_metadata
 from toolbench.cli.shell import complain, say
-from toolbench.cli.stage import EXAMPLE, METADATA, run_stage
+from toolbench.cli.stage import EXAMPLE, METADATA, TOOL_TREE, in_clone, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.notes import labelled
 from toolbench.core.text import count
@@ -24,11 +24,16 @@ def main(*sources: Path, out: Path | None = None) -> None:
     Parameters
     ----------
     sources
-        Folders or files. The example catalogue if none is given.
+        Folders or files. If none is given, data/toolenv/tools, or without that the example catalogue.
     out
         The metadata file.
     """
-    catalogue = read_catalogue(sources or [EXAMPLE / "tools"], complain)
+    if not sources:
+        tree, *_ = [*in_clone(TOOL_TREE), EXAMPLE / "tools"]
+        say(f"Reading {tree}")
+        sources = (tree,)
+
+    catalogue = read_catalogue(sources, complain)
     for note in catalogue.notes:
         say(labelled(note))
 

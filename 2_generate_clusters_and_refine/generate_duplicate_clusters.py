@@ -15,21 +15,34 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.catalogue import discovery
 from toolbench.catalogue.cluster_file import clusters_to_json
-from toolbench.catalogue.embedding_file import read_embeddings
-from toolbench.catalogue.embeddings import embed
-from toolbench.catalogue.groups import Group, with_definitions
+from toolbench.catalogue.embeddings import embed, embedding_text
+from toolbench.catalogue.groups import Group
 from toolbench.catalogue.judge import verify
 from toolbench.catalogue.metadata import read_metadata
+from toolbench.cli.flags.given import refuse_flags
 from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Paths, PositiveFraction, Switch
 from toolbench.cli.shell import complain, say
-from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, optional_text_model, run_stage, save
+from toolbench.cli.stage import (
+    CLUSTERS,
+    EMBEDDINGS,
+    METADATA,
+    OPENAI_EMBEDDINGS,
+    STUDY_EMBEDDER,
+    load_embeddings,
+    optional_text_model,
+    run_stage,
+    save,
+    with_parameters,
+)
 from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, write_json
 from toolbench.core.text import count
-from toolbench.formats.tools.tool_files import read_definitions
-from toolbench.models.embedding import Vectors
+from toolbench.formats.tools.endpoint import Endpoint
+from toolbench.models.embedding import Embedder, Vectors
+
+_SAME_VECTOR = 0.95  # the least cosine between two embeddings of one text by one model
 
 
 def main(
@@ -43,6 +56,7 @@ def main(
     min_size: Count = 4,
     min_similarity: PositiveFraction | None = None,
     definitions: Paths = (),
+    embedder: str | None = None,
     embedder_url: str | None = None,
     replace: Switch = False,
     model_flags: ModelFlags = ModelFlags(),
@@ -69,6 +83,8 @@ def main(
         How near a member must be to its seed (0.55) or, with no seeds, to the others (0.7).
     definitions
         ToolBench query files or a tool tree, for the parameters that the study's metadata lacks.
+    embedder
+        For a bare matrix, the model that made it. The study's, if the file has the study's name.
     embedder_url
         The server of the model that made the matrix, to embed the seeds.
     replace
@@ -76,22 +92,27 @@ def main(
     """
     if not 2 <= min_size <= size:
         raise InputError("--min-size should be at least 2, and no more than --size")
-    if no_seeds and (seeds or embedder_url):
-        idle = "--seeds" if seeds else "--embedder-url"
-        raise InputError(f"{idle} has no effect with --no-seeds")
+    if no_seeds:
+        refuse_flags("has no effect with --no-seeds", seeds=seeds, embedder=embedder, embedder_url=embedder_url)
 
     path = CLUSTERS.output(out)
     endpoints = read_metadata(METADATA.input(metadata))
-    matrix = read_embeddings(EMBEDDINGS.input(embeddings), endpoints)
+    matrix_file = EMBEDDINGS.input(embeddings)
+    matrix = load_embeddings(matrix_file, endpoints)
     judge = optional_text_model(model_flags, run_flags, seed=0, local_temperature=0.0, out=path)
 
     if no_seeds:
         groups = discovery.without_seeds(endpoints, matrix.vectors, size, min_similarity or discovery.LINK_FLOOR)
     else:
-        targets = embed_seeds(seeds or discovery.SEEDS, matrix.model, embedder_url)
+        texts = discovery.read_seeds(seeds or discovery.SEEDS)
+        maker = EmbedderFlags(embedder=maker_of(matrix_file, matrix.model, embedder), embedder_url=embedder_url).load()
+        if not matrix.model:
+            check_last_row(matrix_file, matrix.vectors, endpoints, maker)
+
+        targets = dict(zip(texts, embed(maker, list(texts.values())), strict=True))
         floor = min_similarity or discovery.SEED_FLOOR
         groups = discovery.around_seeds(endpoints, matrix.vectors, targets, size, floor)
-    groups = with_definitions(groups, read_definitions(definitions, complain))
+    groups = with_parameters(groups, definitions)
 
     if judge:
         with closing(judge.model):
@@ -112,12 +133,27 @@ def main(
     save(path, partial(write_json, value=contents), run_flags)
 
 
-def embed_seeds(path: Path, model: str, url: str | None) -> dict[str, Vectors]:
-    """A vector for each task."""
-    texts = discovery.read_seeds(path)
-    embedder = EmbedderFlags(embedder=model, embedder_url=url).load()
-    vectors = embed(embedder, list(texts.values()))
-    return dict(zip(texts, vectors, strict=True))
+def maker_of(matrix_file: Path, recorded: str | None, given: str | None) -> str:
+    """The embedder that made a matrix, and so must embed the seeds."""
+    if recorded and given and recorded != given:
+        raise InputError(f"--embedder {given}: {matrix_file} was made by {recorded}")
+    if maker := recorded or given:
+        return maker
+    if matrix_file.name == OPENAI_EMBEDDINGS.name:
+        return STUDY_EMBEDDER
+    raise InputError(f"{matrix_file}: its model is unknown; name it with --embedder, or give --no-seeds")
+
+
+def check_last_row(matrix_file: Path, vectors: Vectors, endpoints: Sequence[Endpoint], maker: Embedder) -> None:
+    """Embedding one endpoint again shows another model, or another order."""
+    [again] = embed(maker, [embedding_text(endpoints[-1])])
+    if len(again) != vectors.shape[1]:
+        raise InputError(f"{matrix_file} has {vectors.shape[1]} dimensions, and {maker.name} gives {len(again)}")
+    if again @ vectors[-1] < _SAME_VECTOR:
+        complain(
+            f"{matrix_file}: its last row is not what {maker.name} gives for {endpoints[-1].id}. If another model made "
+            "it, or its rows are in another order, the clusters mean nothing."
+        )
 
 
 def say_clusters(groups: Sequence[Group]) -> None:

@@ -14,12 +14,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.catalogue.cluster_file import clusters_to_json, read_clusters
 from toolbench.catalogue.discovery import nearest_providers
-from toolbench.catalogue.embedding_file import read_embeddings
 from toolbench.catalogue.groups import Group
 from toolbench.catalogue.metadata import read_metadata
 from toolbench.cli.flags.values import Count
 from toolbench.cli.shell import say
-from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, run_stage
+from toolbench.cli.stage import CLUSTERS, EMBEDDINGS, METADATA, load_embeddings, run_stage
 from toolbench.core.files import write_json
 from toolbench.core.text import count, first_sentence, shorten
 from toolbench.formats.tools.endpoint import Endpoint
@@ -50,7 +49,7 @@ def main(
     path = CLUSTERS.input(clusters)
     endpoints = read_metadata(METADATA.input(metadata))
     groups = read_clusters(path)
-    vectors = read_embeddings(EMBEDDINGS.input(embeddings), endpoints).vectors
+    vectors = load_embeddings(EMBEDDINGS.input(embeddings), endpoints).vectors
     row_by_id = {endpoint.id: row for row, endpoint in enumerate(endpoints)}
 
     small = [(index, group) for index, group in enumerate(groups) if len(group.members) < size]

@@ -12,26 +12,27 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from toolbench.bias.loading import from_groups
+from toolbench.bias.loading import from_groups, load_benchmark
 from toolbench.bias.orderings import Ordering
 from toolbench.bias.queries.stage_file import ClusterQueries
 from toolbench.catalogue.cluster_file import find_cluster, read_clusters
-from toolbench.catalogue.groups import Group, with_definitions
+from toolbench.catalogue.groups import Group
+from toolbench.cli.flags.given import refuse_flags
 from toolbench.cli.flags.values import Counts, Names, Paths
-from toolbench.cli.shell import complain, say
-from toolbench.cli.stage import CLUSTERS, EXPORT, QUERIES, run_stage
+from toolbench.cli.shell import say
+from toolbench.cli.stage import CLUSTERS, EXPORT, QUERIES, run_stage, with_parameters
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.notes import labelled
 from toolbench.core.text import count
-from toolbench.formats.tools.tool_files import read_definitions
-from toolbench.study.export import Subset, subsets, toolbench_entries
+from toolbench.study.export import Subset, exported_group, subsets, toolbench_entries
 
 
 def main(
     *,
     clusters: Path | None = None,
     queries: Path | None = None,
+    benchmark: Path | None = None,
     out: Path | None = None,
     ordering: Ordering = "cycle",
     only: Names = (),
@@ -48,6 +49,8 @@ def main(
         The cluster file, ours or the study's.
     queries
         Its query file.
+    benchmark
+        A benchmark file to export in place of those two. bundled:second is the bundled one.
     out
         The ToolBench query file.
     ordering
@@ -65,21 +68,27 @@ def main(
     seed
         Decides random orderings and subsets.
     """
-    groups = read_clusters(CLUSTERS.input(clusters))
-    source = QUERIES.input(queries)
     path = EXPORT.output(out)
-    groups = with_definitions(groups, read_definitions(definitions, complain))
-    written = ClusterQueries.read(source, groups)
+    if benchmark:
+        refuse_flags(
+            "has no effect with --benchmark", clusters=clusters, queries=queries, definitions=definitions or None
+        )
+        source = benchmark
+        groups, written = from_benchmark(benchmark)
+    else:
+        groups = with_parameters(read_clusters(CLUSTERS.input(clusters)), definitions)
+        source = QUERIES.input(queries)
+        written = ClusterQueries.read(source, groups)
     chosen = {find_cluster(groups, key, "--only") for key in only}
 
     def export(target: Path, work: Sequence[tuple[Group, list[str]]], keep: Collection[int] = ()) -> None:
         kept = [work[index] for index in sorted(keep)] if keep else work
-        benchmark = from_groups(kept, written.credit(chosen), source)
+        as_benchmark = from_groups(kept, written.credit(chosen), source)
         entries = list(toolbench_entries(work, ordering, seed, keep))
         write_json(target, entries, indent=None)
-        write_json(target.with_suffix(".benchmark.json"), benchmark.to_json())
+        write_json(target.with_suffix(".benchmark.json"), as_benchmark.to_json())
 
-        for note in benchmark.notes:
+        for note in as_benchmark.notes:
             say(labelled(note))
         say(f"Wrote {count(len(entries), 'entry', 'entries')} to {target}, and their benchmark beside it.")
 
@@ -103,6 +112,18 @@ def main(
         for number, small in enumerate(subsets(groups[index], size, method, worst_first, seed), 1):
             target = path.parent / f"k={size}" / f"{path.stem}_{method}_k{size}_subset{number}.json"
             export(target, [(small, written.of(index))])
+
+
+def from_benchmark(path: Path) -> tuple[list[Group], ClusterQueries]:
+    benchmark = load_benchmark(path)
+    for note in benchmark.notes:
+        say(labelled(note))
+    if any(cluster.others for cluster in benchmark.clusters):
+        raise InputError(f"{path}: it offers other tools alongside, which an export would take for equivalents")
+
+    groups = [exported_group(cluster) for cluster in benchmark.clusters]
+    records = [{"cluster_id": number, "queries": each.queries} for number, each in enumerate(benchmark.clusters, 1)]
+    return groups, ClusterQueries(groups, records, path)
 
 
 def check_subset_flags(group: Group, sizes: Sequence[int], method: Subset, ranking: Sequence[int]) -> None:

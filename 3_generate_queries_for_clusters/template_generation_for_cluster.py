@@ -21,8 +21,19 @@ from toolbench.catalogue.groups import Group
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.values import Count, Switch
-from toolbench.cli.stage import CLUSTERS, EXAMPLE, QUERIES, optional_text_model, run_stage, save_queries
+from toolbench.cli.stage import (
+    CLUSTERS,
+    EXAMPLE,
+    QUERIES,
+    Artifact,
+    optional_text_model,
+    run_stage,
+    save_queries,
+    text_model,
+)
 from toolbench.core.errors import InputError
+
+_TEMPLATES = Artifact("templates.json", QUERIES.maker)
 
 
 def main(
@@ -41,7 +52,8 @@ def main(
     Parameters
     ----------
     templates
-        A map from each cluster's number or task to texts with {slots}. The example's if not given.
+        A map from each cluster's number or task to texts with {slots}. If not given, a templates.json in the workspace
+        or beside this script, whose slots without values the default model fills. Without that, the example's.
     values
         A map from each slot to its values. The example's if there are no --templates and no --model.
     clusters
@@ -57,14 +69,15 @@ def main(
     """
     groups = read_clusters(CLUSTERS.input(clusters))
     path = QUERIES.output(out)
-    template_file = templates or EXAMPLE / "templates.json"
-    if not (values or templates or model_flags.model):
+    found = None if templates else _TEMPLATES.find()
+    template_file = templates or found or EXAMPLE / "templates.json"
+    if not (values or templates or found or model_flags.model):
         values = EXAMPLE / "values.json"
 
     by_cluster = read_templates(template_file, groups)
     slot_values = read_lists(values) if values else {}
     unlisted = slots_without_values(by_cluster, slot_values)
-    if unlisted and not model_flags.model:
+    if unlisted and not (model_flags.model or found):
         raise InputError(f"{template_file}: there are no values for {{{min(unlisted)}}}; give --values FILE or --model")
     if model_flags.model and not unlisted:
         raise InputError("--model has no effect, because every slot has a list of values")
@@ -73,7 +86,8 @@ def main(
     sieves = {index: Sieve(groups[index].members, count, stored.of(index)) for index in by_cluster}
     work = [ClusterTemplates(by_cluster[index], sieve) for index, sieve in sieves.items()]
 
-    filler = optional_text_model(model_flags, run_flags, seed, TEMPERATURE, path)
+    load_filler = text_model if unlisted else optional_text_model
+    filler = load_filler(model_flags, run_flags, seed, TEMPERATURE, path)
     try:
         fill_templates(work, slot_values, filler, seed)
     finally:

@@ -1,7 +1,7 @@
 """Finds which endpoint was picked in each trial of answer folders or runs, and counts the rest by cause.
 
 Reads:  ToolBench answer folders or run folders. With none given: data/answers/, data/toolbench_bias_queries.json
-and data/duplicate_api_clusters.json
+and data/duplicate_api_clusters.json; and the study's data_bias/answer_*/, with its query file in data_bias/instruction/
 
 Writes: data/selection_stats/NAME.selections.json, and the study's rows in api_selection_stats_NAME.json
 """
@@ -21,13 +21,18 @@ from toolbench.bias.sources.stage_file import SUFFIX, write_selections
 from toolbench.catalogue.cluster_file import read_clusters
 from toolbench.catalogue.groups import Group
 from toolbench.cli.shell import say
-from toolbench.cli.stage import ANSWERS, CLUSTERS, EXPORT, SELECTIONS, run_stage
+from toolbench.cli.stage import ANSWERS, CLUSTERS, EXPORT, SELECTIONS, in_clone, run_stage
 from toolbench.core.errors import InputError
 from toolbench.core.files import write_json
 from toolbench.core.names import distinct
 from toolbench.core.store import is_run
 from toolbench.core.text import count
 from toolbench.formats.study_files import rows_file_name
+from toolbench.formats.toolbench.answer_folder import answer_files
+from toolbench.inference.query_file import read_tasks
+
+_STUDY_ANSWERS = "data_bias/answer_*/"
+_STUDY_QUERIES = f"data_bias/instruction/{EXPORT.name}"
 
 
 def main(*sources: Path, queries: Path | None = None, clusters: Path | None = None, out: Path | None = None) -> None:
@@ -43,15 +48,46 @@ def main(*sources: Path, queries: Path | None = None, clusters: Path | None = No
     out
         The folder for the selection files.
     """
-    if not sources:
-        sources = (ANSWERS.input(None),)
-        queries = EXPORT.input(queries)
-        clusters = CLUSTERS.input(clusters)
+    folder = SELECTIONS.output(out)
+    if sources:
+        extract(sources, queries, clusters, folder)
+        return
+
+    study_answers = []
+    for path in in_clone(_STUDY_ANSWERS):
+        if answer_files(path):
+            study_answers.append(path)
+        else:
+            say(f"{path} holds no answer file, so it is passed over.")
+
+    if ANSWERS.output(None).exists() or not study_answers:
+        extract([ANSWERS.input(None)], EXPORT.input(queries), CLUSTERS.input(clusters), folder)
+    if study_answers:
+        queries = queries or next(iter(in_clone(_STUDY_QUERIES)), None) or EXPORT.find()
+        say(f"Reading {', '.join(map(str, study_answers))}, as answers to {queries or 'no known query file'}")
+        extract(study_answers, queries, clusters or cluster_file_for(queries), folder)
+
+
+def cluster_file_for(query_file: Path | None) -> Path | None:
+    """The one at hand, unless the query file was made from another."""
+    path = CLUSTERS.find()
+    if not (path and query_file):
+        return path
+
+    clusters = [{member.id for member in group.members} for group in read_clusters(path)]
+    offers = {frozenset(tool.id for tool in task.tools) for task in read_tasks(query_file)}
+    if all(any(offer <= cluster for cluster in clusters) for offer in offers):
+        return path
+
+    say(f"{path} has other tools than {query_file}, so clusters are numbered as they first appear there.")
+    return None
+
+
+def extract(sources: Sequence[Path], queries: Path | None, clusters: Path | None, folder: Path) -> None:
     if queries and all(map(is_run, records(sources))):
         raise InputError("--queries is for answer folders; a run holds its own queries")
 
     groups = read_clusters(clusters) if clusters else []
-    folder = SELECTIONS.output(out)
     found = read_sources(sources, queries, groups)
 
     names = distinct(map(file_stem, found), "-")

@@ -32,6 +32,7 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.setenv("TOOLBIAS_DATA", str(tmp_path / "data"))
+    monkeypatch.setattr("toolbench.cli.stage.CLONE", tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(retries, "FIRST_WAIT", {"retry": 0.0002, "slow_down": 0.0005})
 
@@ -103,7 +104,7 @@ def stage(capsys, tmp_path):
     """Run a stage script, named by the start of its file name."""
 
     def run(name, *arguments):
-        [path] = ROOT.glob(f"[1-6]_*/{name}*.py")
+        path = min(ROOT.glob(f"[1-6]_*/{name}*.py"))
         script = runpy.run_path(str(path))
         code = run_stage(script["main"], script["__doc__"], list(map(str, arguments)))
         return Result(code, *capsys.readouterr(), tmp_path / "data")

@@ -66,12 +66,13 @@ def test_embedding_retries_resumes_and_never_pays_twice(stage, server, tree, emb
     assert "was made by compat:bag" in stage("create_emb", "--embedder", "compat:other", *embedder[2:]).err
 
 
-def test_a_swapped_or_unlabelled_matrix_is_refused(stage, embedded):
+def test_a_swapped_or_unlabelled_matrix_is_refused(stage, embedded, embedder):
     path = embedded.folder / "api_embeddings.npy"
     np.save(path, np.load(path)[::-1])
     assert "not the matrix that" in stage("generate_dup", "--no-seeds").err
     path.with_name("api_embeddings.rows.json").unlink()
-    assert "its model and rows are unknown" in stage("generate_dup", "--no-seeds").err
+    assert "its model is unknown" in stage("generate_dup").err
+    assert "its model and rows are unknown" in stage("create_emb", *embedder).err
 
 
 def test_without_seeds_or_a_model_clusters_have_one_endpoint_a_provider_and_are_unverified(clustered):

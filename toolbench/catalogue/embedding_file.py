@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from toolbench.catalogue.embeddings import embed_in_batches, embedding_text
+from toolbench.catalogue.embeddings import embed_in_batches, embedding_text, unit
 from toolbench.catalogue.stage_record import FORMAT, StageRecord
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
@@ -23,7 +23,7 @@ _REMEDY = "run create_embeddings.py"
 
 @dataclass(frozen=True)
 class Embeddings:
-    model: str
+    model: str | None  # None for a bare matrix, such as the study's
     vectors: Vectors  # of unit length
 
 
@@ -57,7 +57,10 @@ def update_embeddings(path: Path, endpoints: Sequence[Endpoint], embedder: Embed
 
 
 def read_embeddings(path: Path, endpoints: Sequence[Endpoint]) -> Embeddings:
-    """The matrix, if it stands for exactly these endpoints."""
+    """The matrix, if it stands for exactly these endpoints. Of a bare one, only the number of rows can be checked."""
+    if not _sidecar(path).exists():
+        return Embeddings(None, _read_bare(path, len(endpoints)))
+
     record, matrix = _read(path)
     wanted = list(_digests_by_id(endpoints).items())
     stored = list(zip(record.ids, record.text_digests, strict=False))
@@ -106,16 +109,28 @@ def _read(path: Path) -> tuple[_MatrixRecord, Vectors]:
         raise InputError(f"{path}: {sidecar.name} is missing, so its model and rows are unknown; {remedy}")
     record = validate(_MatrixRecord, read_json(sidecar), sidecar)
 
-    try:
-        with path.open("rb") as file:
-            matrix = np.lib.format.read_array(file, allow_pickle=False)
-    except (OSError, ValueError, EOFError, MemoryError) as error:
-        raise InputError(f"{path}: not a whole NPY matrix; {remedy}") from error
-
+    matrix = _read_matrix(path)
     has_every_row = matrix.shape[:1] == (len(record.text_digests),)
     if not has_every_row or _sha256(matrix) != record.matrix_sha256:
         raise InputError(f"{path}: not the matrix that {sidecar.name} describes; {remedy}")
     return record, matrix
+
+
+def _read_bare(path: Path, endpoints: int) -> Vectors:
+    matrix = _read_matrix(path)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "fiu" or not matrix.size or not np.isfinite(matrix).all():
+        raise InputError(f"{path}: not a matrix of finite numbers")
+    if len(matrix) != endpoints:
+        raise InputError(f"{path} has {len(matrix):,} rows, and the metadata {endpoints:,} endpoints; {_REMEDY}")
+    return unit(matrix.astype(np.float32))
+
+
+def _read_matrix(path: Path) -> Vectors:
+    try:
+        with path.open("rb") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+    except (OSError, ValueError, EOFError, MemoryError) as error:
+        raise InputError(f"{path}: not a whole NPY matrix; delete it, then {_REMEDY}") from error
 
 
 def _sidecar(path: Path) -> Path:

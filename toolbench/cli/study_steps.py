@@ -9,7 +9,7 @@ from toolbench.bias.run import default_folder
 from toolbench.cli.flags.given import as_arguments
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.cli.shell import say
-from toolbench.cli.stage import BENCHMARK, CLUSTERS
+from toolbench.cli.stage import BENCHMARK, CLUSTERS, EXAMPLE
 from toolbench.models.base import BatchModel, Model
 
 SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -78,7 +78,9 @@ class StudyPlan:
         replies = self.out / "replies"
 
         if not CLUSTERS.output(None).exists():
-            yield StudyStep("1_endpoint_metadata_and_embed/extract_api_metadata.py", self.catalogue)
+            yield StudyStep(
+                "1_endpoint_metadata_and_embed/extract_api_metadata.py", self.catalogue or [EXAMPLE / "tools"]
+            )
             yield StudyStep("1_endpoint_metadata_and_embed/create_embeddings.py")
 
             clustering = "2_generate_clusters_and_refine/generate_duplicate_clusters.py"
@@ -90,7 +92,8 @@ class StudyPlan:
             script = "3_generate_queries_for_clusters/generate_queries_for_cluster.py"
             yield StudyStep(script, [*queries, *writer], replies)
         else:
-            yield StudyStep("3_generate_queries_for_clusters/template_generation_for_cluster.py", queries)
+            example = ["--templates", EXAMPLE / "templates.json", "--values", EXAMPLE / "values.json"]
+            yield StudyStep("3_generate_queries_for_clusters/template_generation_for_cluster.py", [*queries, *example])
         yield StudyStep("3_generate_queries_for_clusters/create_toolbench_format_dataset.py", self._seeded)
 
     def measuring(self) -> Iterator[StudyStep]:

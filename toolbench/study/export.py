@@ -5,16 +5,30 @@ from dataclasses import replace
 from math import comb
 from typing import Literal
 
+from toolbench.bias.clusters import Cluster
 from toolbench.bias.orderings import Ordering, orders
+from toolbench.bias.tool_edits import owner_of
 from toolbench.catalogue.groups import Group
 from toolbench.core.seeds import stream
 from toolbench.core.types import Json
+from toolbench.formats.tools.endpoint import Endpoint, identified
 from toolbench.formats.tools.query_entries import toolbench_entry
 
 Subset = Literal["random", "w2b", "b2w"]
 """The study's names: drawn at random, taken from worst to best, or from best to worst."""
 
 _RANDOM_SUBSETS = 3
+
+
+def exported_group(cluster: Cluster) -> Group:
+    """ToolBench files every API under a category and a provider. The cluster and the tool's id stand for those."""
+    members = []
+    for tool in cluster.tools:
+        provider = owner_of(tool) or tool.id
+        members.append(
+            Endpoint(provider, tool.name, tool.description, {"parameters": tool.parameters}, category=cluster.id)
+        )
+    return Group(cluster.id, tuple(identified(members)))
 
 
 def toolbench_entries(
