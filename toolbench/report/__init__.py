@@ -1,4 +1,4 @@
-"""One report for every benchmark: terminal text, JSON, an offline page and figures."""
+"""One report for every benchmark: terminal text, JSON, Markdown, an offline page and figures."""
 
 import re
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from toolbench.core.files import write_json, write_text
 from toolbench.report.document import Document
+from toolbench.report.markdown import render_markdown
 from toolbench.report.page import render_page
 
 _OUR_FIGURE = re.compile(r"(shares(-\d+)?|plot-[a-z_-]+)\.(png|pdf)")
@@ -14,6 +15,7 @@ _OUR_FIGURE = re.compile(r"(shares(-\d+)?|plot-[a-z_-]+)\.(png|pdf)")
 def write_report(folder: Path, report: Mapping[str, object], document: Document, figures: bool = True) -> None:
     write_json(folder / "report.json", report)
     write_text(folder / "report.html", render_page(document))
+    write_text(folder / "report.md", render_markdown(document))
 
     for old in (folder / "figures").glob("*"):  # old figures must not outlive the numbers they show
         if _OUR_FIGURE.fullmatch(old.name):

@@ -16,7 +16,7 @@ from toolbench.formats.logs.folders import files_in
 from toolbench.formats.study_files import is_rows_file, is_study_folder
 from toolbench.formats.toolbench.answer_folder import answer_files
 
-_RUN_FILES = ("manifest.json", "trials.jsonl", "report.json", "report.html")
+_RUN_FILES = ("manifest.json", "trials.jsonl", "report.json", "report.html", "report.md")
 
 
 def is_log(path: Path) -> bool:
