@@ -6,6 +6,7 @@ from pathlib import Path
 from toolbench.bias.bundled import Edition, bundled_benchmark
 from toolbench.bias.clusters import ClusterSet
 from toolbench.bias.loading import FileKind, ParsedFile, combine, parse_file
+from toolbench.bias.refresh import refreshed
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import EmbedderFlags
 from toolbench.cli.flags.tools import ToolFlags
@@ -25,11 +26,16 @@ def read_inputs(
     edition: Edition,
     into: Catalogue | None = None,
 ) -> ClusterSet | Catalogue:
+    """A caller that collects the tools `into` its own catalogue gets no benchmark with fresh definitions."""
     files = [_parsed(path) for path in distinct_paths(paths)]
     path_by_kind = {file.kind: file.path for file in files}
     has_cluster_file = "clusters" in path_by_kind
+    is_saved_benchmark = path_by_kind.keys() == {"benchmark"}
+    if is_saved_benchmark and (definitions or flags.mcp) and into is None:
+        return _with_fresh_definitions(files, definitions, flags, embedder_flags)
     if definitions and not has_cluster_file:
-        raise InputError("--definitions is for a cluster file, and none was given")
+        uses = "a cluster file" if into else "a cluster file or a saved benchmark"
+        raise InputError(f"--definitions is for {uses}, and none was given alone")
 
     if "tools" in path_by_kind or flags.mcp:
         _refuse_mixture(path_by_kind)
@@ -53,6 +59,18 @@ def read_benchmark(paths: Sequence[Path], definitions: Sequence[Path], edition: 
     return found
 
 
+def _with_fresh_definitions(
+    files: Sequence[ParsedFile], definitions: Sequence[Path], flags: ToolFlags, embedder_flags: EmbedderFlags
+) -> ClusterSet:
+    reason = "has no effect: a saved benchmark keeps its groups and queries"
+    refuse_given(reason, flags, embedder_flags, but=["mcp", "start_servers"])
+    saved = combine(files)
+
+    sources = [_parsed(path) for path in distinct_paths(definitions)]
+    catalogue = _catalogue(sources, flags, Catalogue())
+    return refreshed(saved, catalogue, ", ".join(str(file.path) for file in files))
+
+
 def _parsed(path: Path) -> ParsedFile:
     """A folder has no value, and counts as tools."""
     return ParsedFile(path, None) if path.is_dir() else parse_file(path)
@@ -69,7 +87,10 @@ def _refuse_mixture(path_by_kind: Mapping[FileKind, Path]) -> None:
     tools = path_by_kind.get("tools", "--mcp")
     for kind, path in path_by_kind.items():
         if kind != "tools":
-            raise InputError(f"{path} is part of a benchmark and {tools} is not, so they cannot be audited together")
+            mixture = f"{path} is part of a benchmark and {tools} is not, so they cannot be audited together"
+            can_refresh = kind == "benchmark" and "tools" in path_by_kind
+            advice = f". To take fresh definitions from it, give --definitions {tools}" if can_refresh else ""
+            raise InputError(mixture + advice)
 
 
 def _catalogue(files: Sequence[ParsedFile], flags: ToolFlags, catalogue: Catalogue) -> Catalogue:

@@ -18,6 +18,7 @@ from toolbench.cli.own_tools import OwnTools
 from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.running import run_and_report
 from toolbench.cli.shell import DONE, GATE_FAILED, complain
+from toolbench.core.files import write_json
 from toolbench.formats.tools.tool_files import Catalogue
 from toolbench.models import prompts
 
@@ -75,7 +76,8 @@ def audit(
     figures
         Save the charts as PNG and PDF too.
     definitions
-        ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
+        Tool files with fresh definitions for a saved benchmark, which keeps its groups and queries. For a cluster
+        file, the ToolBench query files or tool tree that give its endpoints' parameters.
     """
     prompt = prompts.system_prompt(system_prompt)
     options = run_flags.options()
@@ -101,11 +103,17 @@ def audit(
     design = Design(benchmark, prompt, ordering or defaults.ordering, seed)
     folder = defaults.folder(out, default_folder(model, design).name)
     job = AuditJob(model, design, folder, limit=limit, precision=precision)
+
+    def keep_fresh(_: object) -> None:
+        write_json(folder / "fresh-benchmark.json", design.benchmark.to_json(notes=False))
+
+    is_refreshed = not isinstance(inputs, Catalogue) and (definitions or tool_flags.mcp)
     return run_and_report(
         Audit(job, margin, mitigate_command(job, system_prompt, model_flags)),
         options,
         dry_run=run_flags.dry_run,
         figures=figures,
+        on_report=keep_fresh if is_refreshed else None,
         gate=lambda report: _gate(report["delta_model"], fail_above),
     )
 

@@ -64,7 +64,8 @@ def explain(
     figures
         Save the chart as PNG and PDF too.
     definitions
-        ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
+        Tool files with fresh definitions for a saved benchmark, which keeps its groups and queries. For a cluster
+        file, the ToolBench query files or tool tree that give its endpoints' parameters.
     """
     defaults = model_flags.defaults
     benchmark = read_benchmark(files, definitions, defaults.edition)

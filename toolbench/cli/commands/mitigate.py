@@ -91,7 +91,8 @@ def mitigate(
     figures
         Save the charts as PNG and PDF too.
     definitions
-        ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
+        Tool files with fresh definitions for a saved benchmark, which keeps its groups and queries. For a cluster
+        file, the ToolBench query files or tool tree that give its endpoints' parameters.
     """
     defaults = model_flags.defaults
     methods = tuple(dict.fromkeys(methods)) or defaults.fixes

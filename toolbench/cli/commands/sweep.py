@@ -85,7 +85,8 @@ def sweep(
     figures
         Save the comparison's charts as PNG and PDF too.
     definitions
-        ToolBench query files or a tool tree, which give the parameters of a cluster file's endpoints.
+        Tool files with fresh definitions for a saved benchmark, which keeps its groups and queries. For a cluster
+        file, the ToolBench query files or tool tree that give its endpoints' parameters.
     """
     _refuse_out_of_range(temperatures, top_ps)
     if run_flags.price and len(set(models)) > 1:

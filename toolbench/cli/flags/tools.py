@@ -18,7 +18,8 @@ Repeated = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class ToolFlags:
     mcp: Repeated = ()
-    "List the tools of a live MCP server: its URL, or the command line that starts it. May be repeated."
+    """List the tools of a live MCP server: its URL, or the command line that starts it. May be repeated. Beside a
+    saved benchmark, it gives fresh definitions."""
     start_servers: Switch = False
     "Start or contact the servers in a client's mcpServers file. No tool is ever called."
     group: Repeated = ()
