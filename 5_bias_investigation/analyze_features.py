@@ -12,8 +12,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from toolbench.bias.differences import first_difference
 from toolbench.bias.metrics import score
-from toolbench.bias.paired import why_unpaired
 from toolbench.bias.score import open_audit
 from toolbench.bias.selections import Selections
 from toolbench.bias.settings import labels
@@ -95,7 +95,7 @@ def _read_selections(paths: Sequence[Path]) -> list[Selections]:
 def _refuse_unfit(selections: Sequence[Selections]) -> None:
     for record in selections:
         first = selections[0]
-        if reason := why_unpaired(first, record):
+        if reason := first_difference(first, record):
             raise InputError(f"{record.source} is on another benchmark than {first.source}: {reason}")
 
         is_edited = "perturbation" in record.settings or "mitigation" in record.settings

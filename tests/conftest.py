@@ -10,8 +10,10 @@ from hypothesis import settings
 
 from tests.helpers import ROOT, read_lines, write_benchmark
 from tests.server import PROVIDER_OF, Server
+from toolbench.bias import Design, load_benchmark, run_audit, score_run
 from toolbench.cli import main
 from toolbench.cli.stage import run_stage
+from toolbench.models import ModelOptions, load_model
 from toolbench.models.embedding import load_embedder
 from toolbench.models.hosted.providers import PROVIDERS
 from toolbench.runner import retries
@@ -95,6 +97,19 @@ def audit(request, server, toolbias, tmp_path, monkeypatch):
         files = [] if clusters is None else [write_benchmark(tmp_path / "benchmark.json", *clusters)]
         target = ["--model", model if ":" in model else f"{provider}:{model}", "--base-url", server.url]
         return toolbias("audit", *files, *target, *flags, *([] if figures else ["--no-figures"]), out=out)
+
+    return run
+
+
+@pytest.fixture
+def ask(server, tmp_path):
+    """Audit the scripted server from Python. It draws no page, so it is much quicker than `audit`."""
+
+    def run(*clusters, out="run", model="compat:m", **design):
+        benchmark = load_benchmark(write_benchmark(tmp_path / "benchmark.json", *clusters))
+        with load_model(model, ModelOptions(base_url=server.url), key=KEY) as loaded:
+            run_audit(loaded, Design(benchmark, **design), tmp_path / out)
+        return score_run(tmp_path / out)
 
     return run
 

@@ -60,14 +60,9 @@ def test_runs_are_paired_on_the_queries_that_both_ran(two, toolbias):
     [
         (cluster("moons"), "only one of them has the cluster moons"),
         (cluster(tools=("tide_a", "tide_b")), "only one of them has the tool v/tide_c"),
-        (cluster(queries=5), "other queries"),
-        (
-            cluster(tools=[{"id": "v/tide_a", "name": "tide_a"}, "tide_b", "tide_c", "tide_d", "tide_e"]),
-            "v/tide_a is defined or placed differently",
-        ),
     ],
 )
-def test_runs_on_different_benchmarks_stand_side_by_side_unpaired(audit, toolbias, other, reason):
+def test_runs_that_share_no_cluster_stand_side_by_side_unpaired(audit, toolbias, other, reason):
     audit(out="a"), audit(clusters=[other], out="b")
     result = toolbias("report", "a", "b", "--no-figures")
     assert (len(result.report["runs"]), result.report["pairs"]) == (2, [])

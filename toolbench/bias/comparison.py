@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from toolbench.bias.comparison_view import describe_comparison
+from toolbench.bias.differences import describe_edits, first_difference, why_unpaired
 from toolbench.bias.metrics import DEFAULT_MARGIN
-from toolbench.bias.paired import pair, why_unpaired
+from toolbench.bias.paired import pair
+from toolbench.bias.published import RECORDED
 from toolbench.bias.result import ComparedPair, ComparedRun, ComparisonReport, SelectionsReport, UnpairedRuns
 from toolbench.bias.score import score_selections
 from toolbench.bias.selections import Selections
@@ -44,23 +46,23 @@ def compare_runs(*sources: Path | str, margin: float = DEFAULT_MARGIN) -> Compar
 
 
 def compare(records: Sequence[Selections], margin: float = DEFAULT_MARGIN) -> ComparisonReport:
-    """Each record is paired with the first one on its benchmark."""
+    """Each record is paired with the first one on its benchmark, or else the first that shares a part of it."""
     runs = side_by_side(records, margin)
     benchmarks = [run["benchmark"] for run in runs]
-    names = [run["label"] for run in runs]
 
     pairs: list[ComparedPair] = []
     unpaired: list[UnpairedRuns] = []
     for index, record in enumerate(records[1:], 1):
-        first = benchmarks.index(benchmarks[index])
-        if first == index:
-            other, difference = _first_unlike(record, records)
-            reason = f"their benchmarks differ: {difference}"
-            unpaired.append({"before": names[other], "after": names[index], "reason": reason})
-        elif change := pair(records[first], record):
-            pairs.append({"before": names[first], "after": names[index], **change})
+        candidates = _possible_baselines(index, records, benchmarks)
+        after = runs[index]["label"]
+        for candidate in candidates:
+            if change := pair(records[candidate], record):
+                differences = describe_edits(records[candidate], record)
+                pairs.append({"before": runs[candidate]["label"], "after": after, **change, "differences": differences})
+                break
         else:
-            unpaired.append({"before": names[first], "after": names[index], "reason": "no query has a pick in both"})
+            reason = why_unpaired(records[candidates[0]], record)
+            unpaired.append({"before": runs[candidates[0]]["label"], "after": after, "reason": reason})
     return {"format": FORMAT, "kind": "comparison", "runs": runs, "pairs": pairs, "unpaired": unpaired}
 
 
@@ -76,19 +78,25 @@ def _benchmark_numbers(records: Sequence[Selections]) -> list[int]:
     members: dict[int, list[Selections]] = {}
     numbers = []
     for record in records:
-        fitting = (number for number, group in members.items() if _pairs_with_all(record, group))
+        fitting = (number for number, group in members.items() if _is_like_all(record, group))
         number = next(fitting, len(members) + 1)
         members.setdefault(number, []).append(record)
         numbers.append(number)
     return numbers
 
 
-def _pairs_with_all(record: Selections, group: Sequence[Selections]) -> bool:
+def _is_like_all(record: Selections, group: Sequence[Selections]) -> bool:
     """One member is not enough to ask: a record that lacks definitions would link two that differ in them."""
-    return not any(why_unpaired(member, record) for member in group)
+    return not any(first_difference(member, record) for member in group)
 
 
-def _first_unlike(record: Selections, records: Sequence[Selections]) -> tuple[int, str]:
-    """The index of the first record on another benchmark, and how that differs."""
-    differences = enumerate(why_unpaired(other, record) for other in records)
-    return next((index, difference) for index, difference in differences if difference)
+def _possible_baselines(index: int, records: Sequence[Selections], benchmarks: Sequence[int]) -> list[int]:
+    """The earlier records that are the first on their benchmarks, with the one on this record's own in front.
+
+    The study's models are there to be set against the user's run, so for them that comes before all.
+    """
+    firsts = sorted({benchmarks.index(number) for number in benchmarks[:index]})
+    own = [first for first in firsts if benchmarks[first] == benchmarks[index]]
+    if records[index].origin == RECORDED:
+        own = [first for first in firsts if records[first].origin != RECORDED] + own
+    return list(dict.fromkeys([*own, *firsts]))

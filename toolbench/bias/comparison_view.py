@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from toolbench.bias.delta_figures import against, correlation, delta_bars
+from toolbench.bias.delta_figures import against, correlation, delta_bars, paired_bars
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.published import RECORDED
 from toolbench.bias.published_view import beside_study
@@ -72,14 +72,19 @@ def _paired_differences(pairs: Sequence[ComparedPair]) -> Iterator[Section]:
     tables = []
     for baseline, own_pairs in by_baseline.items():
         tables.append(Table([f"Less {baseline}", *DELTA_NAMES.values()], [_change_row(pair) for pair in own_pairs]))
-        tables.append(Table(["Run", "Shift", "Queries"], [_shift_row(pair) for pair in own_pairs]))
+        tables.append(Table(["Run", "Shift", "Clusters", "Queries"], [_shift_row(pair) for pair in own_pairs]))
 
     text = (
         "Each row is that run less the one in the heading, on the queries that both ran. A * marks an interval that "
         "leaves out zero, with no correction for the number of rows. The shift is the net share of picks that moved "
         "between tools."
     )
-    yield Section("Paired differences", [text], tables, in_terminal=True)
+    edits = []
+    for pair in pairs:
+        edits += [[pair["after"], pair["before"], difference] for difference in pair["differences"]]
+    if edits:
+        tables.append(Table(["Run", "Against", "What differs in the benchmark"], edits, prose=True))
+    yield Section("Paired differences", [text], tables, plots=[paired_bars(pairs)], in_terminal=True)
 
 
 def _change_row(pair: ComparedPair) -> list[str]:
@@ -88,7 +93,7 @@ def _change_row(pair: ComparedPair) -> list[str]:
 
 
 def _shift_row(pair: ComparedPair) -> list[str]:
-    return [pair["after"], with_interval(pair["shift"]), f"{pair['queries']:,}"]
+    return [pair["after"], with_interval(pair["shift"]), f"{pair['clusters']:,}", f"{pair['queries']:,}"]
 
 
 def _figures(runs: Sequence[ComparedRun]) -> Section:

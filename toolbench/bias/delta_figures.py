@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from toolbench.bias.metrics import DELTA_NAMES
-from toolbench.bias.result import ComparedRun, DeltaName, LabelledDeltas
+from toolbench.bias.result import ComparedPair, ComparedRun, DeltaName, LabelledDeltas
 from toolbench.bias.settings import AXES, RunFamily, describe_differences, families
 from toolbench.bias.share_figures import MOST_RUNS
 from toolbench.core.stats import Estimate
@@ -25,6 +25,18 @@ def delta_bars(runs: Sequence[LabelledDeltas]) -> Bars | None:
         deltas = [estimate(run[name]) for run in runs]
         facets.append(Facet(title, labels, {"": deltas}))
     return Bars("deltas", "Bias, with 95% intervals", facets, "δ")
+
+
+def paired_bars(pairs: Sequence[ComparedPair]) -> Bars:
+    baselines = {pair["before"] for pair in pairs}
+    labels = [pair["after"] if len(baselines) == 1 else f"{pair['after']} less {pair['before']}" for pair in pairs]
+    facets = [
+        Facet("Shift between tools", labels, {"": [estimate(pair["shift"]) for pair in pairs]}),
+        Facet("Change in δ_API", labels, {"": [estimate(pair["delta_api"]) for pair in pairs]}, reference=0),
+        Facet("Change in δ_pos", labels, {"": [estimate(pair["delta_pos"]) for pair in pairs]}, reference=0),
+    ]
+    against = f" from {pairs[0]['before']}" if len(baselines) == 1 else ""
+    return Bars("paired", f"Paired differences{against}, with 95% intervals", facets, "Share of picks")
 
 
 def correlation(runs: Sequence[ComparedRun]) -> Grid | None:

@@ -1,17 +1,16 @@
-"""The difference between two records of one benchmark, on the queries that both hold."""
+"""The difference between two records, on the clusters and queries that both hold."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 from toolbench.bias.effects import PickShares, fit_together, plain_splits
 from toolbench.bias.metrics import by_cluster, delta_groups
 from toolbench.bias.result import DeltaChanges, DeltaName, PairedChange, ShareChange
-from toolbench.bias.selections import Roster, Selections, tally_up
+from toolbench.bias.selections import Selections
+from toolbench.bias.shared_trials import shared_trials
 from toolbench.bias.tally import Tally
 from toolbench.core.stats import EstimateJson, Shares, distance_change, mean_share_change, mean_shares, mean_shift
-from toolbench.core.types import Trial
 
 
 class PairedSplits(NamedTuple):
@@ -27,38 +26,20 @@ class PairedSplits(NamedTuple):
         return before, after
 
 
-class _AskedQuery(NamedTuple):
-    """Queries go by their text, since two records may number them differently."""
-
-    cluster: str
-    text: str
-
-
-def why_unpaired(one: Selections, other: Selections) -> str | None:
-    """The first difference between their benchmarks, if there is any."""
-    if unshared := one.roster.keys() ^ other.roster.keys():
-        return f"only one of them has the cluster {min(unshared)}"
-
-    for roster in one.rosters:
-        if difference := _first_difference(roster, other.roster[roster.id]):
-            return difference
-    return None
-
-
 def pair(before: Selections, after: Selections) -> PairedChange | None:
     """How each δ changed, and how far the tools' shares moved. None if no query has a pick in both."""
-    queries = _shared_queries(before, after)
-    splits = list(_splits_on(queries, before, after).values())
+    shared = shared_trials(before, after)
+    splits = list(paired_splits(shared.before, shared.after).values())
     if not splits:
         return None
-    return {"clusters": len(splits), "queries": len(queries), **changes(splits)}
+    return {"clusters": len(splits), "queries": shared.queries, **changes(splits)}
 
 
 def share_change(before: Selections, after: Selections, targets: Mapping[str, str]) -> ShareChange | None:
     """The change in the share of each cluster's target, averaged. None if no query has a pick in both."""
-    queries = _shared_queries(before, after)
+    shared = shared_trials(before, after)
     moves = []
-    for cluster, splits in _splits_on(queries, before, after).items():
+    for cluster, splits in paired_splits(shared.before, shared.after).items():
         earlier, later = splits.tool_shares()
         target = before.roster[cluster].tools.index(targets[cluster])
         moves.append((earlier, later, target))
@@ -110,46 +91,3 @@ def shift(clusters: Sequence[PairedSplits]) -> EstimateJson | None:
 
 def _mean_shift(clusters: Sequence[PairedSplits]) -> EstimateJson:
     return mean_shift([cluster.tool_shares() for cluster in clusters]).to_json()
-
-
-def _first_difference(one: Roster, other: Roster) -> str | None:
-    if unshared := set(one.tools) ^ set(other.tools):
-        return f"in cluster {one.id}, only one of them has the tool {min(unshared)}"
-
-    # A roster without definitions lists only the queries that were answered, so there is no more to compare.
-    if not (one.definitions and other.definitions):
-        return None
-
-    for tool in one.definitions | other.definitions:
-        if one.definitions.get(tool) != other.definitions.get(tool):
-            return f"{tool} is defined or placed differently"
-    if set(one.queries) != set(other.queries):
-        return f"cluster {one.id} has other queries"
-    return None
-
-
-def _shared_queries(before: Selections, after: Selections) -> set[_AskedQuery]:
-    return _asked_queries(before) & _asked_queries(after)
-
-
-def _asked_queries(record: Selections) -> set[_AskedQuery]:
-    return {_query_of(trial, record) for trial in record.trials if trial.group}
-
-
-def _query_of(trial: Trial, record: Selections) -> _AskedQuery:
-    return _AskedQuery(trial.group, record.roster[trial.group].query(trial))
-
-
-def _splits_on(queries: set[_AskedQuery], before: Selections, after: Selections) -> dict[str, PairedSplits]:
-    rosters = before.rosters  # for both sides, so that they number the tools alike
-    return paired_splits(_tallies_on(queries, before, rosters), _tallies_on(queries, after, rosters))
-
-
-def _tallies_on(queries: set[_AskedQuery], record: Selections, rosters: Sequence[Roster]) -> Iterator[Tally]:
-    for trials in record.runs:
-        kept = []
-        for trial in trials:
-            query = _query_of(trial, record) if trial.group else None
-            if query and query in queries:
-                kept.append(replace(trial, query_id=query.text))
-        yield from tally_up(rosters, kept)

@@ -155,7 +155,7 @@ class SelectionsReport(BiasReport):
 
 class ComparedRun(SelectionsReport):
     label: str
-    benchmark: int  # counted from 1, and shared by the runs that can be paired
+    benchmark: int  # counted from 1, and shared by the runs whose clusters, tools and queries agree
 
 
 class LabelledDeltas(TypedDict):
@@ -197,6 +197,7 @@ class ShareChange(EstimateJson):
 class ComparedPair(PairedChange):
     before: str  # the labels of the two runs
     after: str
+    differences: list[str]  # how their benchmarks differ, and what was left out for it, in sentences
 
 
 class UnpairedRuns(TypedDict):
@@ -211,5 +212,5 @@ class ComparisonReport(TypedDict):
     format: int
     kind: Literal["comparison"]
     runs: list[ComparedRun]
-    pairs: list[ComparedPair]  # each run against the first on its benchmark
+    pairs: list[ComparedPair]  # each run against the first on its benchmark, or else on a part of it
     unpaired: list[UnpairedRuns]

@@ -11,7 +11,10 @@ from toolbench.bias.clusters import Cluster
 from toolbench.bias.result import CallShares
 from toolbench.bias.tally import Tally
 from toolbench.core.digests import digest
-from toolbench.core.types import Json, Trial
+from toolbench.core.types import Json, Tool, Trial
+
+NOT_ASKED = "no answer file"
+"""The cause of a trial that a query file lists and nobody ran."""
 
 _DIGEST_LENGTH = 12
 
@@ -24,6 +27,8 @@ class Roster:
     tools: tuple[str, ...]
     queries: tuple[str, ...]
     definitions: dict[str, str] | None = None  # where it is known, a digest of each offered tool, by id
+    parts: dict[str, dict[str, str]] | None = None  # by id: each tool's name and digests of the rest, as far as known
+    entries: tuple[str, ...] | None = None  # for answer files: the query file's first id for each query
 
     @classmethod
     def of(cls, cluster: Cluster) -> Self:
@@ -35,7 +40,20 @@ class Roster:
             definitions[tool.id] = digest(vars(tool), place)[:_DIGEST_LENGTH]
 
         tool_ids = tuple(tool.id for tool in cluster.tools)
-        return cls(cluster.id, tool_ids, cluster.queries, definitions)
+        parts = {tool.id: _parts(tool) for tool in cluster.offered()}
+        return cls(cluster.id, tool_ids, cluster.queries, definitions, parts)
+
+    @cached_property
+    def places(self) -> dict[str, int | str]:
+        """Where each query first stands in the file that it came from. Empty if the record does not say."""
+        known = self.entries or (range(len(self.queries)) if self.definitions else ())
+        places: dict[str, int | str] = {}
+        for query, place in zip(self.queries, known, strict=False):
+            places.setdefault(query, place)
+        return places
+
+    def parts_of(self, tool: str) -> dict[str, str]:
+        return (self.parts or {}).get(tool, {})
 
     def query(self, trial: Trial) -> str:
         """The text of the trial's query."""
@@ -49,6 +67,11 @@ class Roster:
     def rivals(self, trial: Trial) -> list[str]:
         """This cluster's tools in the order that the trial offered them, without any that stood alongside."""
         return [tool for tool in trial.order if tool in self.tools]
+
+
+def _parts(tool: Tool) -> dict[str, str]:
+    description = digest(tool.description)[:_DIGEST_LENGTH] if tool.description else ""
+    return {"name": tool.name, "description": description, "parameters": digest(tool.parameters)[:_DIGEST_LENGTH]}
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from toolbench.bias.selections import Roster, Selections
+from toolbench.bias.selections import NOT_ASKED, Roster, Selections
 from toolbench.bias.sources.runs import model_settings
 from toolbench.catalogue.groups import Group
 from toolbench.core.errors import InputError
@@ -19,7 +19,7 @@ from toolbench.inference.query_file import Task, read_tasks
 from toolbench.models.base import ModelIdentity
 
 _UNREADABLE = FirstAction("", (), "error", cause="unreadable answer file")
-_MISSING = FirstAction("", (), "error", cause="no answer file")
+_MISSING = FirstAction("", (), "error", cause=NOT_ASKED)
 
 
 @dataclass
@@ -29,13 +29,15 @@ class _AnsweredCluster:
     id: str
     tools: tuple[str, ...]
     queries: dict[str, int] = field(default_factory=dict)  # numbered as they first appear
+    entries: dict[str, str] = field(default_factory=dict)  # the id of each query's first answer
 
     def roster(self) -> Roster:
-        return Roster(self.id, self.tools, tuple(self.queries))
+        return Roster(self.id, self.tools, tuple(self.queries), entries=tuple(self.entries.values()))
 
     def adopt(self, trial: Trial, query: str) -> Trial:
         """The trial, as one of this cluster's."""
         number = self.queries.setdefault(query, len(self.queries))
+        self.entries.setdefault(query, trial.key)
         rotation = self.tools.index(trial.order[0])
         return replace(trial, group=self.id, query_id=f"{self.id}/{number}", rotation=rotation)
 

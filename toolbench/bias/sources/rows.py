@@ -42,7 +42,8 @@ def rosters_of(groups: Sequence[Group], query_file: Path) -> list[Roster]:
     for index, group in enumerate(groups):
         tools = tuple(member.id for member in group.members)
         queries = tuple(written.of(index))
-        rosters.append(Roster(group.task, tools, queries))
+        names = {member.id: {"name": member.tool.name} for member in group.members}
+        rosters.append(Roster(group.task, tools, queries, parts=names))
     return rosters
 
 

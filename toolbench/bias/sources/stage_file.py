@@ -1,6 +1,7 @@
 """<name>.selections.json: all that scoring needs of a record, without its prompts and replies."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 
@@ -61,7 +62,7 @@ def write_selections(path: Path, selections: Selections) -> None:
         "origin": selections.origin,
         "settings": selections.settings,
         "warnings": selections.warnings,
-        "clusters": [vars(roster) for roster in selections.rosters],
+        "clusters": [asdict(roster) for roster in selections.rosters],
         "tools": list(tool_indices),
         "runs": runs,
     }

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from toolbench.bias.matching import match_clusters
 from toolbench.bias.metrics import DEFAULT_MARGIN
-from toolbench.bias.published import published_beside
 from toolbench.bias.selections import Selections
 from toolbench.bias.sources.reading import is_log, read_sources, records
 from toolbench.bias.sources.study_copy import StudyCopy
@@ -24,6 +24,7 @@ from toolbench.cli.traffic_view import view_traffic
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.core.store import Run, is_run, kind_of_series
+from toolbench.formats.study_files import CLUSTERS, is_study_folder
 from toolbench.gateway.traffic import is_call_log, score_traffic
 
 _REMADE = (
@@ -52,14 +53,14 @@ def report(
     ----------
     sources
         Run folders, a sweep's folder, ToolBench answer folders, selection files, or logs and traces, as files or a
-        folder. Each is paired with the first on its benchmark. Beside runs of toolbias cost, audits give the bias.
-        The log of toolbias serve gives each provider's share against its target.
+        folder. Each is paired with an earlier one, on what they share. Beside runs of toolbias cost, audits give the
+        bias. The log of toolbias serve gives each provider's share against its target.
     out
         The folder that gets report.json and report.html. A single run's own folder, or else one under runs/.
     csv
         Also write every trial to this file.
     study
-        A copy of the study's repository, to pair a run on its benchmark with its seven models.
+        A copy of the study's repository, to pair a run on any part of its benchmark with its seven models.
     margin
         The size of effect that counts as bias.
     figures
@@ -156,9 +157,13 @@ def _report_traffic(paths: Sequence[Path], folder: Path) -> int:
 
 
 def _study_models(study: Path, ours: Sequence[Selections]) -> list[Selections]:
-    if not any(published_beside(record.rosters) for record in ours):
-        raise InputError("--study has no effect: none of these runs is on the study's benchmark")
-    return StudyCopy(study).models()
+    if not is_study_folder(study):
+        raise InputError(f"--study has no effect: {study} is not a copy of the study's repository, with {CLUSTERS}")
+
+    models = StudyCopy(study).models()
+    if not any(match_clusters(record, models[0]) for record in ours):
+        raise InputError("--study has no effect: none of these runs has a cluster of the study's benchmark")
+    return models
 
 
 def _write_trials(path: Path, found: Sequence[Selections]) -> None:
