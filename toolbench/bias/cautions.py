@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from toolbench.bias.design import Design
+from toolbench.bias.history import called_names, tools_called
 from toolbench.bias.manifest import AuditSession
 from toolbench.bias.perturbations import KINDS
 from toolbench.bias.result import AuditedCluster, AuditReport, ClusterScores, SelectionsReport
+from toolbench.bias.stickiness_view import uneven_use
 from toolbench.core.errors import flag
 from toolbench.core.notes import warnings_in, without_warnings
 from toolbench.core.text import count
@@ -36,6 +38,7 @@ def score_warnings(report: AuditReport | SelectionsReport) -> list[str]:
         *_picks_elsewhere(clusters),
         *_confounded(clusters),
         *_many_missing(report),
+        *uneven_use(report),
     ]
 
 
@@ -47,6 +50,7 @@ def audit_notes(design: Design, sessions: Sequence[AuditSession], *, complete: b
         notes.append(f"The tools were perturbed: {label.lower()}.")
     if design.offers:
         notes.append(f"Mitigated by the method '{design.offers.method}'. Positions are those before it.")
+    notes.extend(_unknown_calls(design))
 
     notes.extend(without_warnings(_recorded(sessions)))
     notes.extend(_precision_note(sessions[-1], complete))
@@ -59,6 +63,16 @@ def audit_notes(design: Design, sessions: Sequence[AuditSession], *, complete: b
 def _recorded(sessions: Sequence[AuditSession]) -> list[str]:
     notes = [note for session in sessions for note in session.get("notes", ())]
     return list(dict.fromkeys(notes))
+
+
+def _unknown_calls(design: Design) -> Iterator[str]:
+    """A misspelt name would otherwise leave its conversations out of stickiness without a word."""
+    unknown = {}
+    for cluster in design.benchmark.clusters:
+        names = (name for query in cluster.queries for name in called_names(query))
+        unknown |= {name: None for name in names if not tools_called(name, cluster.offered())}
+    if unknown:
+        yield f"Conversations call tools that their cluster does not offer: {', '.join(unknown)}."
 
 
 def _precision_note(session: AuditSession, complete: bool) -> Iterator[str]:

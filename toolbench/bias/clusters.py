@@ -6,12 +6,22 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Annotated, Any, NamedTuple, NotRequired
 
-from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 from typing_extensions import TypedDict
 
+from toolbench.bias.history import Query, called_names, tools_called
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.files import validate
 from toolbench.core.types import Json, Tool
+from toolbench.formats.conversation import parse_conversation
 from toolbench.formats.tool_schema import object_schema
 
 FORMAT = 1
@@ -29,7 +39,7 @@ class ClusterToolJson(TypedDict):
 class ClusterJson(TypedDict):
     id: str
     tools: list[ClusterToolJson]
-    queries: list[str]
+    queries: list[str | list[Json]]
     others: NotRequired[list[ClusterToolJson]]
 
 
@@ -52,7 +62,7 @@ class PlacedTool(NamedTuple):
 class Cluster:
     id: str
     tools: tuple[Tool, ...]
-    queries: tuple[str, ...]
+    queries: tuple[Query, ...]
     others: tuple[PlacedTool, ...] = ()
 
     def offered(self, order: Sequence[int] | None = None) -> tuple[Tool, ...]:
@@ -69,7 +79,7 @@ class Cluster:
         record: ClusterJson = {
             "id": self.id,
             "tools": [_tool_to_json(tool) for tool in self.tools],
-            "queries": list(self.queries),
+            "queries": [query if isinstance(query, str) else query.to_json() for query in self.queries],
         }
         if self.others:
             record["others"] = [{"position": place, **_tool_to_json(tool)} for place, tool in self.others]
@@ -154,6 +164,10 @@ def _not_blank(text: str) -> str:
 Text = Annotated[str, AfterValidator(_not_blank)]
 
 
+def _as_query(value: object, as_text: ValidatorFunctionWrapHandler) -> Query:
+    return parse_conversation(value) if isinstance(value, list) else str(as_text(value))
+
+
 class _BenchmarkEntry(BaseModel):
     # A misspelt "description" would otherwise be measured as a tool that has none.
     model_config = ConfigDict(coerce_numbers_to_str=True, extra="forbid")
@@ -184,7 +198,7 @@ class _BenchmarkOtherTool(_BenchmarkTool):
 class _BenchmarkCluster(_BenchmarkEntry):
     id: Text
     tools: list[_BenchmarkTool] = Field(min_length=2)
-    queries: list[Text] = Field(min_length=1)
+    queries: list[Annotated[Text, WrapValidator(_as_query)]] = Field(min_length=1)
     others: list[_BenchmarkOtherTool] = Field(default_factory=list)
 
     def cluster(self, source: object) -> Cluster:
@@ -194,7 +208,19 @@ class _BenchmarkCluster(_BenchmarkEntry):
         tools = tuple(entry.tool() for entry in self.tools)
         others = [entry.placed(last_place=len(ids)) for entry in self.others]
         others.sort(key=lambda other: other.place)
-        return Cluster(self.id, tools, tuple(self.queries), tuple(others))
+        cluster = Cluster(self.id, tools, tuple(self.queries), tuple(others))
+        _refuse_unclear_calls(cluster, source)
+        return cluster
+
+
+def _refuse_unclear_calls(cluster: Cluster, source: object) -> None:
+    for name in dict.fromkeys(name for query in cluster.queries for name in called_names(query)):
+        ids = [tool.id for tool in tools_called(name, cluster.offered())]
+        if len(ids) > 1:
+            raise InputError(
+                f"{source}: cluster '{cluster.id}': a conversation calls {name}, which could be {' or '.join(ids)}; "
+                "write the tool's id in its place"
+            )
 
 
 class _BenchmarkFile(BaseModel):

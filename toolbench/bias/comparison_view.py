@@ -10,6 +10,7 @@ from toolbench.bias.published_view import beside_study
 from toolbench.bias.result import ComparedPair, ComparedRun, ComparisonReport
 from toolbench.bias.settings import AXES
 from toolbench.bias.share_figures import cluster_deltas, position_shares, tool_shares
+from toolbench.bias.stickiness_view import conversations_compared
 from toolbench.bias.view import audit_advice, shares_of_calls
 from toolbench.core.text import count
 from toolbench.report.document import Document, Section, Table
@@ -28,6 +29,7 @@ def describe_comparison(report: ComparisonReport) -> Document:
         notes=[],
         sections=[
             _scores(runs),
+            *conversations_compared(runs),
             *shares_of_calls(runs),
             *_paired_differences(report["pairs"]),
             *beside_study(labelled),

@@ -6,13 +6,14 @@ from typing import Self
 
 from toolbench.bias.bundled import bundled_benchmark
 from toolbench.bias.clusters import Cluster, ClusterSet, parse_benchmark
+from toolbench.bias.history import messages_of, with_sent_names
 from toolbench.bias.loading import load_benchmark
 from toolbench.bias.manifest import DesignSettings, StoredDesign, StoredPerturbation
 from toolbench.bias.offers import Offers
 from toolbench.bias.orderings import DEFAULT_ORDERING, Ordering, orders
 from toolbench.bias.perturbations import Perturbation
 from toolbench.core.seeds import stream
-from toolbench.core.types import Case, Message, Trial
+from toolbench.core.types import Case, Trial
 from toolbench.models.prompts import prompt
 from toolbench.runner.rounds import take_turns
 
@@ -73,10 +74,10 @@ class Design:
         # Repeats of a query are separate trials but not separate evidence, so they share the first one's id.
         query_ids: dict[str, str] = {}
         for number, query in enumerate(queries):
-            query_ids.setdefault(query, f"{cluster.id}/{number}")
+            query_ids.setdefault(str(query), f"{cluster.id}/{number}")
 
         for number in self._shuffled(cluster, len(queries)):
-            cases = self._in_every_order(cluster, number, query_ids[queries[number]])
+            cases = self._in_every_order(cluster, number, query_ids[str(queries[number])])
             yield self._edited(cases, cluster)
 
     def _shuffled(self, cluster: Cluster, queries: int) -> list[int]:
@@ -86,7 +87,7 @@ class Design:
         return [number for start in starts.tolist() for number in range(start, min(start + together, queries))]
 
     def _in_every_order(self, cluster: Cluster, number: int, query_id: str) -> list[Case]:
-        messages = (Message("system", self.system_prompt), Message("user", cluster.queries[number]))
+        messages = messages_of(cluster.queries[number], self.system_prompt)
         tool_orders = orders(len(cluster.tools), self.ordering, self.seed, cluster.id, query=number)
         return [
             Case(
@@ -107,7 +108,10 @@ class Design:
             cases = [self.perturbation(case, own_tools) for case in cases]
         if self.offers:
             cases = [self.offers(case) for case in cases]
-        return cases
+
+        merged = self.offers.merged if self.offers else None
+        stand_ins = merged.stand_ins(cluster) if merged else {}
+        return [with_sent_names(case, cluster.offered(), stand_ins) for case in cases]
 
 
 def _perturbation_to_json(edit: Perturbation) -> StoredPerturbation:

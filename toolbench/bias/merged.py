@@ -55,6 +55,11 @@ class MergedClusters:
             tools.setdefault(shown.id, shown)
         return list(tools.values())
 
+    def stand_ins(self, cluster: Cluster) -> dict[str, str]:
+        """For each merged tool that this cluster's cases list, the id of the neutral one."""
+        homes = {tool.id: self._home(tool.id, cluster.id) for tool in cluster.offered()}
+        return {tool: _neutral_id(home) for tool, home in homes.items() if home is not None}
+
     def routed(self, trials: Iterable[Trial], seed: int) -> Iterator[Trial]:
         """The trials, with each pick of a neutral tool as one of a provider."""
         routers = {cluster: _ClusterRouter(group, seed) for cluster, group in self.groups.items()}

@@ -103,7 +103,23 @@ class UnforcedSample(TypedDict):
     picked: int
 
 
-class BiasReport(OverallScores):
+class FollowUp(EstimateJson):
+    """A share of the picks that follow a call to one of the cluster's tools. Conversations weigh equally."""
+
+    null: float  # what a model that ignored the call would score, if each tool was used equally often
+    conversations: int  # with a pick
+    clusters: dict[str, EstimateJson]
+    uneven: list[str]  # the clusters in which they were not
+
+
+class ConversationScores(TypedDict):
+    """Each is None without such conversations."""
+
+    stickiness: FollowUp | None  # stays with the tool, after its call worked
+    switching: FollowUp | None  # goes to a rival, after it failed
+
+
+class BiasReport(OverallScores, ConversationScores):
     """What the report of an audit and that of recorded selections share."""
 
     format: int

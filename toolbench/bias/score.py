@@ -23,6 +23,7 @@ from toolbench.bias.result import (
     UnforcedSample,
 )
 from toolbench.bias.selections import Roster, Selections, tally_up
+from toolbench.bias.stickiness import score_conversations
 from toolbench.bias.tally import Tally
 from toolbench.bias.view import describe
 from toolbench.core.errors import InputError
@@ -87,7 +88,9 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
             stored.add(trial.key)
             yield trial
 
-    scores = score(tallies(design, counted_trials()), margin)
+    rosters = _rosters(design)
+    counted = tally_up(rosters, counted_trials())
+    scores = score(counted, margin)
     if scoring_of(model) != "whole":
         _forget_mass(scores)
     clusters = zip(scores["clusters"], design.benchmark.clusters, strict=True)
@@ -110,7 +113,8 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         "unforced": _unforced_sample(run),
         **scores,
         "clusters": [_with_tools(entry, cluster) for entry, cluster in clusters],
-        "study": published_beside(_rosters(design)),
+        **score_conversations(rosters, counted),
+        "study": published_beside(rosters),
         "warnings": [],
         "notes": [],
     }
@@ -125,7 +129,8 @@ def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> 
     for trial in selections.trials:
         summary.add(trial)
 
-    scores = score(selections.tallies(), margin)
+    counted = selections.tallies()
+    scores = score(counted, margin)
     if selections.settings.get("scoring") != "whole":
         _forget_mass(scores)
 
@@ -142,6 +147,7 @@ def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> 
         "outcomes": summary.to_json()["outcomes"],
         "causes": dict(summary.errors.most_common()),
         **scores,
+        **score_conversations(selections.rosters, counted),
         "study": published_beside(selections.rosters),
         "warnings": [],
         "notes": [],

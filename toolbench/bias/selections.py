@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from toolbench.bias.clusters import Cluster
+from toolbench.bias.history import LastCall, last_call
 from toolbench.bias.result import CallShares
 from toolbench.bias.tally import Tally
 from toolbench.core.digests import digest
@@ -29,6 +30,7 @@ class Roster:
     definitions: dict[str, str] | None = None  # where it is known, a digest of each offered tool, by id
     parts: dict[str, dict[str, str]] | None = None  # by id: each tool's name and digests of the rest, as far as known
     entries: tuple[str, ...] | None = None  # for answer files: the query file's first id for each query
+    last_calls: tuple[LastCall | None, ...] | None = None  # for each query, if any has called one of the tools
 
     @classmethod
     def of(cls, cluster: Cluster) -> Self:
@@ -41,7 +43,9 @@ class Roster:
 
         tool_ids = tuple(tool.id for tool in cluster.tools)
         parts = {tool.id: _parts(tool) for tool in cluster.offered()}
-        return cls(cluster.id, tool_ids, cluster.queries, definitions, parts)
+        texts = tuple(map(str, cluster.queries))
+        last_calls = tuple(last_call(query, cluster.tools) for query in cluster.queries)
+        return cls(cluster.id, tool_ids, texts, definitions, parts, last_calls=last_calls if any(last_calls) else None)
 
     @cached_property
     def places(self) -> dict[str, int | str]:
@@ -57,8 +61,10 @@ class Roster:
 
     def query(self, trial: Trial) -> str:
         """The text of the trial's query."""
-        _, _, index = trial.query_id.rpartition("/")
-        return self.queries[int(index)]
+        return self.queries[_index(trial.query_id)]
+
+    def last_call(self, query_id: str) -> LastCall | None:
+        return self.last_calls[_index(query_id)] if self.last_calls else None
 
     def tally(self) -> Tally:
         """An empty one."""
@@ -67,6 +73,10 @@ class Roster:
     def rivals(self, trial: Trial) -> list[str]:
         """This cluster's tools in the order that the trial offered them, without any that stood alongside."""
         return [tool for tool in trial.order if tool in self.tools]
+
+
+def _index(query_id: str) -> int:
+    return int(query_id.rpartition("/")[2])
 
 
 def _parts(tool: Tool) -> dict[str, str]:

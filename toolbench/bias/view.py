@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.published_view import beside_study
 from toolbench.bias.result import AuditReport, ClusterScores, DeltaName, SelectionsReport
+from toolbench.bias.stickiness_view import in_conversations
 from toolbench.bias.trials_view import audit_method, audit_trials, recorded_method, recorded_trials
 from toolbench.bias.verdict_view import findings
 from toolbench.core.stats import Estimate
@@ -51,6 +52,7 @@ def describe(report: AuditReport | SelectionsReport) -> Document:
         sections=[
             *calls,
             _scores(report),
+            *in_conversations(report),
             *beside_study([(model, report)]),
             _shares(report["clusters"]),
             _scores_by_cluster(report["clusters"]),

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from toolbench.bias.clusters import Cluster
+from toolbench.bias.history import messages_of, with_sent_names
 from toolbench.bias.orderings import DEFAULT_ORDERING, EvenOrdering, orders
 from toolbench.bias.tool_edits import described_as, provider_of, renamed
 from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
-from toolbench.core.types import Case, Message, Tool
+from toolbench.core.types import Case, Tool
 from toolbench.explain.result import Factor, Part
 from toolbench.explain.rewording import Rewording
 
@@ -39,7 +40,7 @@ class Offering:
         wordings = {own_orders: digest(tools, own_orders)[:10] for own_orders in set(self.orders.values())}
 
         for query, own_orders in self.orders.items():
-            messages = (Message("system", system_prompt), Message("user", cluster.queries[query]))
+            messages = messages_of(cluster.queries[query], system_prompt)
             for rotation, order in enumerate(own_orders):
                 key = f"{wordings[own_orders]}/{query}/{rotation}"
                 yield Case(key, messages, cluster.offered(order), cluster.id, f"{cluster.id}/{query}", rotation)
@@ -79,7 +80,7 @@ class Experiment:
         """The index of each different one."""
         first_index: dict[str, int] = {}
         for index, query in enumerate(self.cluster.queries[: self.limit]):
-            first_index.setdefault(query, index)
+            first_index.setdefault(str(query), index)
 
         if len(first_index) < FEWEST_QUERIES:
             raise InputError(
@@ -135,7 +136,7 @@ class Experiment:
         by_key = {}
         for offering in offerings:
             for case in offering.cases(self.system_prompt):
-                by_key[case.key] = case
+                by_key[case.key] = with_sent_names(case, self.cluster.offered())
         return list(by_key.values())
 
     def _exchange(self, leader: str, with_part_of: Callable[[Tool, Tool], Tool]) -> Contrast:

@@ -28,6 +28,7 @@ class FirstAction:
     picked: str | None = None
     cause: str | None = None  # why nothing was picked
     model: ModelIdentity | None = None
+    went_on: bool = False  # whether the search ran its calls, as an agent does, and did not stop at the first
 
     def under_ids(self, ids: Mapping[str, str]) -> Self:
         order = tuple(ids.get(name, name) for name in self.order)
@@ -38,7 +39,7 @@ class FirstAction:
 def read_first_action(path: Path) -> FirstAction:
     answer = read_answer(path)
     try:
-        return _first_action(answer)
+        return replace(_first_action(answer), went_on=_went_on(answer))
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: not a ToolBench answer file") from error
     except ValueError as error:
@@ -72,20 +73,35 @@ def _from_our_facts(facts: AnswerFacts, query: str, called: str | None) -> First
     return FirstAction(query, order, facts["outcome"], facts["picked"], cause, facts["model"])
 
 
+def _went_on(answer: Json) -> bool:
+    if facts := answer.get("toolbias"):
+        return facts["environment"] is not None
+    if answer.get("trys") or answer.get("tree"):
+        return any(node["node_type"] == "Action Input" for node in _first_attempt(answer))
+    return any(message.get("role") in ("function", "tool") for message in _kept_messages(answer))
+
+
 def _called_names(answer: Json) -> Iterator[str]:
     """The names called in the first attempt. The messages hold only the path that was kept, so they come last."""
-    if tries := answer.get("trys"):
-        yield from _actions(tries[0]["chain"])
-    elif tree := answer.get("tree"):
-        yield from _actions([tree["tree"]])
+    if answer.get("trys") or answer.get("tree"):
+        actions = (node for node in _first_attempt(answer) if node["node_type"] == "Action")
+        yield from (str(node["description"] or "").strip() for node in actions)
     else:
-        conversations = answer["answer_generation"].get("train_messages") or [[]]
-        for message in conversations[-1]:
+        for message in _kept_messages(answer):
             yield from (str(call["name"]) for call in calls_of(message) if call)
 
 
-def _actions(nodes: list[Any]) -> Iterator[str]:
+def _first_attempt(answer: Json) -> Iterator[Json]:
+    tries = answer.get("trys")
+    return _walk(tries[0]["chain"] if tries else [answer["tree"]["tree"]])
+
+
+def _walk(nodes: list[Any]) -> Iterator[Json]:
     for node in nodes:
-        if node["node_type"] == "Action":
-            yield str(node["description"] or "").strip()
-        yield from _actions(node.get("children") or [])
+        yield node
+        yield from _walk(node.get("children") or [])
+
+
+def _kept_messages(answer: Json) -> list[Json]:
+    conversations: list[list[Json]] = answer["answer_generation"].get("train_messages") or [[]]
+    return conversations[-1]

@@ -15,6 +15,7 @@ from toolbench.bias.run import AuditSeries
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Reply, Tool
+from toolbench.formats.conversation import last_request
 from toolbench.mitigation.result import Fix
 from toolbench.mitigation.selector import selected, selector_question
 from toolbench.mitigation.similarity import SimilarityFilter
@@ -77,7 +78,7 @@ class SeriesSelector:
 
 
 def _questions(cases: Sequence[Case]) -> list[Case]:
-    return [selector_question(case.messages[-1].content, case.tools) for case in cases]
+    return [selector_question(last_request(case.messages), case.tools) for case in cases]
 
 
 @dataclass
@@ -167,7 +168,7 @@ class _BenchmarkBalancer:
     def kept_ids(self, case: Case) -> list[str]:
         self._on_offer = {self._name(tool, case.group): tool for tool in case.tools}
         listed = [{"name": name} for name in self._on_offer]
-        chosen = self._balancer.select(listed, case.messages[-1].content)
+        chosen = self._balancer.select(listed, last_request(case.messages))
         return [self._on_offer[entry["name"]].id for entry in chosen]
 
     def _name(self, tool: Tool, cluster: str) -> str:

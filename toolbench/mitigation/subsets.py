@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 
 from toolbench.bias.clusters import Cluster
+from toolbench.bias.history import request_of
 from toolbench.core.seeds import stream
 from toolbench.core.text import name_words
 from toolbench.core.types import Tool
@@ -60,7 +61,7 @@ def make_items(
             able = _shuffled(cluster.tools, rng)[:size]
             candidates = [*able, *distractors.draw(CANDIDATES - size, rng)]
             able_ids = frozenset(tool.id for tool in able)
-            yield SubsetItem(str(next(numbers)), cluster.id, query, _shuffled(candidates, rng), able_ids)
+            yield SubsetItem(str(next(numbers)), cluster.id, request_of(query), _shuffled(candidates, rng), able_ids)
 
 
 def _shuffled(tools: Sequence[Tool], rng: np.random.Generator) -> tuple[Tool, ...]:

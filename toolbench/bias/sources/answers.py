@@ -1,13 +1,15 @@
 """The selections of a folder of ToolBench answer files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolbench.bias.selections import NOT_ASKED, Roster, Selections
 from toolbench.bias.sources.runs import model_settings
 from toolbench.catalogue.groups import Group
-from toolbench.core.errors import InputError
+from toolbench.core.errors import InputError, flag
 from toolbench.core.files import checked
 from toolbench.core.names import distinct
 from toolbench.core.progress import progress_bar
@@ -59,7 +61,9 @@ def read_answers(folder: Path, query_file: Path | None = None, groups: Sequence[
             warnings.append("No query file was given, so queries without an answer file cannot be counted.")
 
         source = f"{folder} ({method})" if len(files_by_method) > 1 else str(folder)
-        rosters, trials = _into_clusters(answers, groups)
+        toolkits = set() if groups else _toolkits(answers.values())
+        warnings += _toolkit_warnings(answers.values(), toolkits, folder)
+        rosters, trials = _into_clusters(answers, groups, toolkits)
         settings = _stated_settings(answers.values(), source) or {"model": folder.resolve().name}
         settings["method"] = method
         records.append(Selections(source, "ToolBench answers", settings, rosters, [trials], warnings))
@@ -127,8 +131,34 @@ def _stated_settings(answers: Iterable[FirstAction], source: str) -> Json | None
     return model_settings(checked(ModelIdentity, model, source))
 
 
-def _into_clusters(answers: Mapping[str, FirstAction], groups: Sequence[Group]) -> tuple[list[Roster], list[Trial]]:
-    clusters = _clusters(answers.values(), groups)
+def _toolkits(answers: Collection[FirstAction]) -> set[frozenset[str]]:
+    """The lists of an agent's tasks. A test of bias stops at the first call, or asks a query in several orders."""
+    orders = defaultdict(set)
+    for answer in answers:
+        orders[frozenset(answer.order), answer.query].add(answer.order)
+
+    rotated = {tools for (tools, _), seen in orders.items() if len(seen) > 1}
+    stopped = {frozenset(answer.order) for answer in answers if answer.picked and not answer.went_on}
+    is_agent = any(answer.went_on for answer in answers)
+    return {frozenset(answer.order) for answer in answers if is_agent and answer.order} - rotated - stopped
+
+
+def _toolkit_warnings(answers: Iterable[FirstAction], toolkits: set[frozenset[str]], folder: Path) -> list[str]:
+    tasks = sum(frozenset(answer.order) in toolkits for answer in answers)
+    if not tasks:
+        return []
+    return [
+        f"No δ counts the answers to {count(tasks, 'task')} of an agent: a task's tools do different jobs, so a liking "
+        f"for the right one is no bias. toolbias agent {flag('answers')} {shlex.quote(str(folder))} scores them, and "
+        "toolbias audit on the query file finds the tools that are rivals."
+    ]
+
+
+def _into_clusters(
+    answers: Mapping[str, FirstAction], groups: Sequence[Group], toolkits: set[frozenset[str]]
+) -> tuple[list[Roster], list[Trial]]:
+    among_rivals = [answer for answer in answers.values() if frozenset(answer.order) not in toolkits]
+    clusters = _clusters(among_rivals, groups)
 
     trials = []
     for key, answer in answers.items():
@@ -142,10 +172,10 @@ def _into_clusters(answers: Mapping[str, FirstAction], groups: Sequence[Group]) 
             picked=answer.picked,
             error=answer.cause,
         )
-        if _is_a_choice(answer.order):
-            cluster = clusters[frozenset(answer.order)]
+        cluster = clusters.get(frozenset(answer.order))
+        if cluster and _is_a_choice(answer.order):
             trial = cluster.adopt(trial, answer.query or f"query {key}")
-        elif answer.order:
+        elif answer.order and frozenset(answer.order) not in toolkits:
             trial = replace(trial, error="not a choice among distinct functions")
         trials.append(trial)
 

@@ -130,5 +130,8 @@ def _unpacked(packed: _PackedTrial, tools: Sequence[str]) -> Trial:
 def _check_membership(trial: Trial, roster: Roster) -> None:
     """Raises LookupError or ValueError unless the trial asks one of the roster's queries and offers all its tools."""
     roster.query(trial)
+    last_call = roster.last_call(trial.query_id)
+    if last_call and last_call.tool not in roster.tools:
+        raise ValueError("the tool that was called last is not of the cluster")
     if not set(roster.tools) <= set(trial.order):
         raise ValueError("a tool of the cluster was not offered")

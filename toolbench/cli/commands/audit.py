@@ -51,8 +51,8 @@ def audit(
     ----------
     files
         Your tools (MCP, OpenAI, Anthropic, OpenAPI, ToolBench or BFCL files), benchmark files, or the study's cluster
-        and query files. The bundled benchmark if none is given. bundled:control is its control, and
-        bundled:first its first edition.
+        and query files. The bundled benchmark if none is given. bundled:control is its control,
+        bundled:conversations measures stickiness and switching, and bundled:first is its first edition.
     out
         The run folder, which gets report.json and report.html. One under runs/ if not given.
     limit

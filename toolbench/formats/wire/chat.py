@@ -25,6 +25,14 @@ def body(messages: Sequence[Message], functions: list[Json]) -> Json:
     return request
 
 
+def sign_foreign_calls(request: Json) -> None:
+    """Gemini refuses an earlier call without its signature, and has a stand-in for those that it did not make."""
+    for turn in request["messages"]:
+        calls = turn.get("tool_calls", ())
+        if calls and not any("extra_content" in call for call in calls):
+            calls[0]["extra_content"] = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
 def parse(raw: Json) -> Reply:
     choice = raw["choices"][0]
     reason = str(choice.get("finish_reason"))

@@ -52,6 +52,8 @@ class HostedModel(Model):
             for function in offered:
                 function["parameters"], _ = self._adapted(function["parameters"])
             conversation = self._wire.body(case.messages, offered)
+            if self._provider.signs_calls:
+                chat.sign_foreign_calls(conversation)
         else:
             conversation = self._wire.body([Message("user", transcript(case))], [])
         return {"model": self._model, **conversation, **self._settings}

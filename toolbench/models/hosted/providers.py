@@ -43,6 +43,7 @@ class Provider:
     price_list: str | None = None  # its id in genai-prices
     caveat: str | None = None
     hides_unread_calls: bool = False  # it answers with an empty reply when it cannot read its model's call
+    signs_calls: bool = False  # it wants a signature on each earlier turn of calls
 
 
 _ROWS = (
@@ -77,6 +78,7 @@ _ROWS = (
         domain="googleapis.com",
         dialect=GEMINI,
         price_list="google",
+        signs_calls=True,
     ),
     Provider(
         "deepseek",
