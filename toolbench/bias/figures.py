@@ -16,12 +16,14 @@ from toolbench.bias.share_figures import (
     tool_shares,
 )
 from toolbench.bias.sources.reading import read_sources
+from toolbench.bias.study_figures import instead
 
 __all__ = [
     "against",
     "cluster_deltas",
     "correlation",
     "delta_bars",
+    "instead",
     "load",
     "overall_positions",
     "position_shares",

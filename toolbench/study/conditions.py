@@ -82,12 +82,12 @@ def score_perturbation(study: StudyCopy, plain_run: str, tags: list[str]) -> Per
 
 def average_small_k(condition: SmallKCondition) -> SmallClusterScores:
     """Only the totals of these runs were recorded, so they are averaged and not rescored."""
-    greatest = 1 - 1 / condition.size
+    mean = condition.mean_of_greatest()
     return {
         "subsets": condition.method,
         "k": condition.size,
-        "delta_api": fmean(run.by_tool for run in condition.runs) / greatest,
-        "delta_pos": fmean(run.by_position for run in condition.runs) / greatest,
+        "delta_api": mean.by_tool,
+        "delta_pos": mean.by_position,
     }
 
 
