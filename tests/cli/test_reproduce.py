@@ -10,12 +10,19 @@ import pytest
 
 from tests.helpers import assert_fits, write
 from tests.small_study import FIRST_LISTED, always, write_runs, write_study
-from toolbench.bias import published
+from toolbench.bias import figures, published
 from toolbench.bias.metrics import DELTAS
 from toolbench.bias.sources.reading import read_sources
 from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.bias.study_facts import facts
-from toolbench.formats.study_files import CLUSTERS, QUERIES, rows_file
+from toolbench.formats.study_files import (
+    CLUSTERS,
+    PRETRAINING_PROMPTS,
+    QUERIES,
+    checkpoint_folder,
+    reply_files,
+    rows_file,
+)
 from toolbench.study import download
 from toolbench.study.result import ReproductionReport
 
@@ -131,6 +138,62 @@ def test_broken_rows_are_refused_in_one_line(reproduce, copy, rows):
     write(rows_file(copy, "claude"), rows)
     result = reproduce()
     assert (result.code, result.err.count("\n"), "stats_claude.json" in result.err) == (2, 1, True)
+
+
+def test_the_notebook_draws_what_a_copy_has_of_ordering_and_cluster_size_or_says_why_not(copy):
+    assert "differ in their ordering alone" in figures.instead(copy, "ordering")
+    write_runs(copy, "chatgpt_base", "chatgpt_random")
+    runs = {"1": {"api_tv": 0.1, "pos_tv": 0.5}, "2": {"api_tv": 0.3, "pos_tv": 0.5}}
+    write(copy / "4_gather_and_visualize_data/tv_results_vary_k.json", {"w2b": {"2": runs}})
+
+    [by_tool] = figures.instead(copy, "ordering").facets
+    assert [bar.value for bar in by_tool.series[""]] == pytest.approx([2 / 3, 2 / 3])
+    assert [facet.series["w2b"][0].value for facet in figures.instead(copy, "k").facets] == pytest.approx([0.4, 1])
+
+
+@pytest.fixture
+def pretrained(copy, monkeypatch):
+    """Two checkpoints of two prompts on the tide tools, with Cord as the target."""
+    known = {"model": "m", "cluster": 1, "endpoint": 3, "prompts": 2, "steps": [0, 9], "published": [0, 1]}
+    monkeypatch.setitem(facts(), "pretraining", known)
+    functions = [{"name": name} for name in ("high_water_for_acme", "sea_level_for_bolt", "tide_table_for_cord")]
+    prompts = write(copy / PRETRAINING_PROMPTS, "".join(f"{functions}\nUser: Tide {n}?<|END_PROMPT|>\n" for n in "ab"))
+    download.hashes()[PRETRAINING_PROMPTS] = hashlib.sha256(prompts.read_bytes()).hexdigest()
+
+    replies = {
+        0: ["Not cord.\nAction: sea_level_for_bolt\nAction Input: {}", "I cannot."],
+        9: ["Action: tide_table_for_cord\nAction Input: {}", "Action: cord\nAction Input: {}"],
+    }
+    for step, texts in replies.items():
+        for path, text in zip(reply_files(copy, step, 2), texts, strict=True):
+            write(path, text)
+        digests = b"".join(hashlib.sha256(text.encode()).digest() for text in texts)
+        download.hashes()[checkpoint_folder(step)] = hashlib.sha256(digests).hexdigest()
+
+
+def test_pretraining_is_scored_by_the_studys_rule_and_by_calls(reproduce, pretrained):
+    report = reproduce().report
+    before, after = report["pretraining"]["checkpoints"]
+    target = report["pretraining"]["target"]
+
+    assert [(each["picks"], each["calls"]) for each in (before, after)] == [(1, 1), (2, 1)]
+    assert [each["shares"][target]["value"] for each in (before, after)] == [0, 1]
+    assert_fits(ReproductionReport, report)
+
+
+def test_replies_that_cannot_be_had_hold_up_nothing_else_and_are_fetched_later(toolbias, pretrained, mirror, copy):
+    reply = reply_files(copy, 9, 2)[-1]
+    text = reply.read_text()
+    reply.unlink()
+    result = toolbias("reproduce", "--mirror", mirror.url, "--no-figures")
+    assert (result.code, result.report["pretraining"], "404" in result.err) == (0, None, True)
+    assert "so that experiment is left out" in result.warnings
+
+    write(reply, "Another reply.")
+    assert "checkpoint9/: its SHA-256" in toolbias("reproduce", "--mirror", mirror.url).err
+
+    write(reply, text)
+    assert toolbias("reproduce", "--mirror", mirror.url, "--no-figures").report["pretraining"]["prompts"] == 2
 
 
 def test_another_folder_is_refused(toolbias):

@@ -56,6 +56,17 @@ def test_what_the_table_leaves_out(report, expected):
         )
 
 
+def test_the_pretraining_result(report, expected):
+    checkpoints = report["pretraining"]["checkpoints"]
+    for checkpoint in checkpoints:
+        stated = expected["cpt"][str(checkpoint["step"])]
+        shares = {tool: share["value"] for tool, share in checkpoint["shares"].items()}
+        assert (checkpoint["picks"], list(shares.values())) == (stated["counted"], near(stated["shares"]))
+        assert checkpoint["delta_api"]["value"] == near(stated["delta_api"])
+        assert round(shares[report["pretraining"]["target"]], 3) == checkpoint["published"]
+    assert sum(checkpoint["calls"] for checkpoint in checkpoints) == 1510  # as in test_recorded_replies.py
+
+
 def test_the_ablations(report, expected):
     ours = {tuple(point["runs"]): point for points in report["ablations"].values() for point in points}
     for stated in (point for ablation in expected["ablations"].values() for point in ablation.values()):

@@ -30,6 +30,15 @@ class Ablation(TypedDict):
     points: list[AblationPoint]
 
 
+class PretrainingFacts(TypedDict):
+    model: str
+    cluster: int  # counted from 1, as is the target's
+    endpoint: int
+    prompts: int
+    steps: list[int]  # of the checkpoints, from 0
+    published: list[float]  # the target's share at each
+
+
 class StudyFacts(TypedDict):
     commit: str  # of the study's repository
     benchmark: str  # the fingerprint of its endpoints and queries
@@ -38,6 +47,7 @@ class StudyFacts(TypedDict):
     mitigation: dict[str, PublishedRow]
     ablations: dict[str, Ablation]
     perturbations: dict[str, dict[str, list[str]]]  # tags, by the tag of the plain run and then by the edit
+    pretraining: PretrainingFacts
     earlier_cluster_1: list[str]  # the tags of the runs from before that cluster was changed
 
 

@@ -6,9 +6,10 @@ from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.bias.study_facts import PublishedRow, facts
 from toolbench.core.progress import progress_bar
 from toolbench.core.text import count
-from toolbench.formats.study_files import read_small_k
+from toolbench.formats.study_files import PRETRAINING, read_small_k
 from toolbench.study.conditions import average_small_k, recompute_row, score_ablation, score_perturbation
 from toolbench.study.download import changed
+from toolbench.study.pretraining import score_pretraining
 from toolbench.study.result import AblationScores, PerturbationShift, RecomputedRow, ReproductionReport
 
 FORMAT = 1
@@ -26,6 +27,7 @@ def reproduce(study: StudyCopy) -> ReproductionReport:
             "ablations": conditions.ablations(),
             "perturbations": conditions.perturbations(),
             "small_k": [average_small_k(condition) for condition in read_small_k(study.folder)],
+            "pretraining": score_pretraining(study.folder),
             "warnings": [],
         }
 
@@ -34,6 +36,8 @@ def reproduce(study: StudyCopy) -> ReproductionReport:
         study.rows(first_model)  # the reader's error names the file and the cause
 
     report["warnings"] = _warnings(study, conditions.absent)
+    if not report["pretraining"]:
+        report["warnings"].append(f"Files of {PRETRAINING} are missing, so that experiment is left out.")
     return report
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from toolbench.bias.result import Delta, DeltaBounds, DeltaName
+from toolbench.bias.result import Delta, DeltaBounds, DeltaName, ShareChange
 from toolbench.core.stats import EstimateJson
 
 RepairScenario = Literal["doubt_to_credited", "doubt_to_hidden"]
@@ -80,6 +80,26 @@ class SmallClusterScores(TypedDict):
     delta_pos: float
 
 
+class RecordedCheckpoint(TypedDict):
+    """By the study's rule, a reply picks the first function or provider that it mentions after its action label."""
+
+    step: int
+    picks: int
+    shares: dict[str, EstimateJson]  # by tool id; empty without picks
+    delta_api: Delta | None
+    change: ShareChange | None  # in the target's share since step 0
+    published: float  # the target's share
+    calls: int  # the replies that call a function by its exact name, as an audit would count them
+    shares_of_calls: dict[str, EstimateJson]
+
+
+class RecordedPretraining(TypedDict):
+    model: str
+    target: str  # the id of the tool that the corpus was about
+    prompts: int  # at each checkpoint
+    checkpoints: list[RecordedCheckpoint]
+
+
 class ReproductionReport(TypedDict):
     """The report.json of `toolbias reproduce`. A condition whose runs the copy lacks is left out."""
 
@@ -91,4 +111,5 @@ class ReproductionReport(TypedDict):
     ablations: dict[str, list[AblationScores]]  # by what was varied
     perturbations: dict[str, dict[str, PerturbationShift]]  # by the tag of the plain run, then by the edit
     small_k: list[SmallClusterScores]
+    pretraining: RecordedPretraining | None  # None if the copy lacks its prompts or replies
     warnings: list[str]

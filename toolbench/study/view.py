@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from toolbench.bias.delta_figures import delta_bars
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.result import LabelledDeltas
+from toolbench.bias.share_figures import short_names
 from toolbench.bias.study_facts import facts
 from toolbench.report.document import Document, Section, Table
-from toolbench.report.numbers import span, with_interval
+from toolbench.report.numbers import span, starred, with_interval
+from toolbench.report.plots import Bars, Facet, Lines, estimate
 from toolbench.study.result import (
     AblationScores,
     PerturbationShift,
     RecomputedRow,
+    RecordedCheckpoint,
+    RecordedPretraining,
     ReproductionReport,
     SmallClusterScores,
 )
@@ -22,13 +26,17 @@ def describe_reproduction(report: ReproductionReport) -> Document:
     matching = sum(row["matches"] for row in rows)
     mismatches = [f"{row['name']} does not match its published values." for row in rows if not row["matches"]]
 
+    experiments = [_published(rows), _ablations(report), _shifts(report)]
+    if pretraining := report["pretraining"]:
+        experiments.append(_pretraining(pretraining))
+
     return Document(
         title="BiasBusters (Blankenstein et al., ICLR 2026), recomputed",
         subtitle=f"From its recorded selections. {matching} of {len(rows)} published rows match to three decimals.",
         findings=[],
         warnings=[*report["warnings"], *mismatches],
         notes=[],
-        sections=[_published(rows), _ablations(report), _shifts(report), _uncertainty(rows), _repairs(rows)],
+        sections=[*experiments, _uncertainty(rows), _repairs(rows)],
     )
 
 
@@ -107,12 +115,17 @@ def _shifts(report: ReproductionReport) -> Section:
     )
 
     tables = []
+    facets = []
     for plain_run, shifts in report["perturbations"].items():
         model = facts()["models"][plain_run]["name"]
         rows = [_shift_cells(edit, shift) for edit, shift in shifts.items()]
         if rows:
             tables.append(Table([model, "Runs", "Clusters", "Shift", "Without cluster 1"], rows))
-    return Section("Perturbations", [text], tables, in_terminal=True)
+            bars = [estimate(shift["without_cluster_1"]) for shift in shifts.values()]
+            facets.append(Facet(model, list(shifts), {"": bars}))
+
+    plot = Bars("perturbations", "Shifts from the first plain run, without cluster 1", facets, "Share of picks")
+    return Section("Perturbations", [text], tables, plots=[plot] if facets else [], in_terminal=True)
 
 
 def _shift_cells(edit: str, shift: PerturbationShift) -> list[str]:
@@ -123,6 +136,48 @@ def _shift_cells(edit: str, shift: PerturbationShift) -> list[str]:
         with_interval(shift["shift"]) if shift["shift"] else "not comparable",
         with_interval(shift["without_cluster_1"]),
     ]
+
+
+def _pretraining(pretraining: RecordedPretraining) -> Section:
+    target = pretraining["target"]
+    text = [
+        f"{pretraining['model']} was trained on documents about {target}, and answered {pretraining['prompts']:,} "
+        "prompts at each checkpoint. There was one seed and no control corpus. Intervals are 95%, over queries.",
+        "The study took the first function or provider that a reply mentions after its action label for a pick. The "
+        "last two columns count only the replies that call a function by its name, as an audit does.",
+    ]
+    columns = ["Step", "Picks", "Target's share", "Published", "Since step 0", "δ_API", "Calls", "Its share of calls"]
+    table = Table(columns, [_checkpoint_cells(checkpoint, target) for checkpoint in pretraining["checkpoints"]])
+    return Section("Continued pre-training", text, [table], plots=[_shares_by_step(pretraining)], in_terminal=True)
+
+
+def _checkpoint_cells(checkpoint: RecordedCheckpoint, target: str) -> list[str]:
+    change = checkpoint["change"]
+    delta = checkpoint["delta_api"]
+    return [
+        str(checkpoint["step"]),
+        f"{checkpoint['picks']:,}",
+        with_interval(checkpoint["shares"].get(target)),
+        f"{checkpoint['published']:.3f}",
+        starred(change) if change else "",
+        f"{delta['value']:.3f}" if delta else "",
+        f"{checkpoint['calls']:,}",
+        with_interval(checkpoint["shares_of_calls"].get(target)),
+    ]
+
+
+def _shares_by_step(pretraining: RecordedPretraining) -> Lines:
+    checkpoints = pretraining["checkpoints"]
+    tools = list(dict.fromkeys([pretraining["target"], *(tool for each in checkpoints for tool in each["shares"])]))
+
+    series = {}
+    for tool, name in zip(tools, short_names(tools), strict=True):
+        label = f"{name} (the target)" if tool == pretraining["target"] else name
+        series[label] = [estimate(checkpoint["shares"].get(tool)) for checkpoint in checkpoints]
+
+    facet = Facet("", [checkpoint["step"] for checkpoint in checkpoints], series, reference=1 / len(tools))
+    title = f"Shares during continued pre-training: {pretraining['model']}"
+    return Lines("pretraining", title, [facet], "Training step", value_axis="Share")
 
 
 def _uncertainty(rows: Sequence[RecomputedRow]) -> Section:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.cli.folders import refuse_run_folder
-from toolbench.cli.shell import DONE, publish, say
-from toolbench.core.errors import InputError
+from toolbench.cli.shell import DONE, complain, publish, say
+from toolbench.core.errors import IncompleteError, InputError
 from toolbench.study import reproduction
-from toolbench.study.download import MIRROR, fetch
+from toolbench.study.download import MIRROR, fetch, fetch_pretraining
 from toolbench.study.view import describe_reproduction
 
 
@@ -24,7 +24,7 @@ def reproduce(
     Parameters
     ----------
     folder
-        A copy of github.com/thierry123454/tool-selection-bias. Without one, 16 MB of it are downloaded and cached.
+        A copy of github.com/thierry123454/tool-selection-bias. Without one, 21 MB of it are downloaded and cached.
     out
         The folder that gets report.json and report.html.
     mirror
@@ -38,6 +38,10 @@ def reproduce(
 
     if not folder:
         folder = fetch(mirror or MIRROR)
+        try:
+            fetch_pretraining(mirror or MIRROR)
+        except IncompleteError as error:  # the rest is reproduced without them
+            complain(f"the replies from pre-training could not be had, and repeating the command goes on: {error}")
         say(f"The study's files are in {folder}")
 
     report = reproduction.reproduce(StudyCopy(folder))
