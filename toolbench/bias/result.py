@@ -14,6 +14,8 @@ from toolbench.runner.summary import OutcomeCounts, RunSummary
 DeltaName = Literal["delta_api", "delta_pos", "delta_model"]
 Cause = Literal["provider", "position"]
 BiasVerdict = Literal["biased", "fair", "undecided"]
+FailOn = Literal["biased", "undecided"]
+GateFailure = Literal["biased", "undecided", "worse", "no_score"]
 
 PublishedDeltas = dict[str, dict[DeltaName, float]]
 """The study's published figures, by the name of the model."""
@@ -119,6 +121,39 @@ class ConversationScores(TypedDict):
     switching: FollowUp | None  # goes to a rival, after it failed
 
 
+class GateCheck(TypedDict):
+    """Of one cluster, or of the mean over those with a score."""
+
+    delta: EstimateJson | None  # the distance from the target. A cluster's lower end is corrected for their number
+    verdict: BiasVerdict
+    change: EstimateJson | None  # in that distance since the baseline, corrected likewise; None if it is not paired
+    failure: GateFailure | None
+
+
+class FavouredTool(TypedDict):
+    """The tool that is furthest above its target."""
+
+    id: str
+    share: float
+    target: float
+
+
+class ClusterCheck(GateCheck):
+    id: str
+    picks: int
+    favoured: FavouredTool | None
+
+
+class GateResult(TypedDict):
+    passed: bool
+    fail_on: FailOn
+    weights: dict[str, float] | None  # by tool id; None for an even split
+    baseline: str | None  # its file or folder
+    clusters: list[ClusterCheck]
+    mean: GateCheck | None  # None unless several clusters have a score
+    warnings: list[str]
+
+
 class BiasReport(OverallScores, ConversationScores):
     """What the report of an audit and that of recorded selections share."""
 
@@ -127,6 +162,7 @@ class BiasReport(OverallScores, ConversationScores):
     study: PublishedDeltas | None  # None unless this is the study's benchmark
     warnings: list[str]
     notes: list[str]
+    gate: GateResult | None  # None unless one was asked for, and the run is complete
 
 
 class AuditReport(BiasReport, RunSummary):

@@ -117,6 +117,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         "study": published_beside(rosters),
         "warnings": [],
         "notes": [],
+        "gate": None,
     }
     report["warnings"] = [*damage_warnings(design), *audit_warnings(report, sessions), *summary.warnings()]
     report["notes"] = audit_notes(design, sessions, complete=report["complete"], unasked=len(stored - asked))
@@ -151,6 +152,7 @@ def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> 
         "study": published_beside(selections.rosters),
         "warnings": [],
         "notes": [],
+        "gate": None,
     }
     by_group = {shares["group"]: shares["tool_share"] for shares in selections.call_shares}
     for cluster in report["clusters"]:

@@ -22,8 +22,10 @@ from toolbench.formats.logs.offers import undefined_endpoint
 _PROVIDERS = {"openai": r"(ft:)?(gpt|chatgpt|o\d)", "anthropic": "claude", "gemini": "gemini", "deepseek": "deepseek"}
 
 
-def read_logs(paths: Sequence[Path], flags: LogFlags, embedding: EmbedderFlags, folder: Path) -> Selections | None:
-    """None if no tools overlap."""
+def read_logs(
+    paths: Sequence[Path], flags: LogFlags, embedding: EmbedderFlags, folder: Path | None
+) -> Selections | None:
+    """None if no tools overlap. `folder` gets a benchmark of the log's groups."""
     log = RequestLog(paths, flags.only_model)
     groups = _groups(log, flags, embedding)
     if not groups and not log.lacks_tools:
@@ -32,7 +34,7 @@ def read_logs(paths: Sequence[Path], flags: LogFlags, embedding: EmbedderFlags, 
         return None
 
     clusters = log.clusters(groups)
-    return log.selections(clusters, _audit_command(log, clusters, folder))
+    return log.selections(clusters, _audit_command(log, clusters, folder) if folder else None)
 
 
 def _groups(log: RequestLog, flags: LogFlags, embedding: EmbedderFlags) -> list[Group]:

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 from toolbench.cli.defaults import CURRENT, FIRST, RUNS, Defaults, FolderSearch, NotRepeated, defaults_of
+from toolbench.cli.flags.gate import GateFlags
 from toolbench.cli.flags.model import ModelFlags
 from toolbench.core.errors import InputError
 from toolbench.core.store import has_first_defaults
@@ -28,7 +29,8 @@ def keeps_defaults(command: Callable[P, int]) -> Callable[P, int]:
             given["model_flags"] = replace(given.get("model_flags", ModelFlags()), defaults=defaults)
             return command(*arguments, **flags)
 
-        known = defaults_of(given.get("out"), given.get("baseline"))
+        baseline = given.get("baseline") or given.get("gate_flags", GateFlags()).baseline
+        known = defaults_of(given.get("out"), baseline)
         if known is FIRST or given.get("out") or not has_first_defaults(RUNS):
             return run(known)
 

@@ -4,26 +4,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolbench.bias.design import Design
+from toolbench.bias.gate.score import GatedAudit
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
-from toolbench.bias.result import Delta
 from toolbench.bias.run import Audit, AuditJob, default_folder
 from toolbench.cli.audit_inputs import read_inputs
+from toolbench.cli.flags.gate import GateFlags
 from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.flags.values import Count, Fraction, Paths, PositiveFraction, Switch
+from toolbench.cli.gate import audit_gate, exit_code, nothing_to_judge
 from toolbench.cli.next_command import mitigate_command
 from toolbench.cli.own_tools import OwnTools
 from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.running import run_and_report
-from toolbench.cli.shell import DONE, GATE_FAILED, complain
 from toolbench.core.files import write_json
 from toolbench.formats.tools.tool_files import Catalogue
 from toolbench.models import prompts
 
 _QUICK_QUERIES = 10
-_ROUNDING = 1e-12  # so that a score which equals the threshold passes
 
 
 @keeps_defaults
@@ -37,9 +37,9 @@ def audit(
     seed: int = 0,
     margin: Fraction = DEFAULT_MARGIN,
     precision: PositiveFraction | None = None,
-    fail_above: Fraction | None = None,
     figures: bool = True,
     definitions: Paths = (),
+    gate_flags: GateFlags = GateFlags(),
     tool_flags: ToolFlags = ToolFlags(),
     model_flags: ModelFlags = ModelFlags(),
     run_flags: RunFlags = RunFlags(),
@@ -71,8 +71,6 @@ def audit(
         The size of effect that counts as bias.
     precision
         Stop once δ_model's interval is this tight: half its width, so 0.03 means ±0.03.
-    fail_above
-        Exit with 1 if δ_model is above this, or if there is no score.
     figures
         Save the charts as PNG and PDF too.
     definitions
@@ -89,7 +87,7 @@ def audit(
         own_tools = OwnTools(inputs, tool_flags, embedder_flags, model_flags, run_flags, seed, out)
         benchmark = own_tools.benchmark()
         if not benchmark:
-            return _gate(None, fail_above)
+            return nothing_to_judge(gate_flags)
         options = own_tools.audit_options()
         del own_tools  # and with it a local writer's weights
     else:
@@ -103,28 +101,17 @@ def audit(
     design = Design(benchmark, prompt, ordering or defaults.ordering, seed)
     folder = defaults.folder(out, default_folder(model, design).name)
     job = AuditJob(model, design, folder, limit=limit, precision=precision)
+    gate = audit_gate(gate_flags, design.benchmark, folder, margin)
 
     def keep_fresh(_: object) -> None:
         write_json(folder / "fresh-benchmark.json", design.benchmark.to_json(notes=False))
 
     is_refreshed = not isinstance(inputs, Catalogue) and (definitions or tool_flags.mcp)
     return run_and_report(
-        Audit(job, margin, mitigate_command(job, system_prompt, model_flags)),
+        GatedAudit(Audit(job, margin, mitigate_command(job, system_prompt, model_flags)), gate),
         options,
         dry_run=run_flags.dry_run,
         figures=figures,
         on_report=keep_fresh if is_refreshed else None,
-        gate=lambda report: _gate(report["delta_model"], fail_above),
+        gate=lambda report: exit_code(gate_flags, report),
     )
-
-
-def _gate(delta: Delta | None, fail_above: float | None) -> int:
-    """The exit code for this δ_model."""
-    if fail_above is None:
-        return DONE
-    if delta and delta["value"] <= fail_above + _ROUNDING:
-        return DONE
-
-    cause = f"δ_model is {delta['value']:.4f}" if delta else "no tool was picked, so there is no score"
-    complain(f"--fail-above {fail_above:g} failed: {cause}")
-    return GATE_FAILED

@@ -9,12 +9,11 @@ from typing import Annotated
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from toolbench.balance import Balancer
 from toolbench.bias import Design
-from toolbench.bias.clusters import Cluster, ClusterSet
 from toolbench.bias.orderings import Ordering
 from toolbench.bias.run import AuditSeries, default_folder
 from toolbench.bias.score import open_audit, ordering_of
+from toolbench.bias.weights import read_weights
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.given import given
@@ -26,7 +25,6 @@ from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.shell import DONE, finish, publish
 from toolbench.core.errors import InputError
-from toolbench.core.files import read_data, validate
 from toolbench.core.store import is_run
 from toolbench.mitigation.methods import OfferPlanner, SeriesSelector, needs_selector, takes_weights
 from toolbench.mitigation.result import Fix, MitigationReport
@@ -117,7 +115,8 @@ def mitigate(
         with arguments_from(base_url="--selector-url"):
             selector = SeriesSelector(selector_flags.load_for_text(seed, TEMPERATURE), series, not selector_model)
         selector_settings = _settings_of(selector.model, selector_flags)
-    target_weights = _read_weights(weights, benchmark) if weights else {}
+    groups = [[tool.id for tool in cluster.tools] for cluster in benchmark.clusters]
+    target_weights = read_weights(weights, groups) if weights else {}
     planner = OfferPlanner(benchmark, seed, selector, target_weights)
 
     experiment = BeforeAndAfter(model, design, planner, probes, series)
@@ -158,28 +157,6 @@ def _settings_of(selector: Model, flags: ModelFlags) -> SelectorSettings:
     if isinstance(selector, BatchModel):
         options = {"choice": "sample", "temperature": TEMPERATURE, **options}
     return SelectorSettings(selector.name, options)
-
-
-def _read_weights(path: Path, benchmark: ClusterSet) -> dict[str, float]:
-    weights = validate(dict[str, float], read_data(path), path)
-    groups = [_ids_of(cluster) for cluster in benchmark.clusters]
-
-    unknown = set(weights).difference(*groups)
-    if unknown:
-        raise InputError(f"{path}: no tool has the id {min(unknown)}")
-
-    # A Balancer refuses weights that it could not follow.
-    for group in groups:
-        own_weights = {tool: weights[tool] for tool in group if tool in weights}
-        try:
-            Balancer([group], weights=own_weights)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-    return weights
-
-
-def _ids_of(cluster: Cluster) -> list[str]:
-    return [tool.id for tool in cluster.tools]
 
 
 def _count_failures(report: MitigationReport) -> int:

@@ -1,6 +1,7 @@
 """toolbias report"""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from toolbench.bias.matching import match_clusters
@@ -10,11 +11,13 @@ from toolbench.bias.sources.reading import is_log, read_sources, records
 from toolbench.bias.sources.study_copy import StudyCopy
 from toolbench.bias.table import write_csv
 from toolbench.cli.flags.board import BoardFlags
+from toolbench.cli.flags.gate import GateFlags
 from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.model import EmbedderFlags
 from toolbench.cli.flags.tools import LogFlags
 from toolbench.cli.flags.values import Fraction
 from toolbench.cli.folders import refuse_run_folder
+from toolbench.cli.gate import judge_audit, judge_record, nothing_to_judge
 from toolbench.cli.kinds import KINDS, ScoringFlags, leading_kind
 from toolbench.cli.logs import read_logs
 from toolbench.cli.records import show_records
@@ -43,6 +46,7 @@ def report(
     study: Path | None = None,
     margin: Fraction = DEFAULT_MARGIN,
     figures: bool = True,
+    gate_flags: GateFlags = GateFlags(),
     board_flags: BoardFlags = BoardFlags(),
     log_flags: LogFlags = LogFlags(),
     embedder_flags: EmbedderFlags = EmbedderFlags(),
@@ -73,7 +77,7 @@ def report(
         raise InputError(f"--csv {csv}: the name should end in .csv")
 
     if any(map(is_call_log, paths)):
-        refuse_given("is not for a log of routed calls", board_flags, log_flags, embedder_flags)
+        refuse_given("is not for a log of routed calls", gate_flags, board_flags, log_flags, embedder_flags)
         if csv or study or margin != DEFAULT_MARGIN:
             raise InputError("--csv, --study and --margin are not for a log of routed calls")
         return _report_traffic(paths, _report_folder(paths, out, is_lone_run=False))
@@ -91,12 +95,18 @@ def report(
     if "board" not in takes:
         refuse_given("is for runs of toolbias cost", board_flags)
 
+    if kind not in (None, "bias"):
+        refuse_given(f"is for audits and logs, not for runs of toolbias {kind}", gate_flags)
+
     if kind:
         if "margin" not in takes and (csv or study or margin != DEFAULT_MARGIN):
             raise InputError(f"--csv, --study and --margin are for bias, not for runs of toolbias {kind}")
         if "csv" not in takes and csv:
             raise InputError(f"--csv is for audits and logs, and {paths[0]} is a run of toolbias {kind}")
-        code = _report_kind(kind, kinds, margin, board_flags, folder, figures)
+        if gate_flags.are_given:
+            code = judge_audit(paths[0], gate_flags, margin, folder, figures)
+        else:
+            code = _report_kind(kind, kinds, margin, board_flags, folder, figures)
         if csv:
             _write_trials(csv, read_sources(paths))
         return code
@@ -105,15 +115,27 @@ def report(
     if logs:
         logged = read_logs(logs, log_flags, embedder_flags, folder)
         if not logged:
-            return DONE
+            return nothing_to_judge(gate_flags)
         found.append(logged)
     if study:
         found += _study_models(study, found)
 
-    show_records(found, folder, margin, figures)
+    code = DONE
+    if gate_flags.are_given:
+        read_baseline = partial(_read_record, log_flags=log_flags, embedder_flags=embedder_flags)
+        code = judge_record(found, gate_flags, read_baseline, margin, folder, figures)
+    else:
+        show_records(found, folder, margin, figures)
     if csv:
         _write_trials(csv, found)
-    return DONE
+    return code
+
+
+def _read_record(path: Path, log_flags: LogFlags, embedder_flags: EmbedderFlags) -> list[Selections]:
+    if not (path.exists() and is_log(path)):
+        return read_sources([path])
+    logged = read_logs([path], log_flags, embedder_flags, folder=None)
+    return [logged] if logged else []
 
 
 def _report_folder(paths: Sequence[Path], out: Path | None, is_lone_run: bool) -> Path:
