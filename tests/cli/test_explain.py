@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks import causes
+from tests.bias.test_conversations import worked
 from tests.helpers import assert_fits, cluster, write, write_benchmark
 from tests.server import Say, call, error
 from toolbench.cli import main
@@ -108,6 +109,14 @@ def test_the_suffixes_of_a_shared_name_are_not_taken_for_another_part(server, ex
     sizes = {part: abs(own["value"]) for part, own in result.report["contributions"].items()}
     assert sizes == {"name": 1, "description": 0, "schema": 0}
     assert "The suffix on their shared name" in result.out
+
+
+def test_an_earlier_call_to_the_rival_gets_a_warning(server, explain):
+    server.behave = lambda request: call("tide_pro")
+    conversations = {tool: [worked(tool, port) for port in "ABC"] for tool in ("tide_pro", "high_water")}
+
+    results = [explain(queries=queries, out=tool) for tool, queries in conversations.items()]
+    assert ["mixed into the contributions" in result.warnings for result in results] == [True, False]
 
 
 def test_two_queries_hold_every_order_of_three_tools(server, explain):

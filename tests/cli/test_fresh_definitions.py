@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT, mcp_tool, write
+from tests.bias.test_conversations import worked
+from tests.helpers import ROOT, cluster, mcp_tool, write
 
 ACME = [mcp_tool("search", "Finds pages."), mcp_tool("fetch", "Reads a page.")]
 BOLT = [mcp_tool("search", "Searches the web.")]
@@ -94,6 +95,19 @@ def test_a_source_under_another_name_is_followed(fresh, audit):
     result = audit(fresh.saved, "--definitions", "acme.json", moved, clusters=None)
 
     assert "bolt_v2/search was taken for it" in result.out
+
+
+def test_a_conversations_earlier_call_follows_a_renamed_tool(audit, server):
+    tools = [
+        {"id": "acme/search", "name": "search", "description": "Finds pages."},
+        {"id": "acme/fetch", "name": "fetch"},
+    ]
+    listing = write("acme.json", {"tools": [mcp_tool("find", "Finds pages."), ACME[1]]})
+
+    result = audit("--definitions", listing, clusters=[cluster("web", tools, [worked("search")])])
+
+    calls = [call for turn in server.requests[0].turns for call in turn.get("tool_calls", ())]
+    assert ([call["function"]["name"] for call in calls], result.report["stickiness"]["value"]) == (["find"], 0.5)
 
 
 def test_flags_that_would_change_the_groups_are_refused(fresh):

@@ -1,6 +1,6 @@
 """Queries that are conversations: what they have called so far, and how they reach the model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -79,11 +79,15 @@ def with_sent_names(case: Case, written_for: Sequence[Tool], stand_ins: Mapping[
             return replace(call, name=sent[shown_id])
         return call
 
-    messages = []
-    for message in case.messages:
-        answers = message.answers and renamed(message.answers)
-        messages.append(replace(message, calls=tuple(map(renamed, message.calls)), answers=answers))
-    return replace(case, messages=tuple(messages))
+    return replace(case, messages=with_calls_edited(case.messages, renamed))
+
+
+def with_calls_edited(messages: Sequence[Message], edit: Callable[[Call], Call]) -> tuple[Message, ...]:
+    edited = []
+    for message in messages:
+        answers = message.answers and edit(message.answers)
+        edited.append(replace(message, calls=tuple(map(edit, message.calls)), answers=answers))
+    return tuple(edited)
 
 
 def _reads_as_failure(result: Message) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from toolbench.bias.clusters import Cluster, ClusterSet, PlacedTool
+from toolbench.bias.history import Query, tools_called, with_calls_edited
 from toolbench.core.errors import InputError
 from toolbench.core.text import count
-from toolbench.core.types import Json, Tool
+from toolbench.core.types import Call, Json, Tool
 from toolbench.formats.tool_schema import object_schema
 from toolbench.formats.tools.endpoint import Endpoint
 from toolbench.formats.tools.tool_files import Catalogue
@@ -74,7 +75,24 @@ def _refreshed_cluster(cluster: Cluster, found: Mapping[str, Endpoint]) -> Clust
             others.append(PlacedTool(place - gone, _refreshed_tool(tool, found[tool.id])))
         else:
             gone += 1
-    return replace(cluster, tools=tools, others=tuple(others))
+
+    fresh = replace(cluster, tools=tools, others=tuple(others))
+    queries = tuple(_calling_the_same(query, cluster.offered(), fresh.offered()) for query in cluster.queries)
+    return replace(fresh, queries=queries)
+
+
+def _calling_the_same(query: Query, saved: Sequence[Tool], fresh: Sequence[Tool]) -> Query:
+    """Where a name has come to mean another tool or none, a conversation's call gives the id instead."""
+    if isinstance(query, str):
+        return query
+
+    def edited(call: Call) -> Call:
+        meant = [tool.id for tool in tools_called(call.name, saved)]
+        found = [tool.id for tool in tools_called(call.name, fresh)]
+        is_offered = any(tool.id in meant for tool in fresh)
+        return replace(call, name=meant[0]) if is_offered and found != meant else call
+
+    return replace(query, messages=with_calls_edited(query.messages, edited))
 
 
 def _refreshed_tool(saved: Tool, endpoint: Endpoint) -> Tool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from toolbench.bias.clusters import Cluster
-from toolbench.bias.history import messages_of, with_sent_names
+from toolbench.bias.history import called_names, messages_of, tools_called, with_sent_names
 from toolbench.bias.orderings import DEFAULT_ORDERING, EvenOrdering, orders
 from toolbench.bias.tool_edits import described_as, provider_of, renamed
 from toolbench.core.digests import digest
@@ -115,6 +115,12 @@ class Experiment:
         factors = dict[Factor, Contrast](self.exchanges(leader).items())
         factors["position"] = Contrast(self._held_at(self.index), self._held_at(0))
         return factors
+
+    def has_earlier_calls(self, leader: str) -> bool:
+        """Whether a conversation has called the tool or the leader already, which no exchange takes away."""
+        names = {name for query in self.testing.orders for name in called_names(self.cluster.queries[query])}
+        called = {tool.id for name in names for tool in tools_called(name, self.cluster.offered())}
+        return not called.isdisjoint([self.tool, leader])
 
     def trying(self, rewording: Rewording) -> Contrast:
         return Contrast(self.baseline, self.baseline.with_tools(rewording.tool))

@@ -189,7 +189,7 @@ def score_explanation(folder: Path, margin: float = DEFAULT_MARGIN) -> ExplainRe
         "notes": latest.get("notes", []),
         "warnings": [],
     }
-    report["warnings"] = [*_warnings(report), *summary.warnings()]
+    report["warnings"] = [*_warnings(report, experiment), *summary.warnings()]
     return report
 
 
@@ -201,7 +201,13 @@ def _verdict(change: EstimateJson, margin: float) -> ChangeVerdict:
     return "undecided"
 
 
-def _warnings(report: ExplainReport) -> Iterator[str]:
+def _warnings(report: ExplainReport, experiment: Experiment) -> Iterator[str]:
+    if report["leader"] and experiment.has_earlier_calls(report["leader"]):
+        yield (
+            "Some conversations have called the tool or its rival already. Any lead that this gives is mixed into the "
+            "contributions, and not into the single changes."
+        )
+
     if report["not_run"]:
         yield f"The run is incomplete: {count(report['not_run'], 'trial')} did not run."
 
