@@ -12,7 +12,7 @@ import pytest
 
 from tests.helpers import ROOT, read_lines, shared, write, write_domain
 from toolbench.confusion.dataset_file import read_dataset, write_dataset
-from toolbench.confusion.domain import load_domain
+from toolbench.confusion.domain import FULL_GROUPS, load_domain
 from toolbench.confusion.generation import DatasetMix, generate
 from toolbench.confusion.lexical import baseline_credits, consistent
 from toolbench.confusion.questions import AnsweredRow, Prediction
@@ -64,6 +64,15 @@ def test_the_bundled_domain_has_its_size_and_its_share_of_near_misses(bundled):
     assert all(
         {vars(row)[key] for row in seen}.isdisjoint(vars(row)[key] for row in unseen) for key in ("query", "reasoning")
     )
+
+
+def test_with_full_groups_three_of_every_four_distractors_are_near_misses():
+    dataset = generate(load_domain(FULL_GROUPS), DatasetMix(rows=1600))
+
+    for row in dataset.rows:
+        assert sum(dataset.groups[name] == dataset.groups[row.tool] for name in row.distractors) == 3
+        assert "{" not in row.query + row.reasoning
+    assert len({row.tool for row in dataset.part("test").rows}) == 32
 
 
 def test_toolarenas_domain_gives_the_figures_measured_on_it(toolarena):

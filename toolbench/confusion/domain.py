@@ -13,8 +13,11 @@ from toolbench.core.errors import InputError
 from toolbench.core.files import read_json, validate
 
 BUNDLED = Path(__file__).parents[1] / "bundled" / "confusion" / "bi"
+FULL_GROUPS = Path("bundled:bi32")  # stands for the bundled domain with four tools in every group
 LEVELS = {1: "easy", 2: "medium", 3: "hard"}
 SLOT = re.compile(r"\{\s*(\w+)\s*\}")
+_TOOLS = "config/tools.json"
+_TEMPLATES = "templates/query_templates.json"
 
 SlotValue = int | float | str
 WrittenLevel = Literal["1", "2", "3"]
@@ -78,14 +81,16 @@ class Domain:
 
 
 def load_domain(folder: Path = BUNDLED) -> Domain:
-    tools_path = folder / "config" / "tools.json"
-    templates_path = folder / "templates" / "query_templates.json"
-    tools_file = validate(_DomainToolsFile, read_json(tools_path), tools_path)
-    templates_file = validate(_DomainTemplatesFile, read_json(templates_path), templates_path)
+    if folder == FULL_GROUPS:
+        tools_file, templates_file = _with_additions()
+        name = "bi32"
+    else:
+        tools_file, templates_file = _read_files(folder)
+        name = folder.resolve().name
 
     tools = sorted(tools_file.tools, key=lambda tool: tool.name)
     domain = Domain(
-        name=folder.resolve().name,
+        name=name,
         tools={tool.name: Candidate(**tool.model_dump(exclude_unset=True)) for tool in tools},
         groups={tool.name: tool.confusion_group for tool in tools},
         templates={tool: _by_level(written) for tool, written in templates_file.tool_templates.items()},
@@ -93,9 +98,25 @@ def load_domain(folder: Path = BUNDLED) -> Domain:
         vocabulary=templates_file.vocabulary,
     )
 
-    _refuse_first(tools_path, _tool_faults(tools_file, domain))
-    _refuse_first(templates_path, _template_faults(domain))
+    _refuse_first(folder / _TOOLS, _tool_faults(tools_file, domain))
+    _refuse_first(folder / _TEMPLATES, _template_faults(domain))
     return domain
+
+
+def _read_files(folder: Path) -> tuple[_DomainToolsFile, _DomainTemplatesFile]:
+    tools_file = validate(_DomainToolsFile, read_json(folder / _TOOLS), folder / _TOOLS)
+    templates_file = validate(_DomainTemplatesFile, read_json(folder / _TEMPLATES), folder / _TEMPLATES)
+    return tools_file, templates_file
+
+
+def _with_additions() -> tuple[_DomainToolsFile, _DomainTemplatesFile]:
+    """They stand apart, so that a seed's rows from the bundled domain stay as they are."""
+    tools_file, templates_file = _read_files(BUNDLED)
+    more_tools, more_templates = _read_files(BUNDLED.with_name("bi_additions"))
+    tools_file.tools += more_tools.tools
+    templates_file.tool_templates |= more_templates.tool_templates
+    templates_file.reference_reasoning_templates |= more_templates.reference_reasoning_templates
+    return tools_file, templates_file
 
 
 def _by_level(written: Mapping[WrittenLevel, list[str]]) -> dict[int, list[str]]:

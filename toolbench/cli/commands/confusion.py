@@ -53,7 +53,8 @@ def confusion(
     Parameters
     ----------
     source
-        A domain folder, or a saved dataset. The bundled business-intelligence domain if not given.
+        A domain folder, or a saved dataset. The bundled business-intelligence domain if not given. bundled:bi32 is
+        that domain with four tools in every group, so that 75% of distractors are in-group.
     out
         The run folder, which gets report.json and report.html. One under runs/ if not given.
     limit

@@ -11,7 +11,7 @@ from toolbench.cli.flags.given import refuse_given
 from toolbench.cli.flags.values import Fraction
 from toolbench.confusion.dataset import Dataset
 from toolbench.confusion.dataset_file import read_dataset
-from toolbench.confusion.domain import BUNDLED, load_domain
+from toolbench.confusion.domain import BUNDLED, FULL_GROUPS, load_domain
 from toolbench.confusion.generation import DatasetMix, generate
 
 _MOST_ROWS = 250_000
@@ -29,7 +29,7 @@ class DatasetFlags:
 
     def load(self, source: Path | None, seed: int) -> Dataset:
         """From a saved dataset, a domain folder, or the bundled domain."""
-        if source and not source.is_dir():
+        if source and source != FULL_GROUPS and not source.is_dir():
             dataset = read_dataset(source)
             refuse_given(f"is for a domain, and {source} is a finished dataset", self)
             return dataset
