@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from toolbench.confusion.domain import Candidate
 from toolbench.confusion.draws import shuffled
 from toolbench.core.errors import InputError
 from toolbench.core.seeds import stream
+from toolbench.core.text import count
 from toolbench.core.types import Json
 from toolbench.runner.rounds import in_turn
 
@@ -42,6 +43,10 @@ class Dataset:
     tools: dict[str, Candidate]  # by name
     groups: dict[str, str]  # by tool
     rows: Sequence[DatasetRow]
+    whole: "Dataset | None" = field(default=None, compare=False)  # that of which this is a sample
+
+    def __repr__(self) -> str:
+        return f"{count(len(self.rows), 'row')} of {self.name}"
 
     def part(self, split: Split, *, may_be_empty: bool = False) -> Self:
         rows = [row for row in self.rows if row.split == split]

@@ -16,7 +16,7 @@ from toolbench.confusion.view import describe_confusion
 from toolbench.core.errors import IncompleteError
 from toolbench.core.store import Run
 from toolbench.core.types import Case, Outcome, Reply
-from toolbench.models.base import BatchModel, Model
+from toolbench.models.base import BatchModel, Model, is_exact
 from toolbench.report.document import Document
 from toolbench.runner.benchmark import Benchmark
 from toolbench.runner.cached_model import CachedModel
@@ -40,7 +40,7 @@ class ConfusionJob(Job):
         variant: str = "",
     ) -> None:
         """`variant` names the run in reports, in place of its model's name."""
-        self._is_exact = isinstance(model, BatchModel) and model.exact
+        self._is_exact = is_exact(model)
         self._dataset = dataset
         self._graders = graders
         self._variant = variant

@@ -44,6 +44,13 @@ class InputError(Exception):
         return "".join(words)
 
 
+def refuse_below(least: int, **arguments: int | None) -> None:
+    """For a public function's counts. The command line checks its own."""
+    for name, value in arguments.items():
+        if value is not None and value < least:
+            raise InputError(Argument(name, value), f": should be at least {least}")
+
+
 class IncompleteError(Exception):
     """Work stopped part of the way. What is done is kept, and repeating the command resumes it."""
 

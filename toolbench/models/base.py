@@ -162,6 +162,17 @@ class BatchModel(Model, Protocol):
         """The model that the same arguments gave in the first release."""
 
 
+def is_exact(model: Model) -> bool:
+    """Whether it gives the probability of each name, and writes no reply."""
+    return isinstance(model, BatchModel) and model.exact
+
+
+def refuse_exact(model: Model) -> None:
+    if is_exact(model):
+        advice = Argument("choice", "sample")
+        raise InputError(f"{model.name} gives a tool's name only, and whole replies are needed; load it with ", advice)
+
+
 def folder_name(model: Model, identity: Mapping[str, object]) -> str:
     """A name for the run with this identity. Two servers may offer different models under one name."""
     last_part = model.name.rstrip("/").rpartition("/")[2]

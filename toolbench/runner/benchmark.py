@@ -60,3 +60,9 @@ def run_jobs(jobs: Sequence[Job], root: Path, options: RunOptions) -> Sitting:
         if progress.stopped:
             return Sitting(runs, Progress(progress.stopped, failed))
     return Sitting(runs, Progress(failed=failed))
+
+
+def run_benchmark(benchmark: Benchmark[Result], options: RunOptions | None) -> Result:
+    """Run what its folders lack, and score them. The result says whether the run is complete."""
+    sitting = run_jobs(benchmark.plan(), benchmark.folder, options or RunOptions())
+    return benchmark.score(sitting.runs)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toolbench.core.types import Case, Json, Usage
-from toolbench.models.base import BatchModel, Model
+from toolbench.models.base import Model, is_exact
 from toolbench.models.prices import Price, Pricing
 from toolbench.runner.budget import total_cost
 
@@ -31,7 +31,7 @@ def forecast(model: Model, cases: Sequence[Case], price: Price | None, typical: 
         each = pricing.cost(Usage(mean_prompt, reply_tokens))
         return None if each is None else each * len(cases)
 
-    writes_nothing = isinstance(model, BatchModel) and model.exact
+    writes_nothing = is_exact(model)
     reply_tokens = 0 if writes_nothing else min(typical, model.max_tokens or typical)
     return Forecast(
         requests=len(cases),

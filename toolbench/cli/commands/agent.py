@@ -28,7 +28,7 @@ from toolbench.core.digests import digest
 from toolbench.core.errors import InputError
 from toolbench.formats.toolbench.tool_tree import ToolTree
 from toolbench.inference.environments.base import Environment
-from toolbench.inference.search.methods import DEFAULT_METHODS, Method, parse_method
+from toolbench.inference.search.methods import DEFAULT_METHODS, parse_methods
 from toolbench.inference.setting import SearchSetting
 from toolbench.models import prompts
 from toolbench.models.base import Model, folder_name
@@ -101,7 +101,7 @@ def agent(
             return _score_answers(answers, known_tasks, out, options, judge, figures)
 
     tasks = _read_tasks(files, split, ids, limit, tool_root_dir)
-    methods = _parse_methods(method or DEFAULT_METHODS)
+    methods = parse_methods(method or DEFAULT_METHODS)
     model = model_flags.load_sampling(seed)
     if seed and not (environment_flags.is_seeded or _is_local(model) or _is_local(judge_model)):
         say("Note: --seed has no effect on a served model. For a fresh run, choose another --out.")
@@ -149,13 +149,6 @@ def _read_tasks(
     if ids:
         tasks = tasks.among(ids)
     return tasks.first(limit)
-
-
-def _parse_methods(names: Sequence[str]) -> list[Method]:
-    """One that is named twice is run once."""
-    methods = [parse_method(name) for name in names]
-    by_stem = {method.stem: method for method in methods}
-    return list(by_stem.values())
 
 
 def _is_local(model: Model | None) -> bool:

@@ -3,7 +3,7 @@
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +44,13 @@ class Method:
             raise search.failure
         preferred = strategy.terminal_node if isinstance(strategy.terminal_node, list) else []
         return search.conclude(preferred)
+
+
+def parse_methods(names: Sequence[str]) -> list[Method]:
+    """One that is named twice is run once."""
+    methods = [parse_method(name) for name in names]
+    by_stem = {method.stem: method for method in methods}
+    return list(by_stem.values())
 
 
 def parse_method(name: str) -> Method:
