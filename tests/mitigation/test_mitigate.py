@@ -95,8 +95,8 @@ def test_a_call_that_no_member_can_take_is_lost(server, mitigate):
     server.behave = lambda request: call("tides", '{"depth": 3}') if request.tools == ["tides"] else careful(request)
     report = mitigate("--methods", "merge", "--probes", 0).report
     merge = report["methods"]["merge"]
-    assert (merge["verdict"], merge["valid_calls_change"]["value"], merge["no_pick"]) == ("loses_calls", -0.5, 0)
-    assert (merge["valid_arguments"], report["after"]["replies"]["invalid_arguments"]) == (24 / 60, 36)
+    assert (merge["verdict"], merge["valid_calls_change"]["value"], merge["no_pick"]) == ("loses_calls", -0.5, 0.6)
+    assert (merge["calls_change"]["value"], report["after"]["outcomes"]["no_call"]) == (-0.5, 36)
 
 
 def test_among_distractors_the_other_clusters_are_merged_too(server, mitigate):

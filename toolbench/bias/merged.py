@@ -109,7 +109,6 @@ class _ClusterRouter:
         self._weights = {tool.id: member.weight for tool, member in members}
         self._translations = group.translations
         self._schedule = Schedule(self._weights, seed)
-        self._refusals = Schedule(self._weights, seed)  # apart, so that they cannot make up for a steered call
 
     def routed(self, trial: Trial, neutral: str) -> Trial:
         if trial.replies[0].probabilities:
@@ -132,15 +131,16 @@ class _ClusterRouter:
     def _sent(self, trial: Trial) -> Trial:
         """The call goes, in its own words, to the member whose turn it is among those that can express it.
 
-        One that none can is an invalid call. It still counts as a pick, as an invalid call does without a merge.
+        One that none can reaches no provider, so it is lost, and is no one's pick.
         """
         reply, *later = trial.replies
         call, *other_calls = reply.calls
         able = {} if call.arguments is None else _translated(call.arguments, self._translations)
-        schedule = self._schedule if able else self._refusals
-        picked = schedule.take(trial.group, self._places(able or self._weights, trial))
+        if not able:
+            return replace(trial, outcome="no_call", picked=None)
 
-        reply = replace(reply, calls=(replace(call, arguments=able.get(picked)), *other_calls))
+        picked = self._schedule.take(trial.group, self._places(able, trial))
+        reply = replace(reply, calls=(replace(call, arguments=able[picked]), *other_calls))
         return replace(trial, picked=picked, replies=(reply, *later))
 
     def _places(self, members: Iterable[str], trial: Trial) -> dict[str, int]:
