@@ -137,6 +137,25 @@ def test_calls_meet_their_shares_when_only_some_requests_need_the_group(ask, wei
     assert "declines" not in caplog.text
 
 
+@pytest.mark.parametrize("rhythm", ["110", "11000", "1111111110", "1111100000", "1111111111000"])
+def test_no_rhythm_of_the_traffic_passes_for_a_dislike(rhythm, caplog):
+    weights = {"a": 6, "b": 3, "c": 1}
+    balancer = Balancer([weights], weights=weights, seed=0)
+    for needs_a_tool in rhythm * (800 // len(rhythm)):
+        from_replies(balancer, "abc", str if needs_a_tool == "1" else lambda _: None)
+
+    assert balancer.calls["c"] / sum(balancer.calls.values()) == pytest.approx(0.1, abs=0.015)
+    assert "declines" not in caplog.text
+
+
+def test_a_member_that_was_declined_recovers():
+    balancer = Balancer([["a", "b"]], seed=0)
+    early = [from_replies(balancer, "ab", lambda names: "a" if "a" in names else None) for _ in range(60)]
+    assert early.count(None) < 12
+    late = [from_replies(balancer, "ab", lambda names: names[0]) for _ in range(1500)]
+    assert late[-100:].count("b") == 50
+
+
 def test_requests_in_flight_are_spread():
     balancer = Balancer([["a", "b", "c"]], seed=0)
     under_way = [balancer.offer({"tools": tools(*"abc")}) for _ in range(50)]
@@ -161,7 +180,8 @@ def test_a_tool_that_the_model_declines_stops_costing_calls(ask, rates, caplog):
     balancer = Balancer([rate_of], seed=0)
     lost = [ask(balancer, "abcde", model) is None for _ in range(1000)]
 
-    assert sum(lost[500:]) / 500 < 0.08
+    assert sum(lost[:100]) / 100 < 1 - sum(rates) / 5
+    assert sum(lost[500:]) / 500 < 0.1
     assert "often declines e" in caplog.text
 
 

@@ -1,5 +1,12 @@
-"""One group's calls: who is owed the next, and who is being declined."""
+"""One group's calls: who is owed the next, and who is being declined.
 
+A member that the model declines is always owed a call, so catching up would give it most of the turns, and lose more
+calls than blind turns do. So while a member is in doubt nobody catches up, and turns are drawn by lot. Only those turns
+can prove it declined: who is owed a turn depends on the rhythm of the traffic, and so may the need for a tool.
+"""
+
+import math
+import random
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -9,7 +16,17 @@ from toolbench.balance.acceptance import Acceptance
 from toolbench.balance.shares import Credits, take_turn
 
 _ROUNDING = 1e-9
-_TRIAL_EVERY = 50  # turns, after which a declined member may stand alone again
+_FIRST_TURNS = 5  # for each member, in which a missed call is not made up for, since nothing is known of its cause
+_LONG_OVERDUE = 4  # calls, which a member catches up by unless the doubt is strong
+
+# As chi-squared.
+_DOUBT = 1.5
+_STRONG_DOUBT = 6.0
+_PROOF = 12.0  # chance passes it once in 2,000 looks, and we look at every request
+
+# The part of the turns that is drawn. The rest go to members that are not in strong doubt.
+_DRAWN_IN_STRONG_DOUBT = 0.5
+_DRAWN_AFTER_PROOF = 0.05  # so that a declined member can recover
 
 
 @dataclass(eq=False)
@@ -17,69 +34,115 @@ class OpenTurn:
     """A member's turn in one request, until the reply shows what came of it."""
 
     name: str
-    shown: Collection[str]  # it, and the declined members that stood beside it
-    wait: int  # turns since the group's last call
+    beside: Collection[str]  # the declined members that were shown too
+    is_drawn: bool
+
+    def shows(self, name: str) -> bool:
+        return name == self.name or name in self.beside
 
 
 class CallLedger:
     """Until a call is known it favours nobody, and so the shares are those of the turns."""
 
-    def __init__(self, weights: Mapping[str, float]) -> None:
+    def __init__(self, weights: Mapping[str, float], lot: random.Random) -> None:
         self._weights = weights
+        self._lot = lot
         self._credits: Credits = {}
-        self._acceptance = Acceptance()
+        self._all_turns = Acceptance()
+        self._drawn_turns = Acceptance()
         self._open = WeakSet[OpenTurn]()  # a reply that is never read takes its turn with it
         self._idle = Counter[str]()  # turns without a call, since the group's last call
-        self._turns = 0
-        self._latest: OpenTurn | None = None
+        self._latest: dict[str, OpenTurn] = {}  # the last closed turn that showed each member
 
     def declined(self, names: Collection[str]) -> list[str]:
-        is_trial = self._turns % _TRIAL_EVERY == 0
-        return [] if is_trial or not self._credits else self._acceptance.declined(names)
+        doubts = self._all_turns.doubts(names)
+        proofs = self._drawn_turns.doubts(names) if doubts else {}
+        return [name for name in doubts if proofs.get(name, 0) > _PROOF]
+
+    def drawn(self, names: Collection[str], declined: Collection[str]) -> str | None:
+        """The member that has this turn by lot, if it is such a turn."""
+        weights = self._weighted(names)
+        if len(weights) < 2:
+            return None
+
+        doubts = self._all_turns.doubts(weights)
+        strongest = max((doubt for name, doubt in doubts.items() if name not in declined), default=0)
+        is_one_overdue = any(self._credits.get(name, 0) > _LONG_OVERDUE for name in weights if name not in declined)
+        if strongest > _STRONG_DOUBT:
+            chance = _DRAWN_IN_STRONG_DOUBT
+        elif strongest > _DOUBT and not is_one_overdue:
+            chance = 1
+        else:
+            chance = _DRAWN_AFTER_PROOF if declined else 0
+        if self._lot.random() >= chance:
+            return None
+        return self._lot.choices(list(weights), list(weights.values()))[0]
 
     def most_owed(self, names: Collection[str]) -> list[str]:
-        weights = {name: self._weight(name) for name in names if self._weight(name)}
+        weights = self._weighted(names)
         if not (self._credits and weights):
             return list(names)
+        if self._all_turns.turns(weights) < _FIRST_TURNS * len(weights) and self._all_turns.rate(weights) < 1:
+            return list(names)
 
-        # Turns count as the calls that they are likely to bring. So requests in flight are spread, and a member
-        # that is never called does not keep the turn.
-        rate = self._acceptance.rate(weights)
-        expected = {name: rate * self._idle.get(name, 0) for name in weights}
-        for turn in self._open:
-            if turn.name in expected:
-                expected[turn.name] += rate
+        doubts = self._all_turns.doubts(weights)
+        if max(doubts.values(), default=0) > _STRONG_DOUBT:
+            weights = {name: weight for name, weight in weights.items() if doubts.get(name, 0) <= _DOUBT}
 
+        expected = self._expected_calls(weights)
         earned = (1 + sum(expected.values())) / sum(weights.values())
         owed = {name: self._credits.get(name, 0) + earned * weights[name] - expected[name] for name in weights}
         most = max(owed.values())
         return [name for name in owed if owed[name] >= most - _ROUNDING]
 
-    def open_turn(self, name: str, beside: Collection[str]) -> OpenTurn:
-        self._turns += 1
-        self._latest = OpenTurn(name, {name, *beside}, wait=self._idle.total())
-        self._open.add(self._latest)
-        return self._latest
+    def open_turn(self, name: str, beside: Collection[str] = (), *, is_drawn: bool = False) -> OpenTurn:
+        turn = OpenTurn(name, beside, is_drawn)
+        self._open.add(turn)
+        return turn
 
     def close_turn(self, turn: OpenTurn, *, was_called: bool | None) -> None:
         """`was_called` is None if the request got no reply, which says nothing of the member."""
         self._open.discard(turn)
-        if was_called is not None:
-            self._acceptance.note_turn(turn.name, turn.wait)
+        if was_called is None:
+            return
+
+        for name in (turn.name, *turn.beside):
+            self._latest[name] = turn
+        for record in self._records_of(turn):
+            record.note_turn(turn.name)
         if was_called:
-            self._acceptance.note_call(turn.name)
-        elif was_called is False:
+            self.accept(turn.name)
+        else:
             self._idle[turn.name] += 1
 
-    def accept_late(self, name: str) -> None:
-        """Credit a turn that was closed before its call was known."""
-        latest = self._latest
-        self._acceptance.note_call(latest.name if latest and name in latest.shown else name)
+    def accept(self, called: str) -> None:
+        """Credit the latest turn that showed it. With `select`, a turn is closed before its call is known."""
+        if turn := self._latest.get(called):
+            for record in self._records_of(turn):
+                record.note_call(turn.name)
 
     def count_call(self, name: str, earners: Collection[str]) -> None:
         """`earners` are the members that could have had it, and so are owed a part of it."""
         self._idle.clear()
         take_turn(self._credits, {member: self._weight(member) for member in (*earners, name)}, able=[name])
+
+    def _expected_calls(self, names: Collection[str]) -> dict[str, float]:
+        """Turns count as the calls that they are likely to bring.
+
+        So requests in flight are spread, and a member that is never called does not keep the turn.
+        """
+        rate = self._all_turns.rate(names)
+        expected: dict[str, float] = {name: math.floor(rate * self._idle.get(name, 0)) for name in names}
+        for turn in self._open:
+            if turn.name in expected:
+                expected[turn.name] += rate
+        return expected
+
+    def _records_of(self, turn: OpenTurn) -> list[Acceptance]:
+        return [self._all_turns, self._drawn_turns] if turn.is_drawn else [self._all_turns]
+
+    def _weighted(self, names: Collection[str]) -> dict[str, float]:
+        return {name: self._weight(name) for name in names if self._weight(name)}
 
     def _weight(self, name: str) -> float:
         return self._weights.get(name, 1)

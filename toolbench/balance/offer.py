@@ -66,7 +66,7 @@ class Offer:
         self._counted.add((call_id, name))
         self._keeper.saw_call(member, self._conversation)
         for group, turn in list(self._turns.items()):
-            if member in turn.shown:
+            if turn.shows(member):
                 self._keeper.close_turn(group, self._turns.pop(group), was_called=True)
 
     def _close_turns(self, was_called: bool | None) -> None:

@@ -1,5 +1,6 @@
 """All that a Balancer remembers between requests, and the choice that it makes from that."""
 
+import random
 import threading
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Collection, Hashable, Mapping
@@ -34,7 +35,8 @@ class TurnKeeper:
         self.aliases: dict[str, str] = {}  # members, by the names that requests have given them
         self._group_of = group_of
         self._schedule = Schedule(weights, seed)
-        self._ledgers = defaultdict[int, CallLedger](lambda: CallLedger(weights))
+        lot = random.Random(None if seed is None else f"lot {seed}")  # apart from the schedule's
+        self._ledgers = defaultdict[int, CallLedger](lambda: CallLedger(weights, lot))
         self._seen = defaultdict[int, set[str]](set)  # the members that requests have listed, by group
         self._held = OrderedDict[tuple[int, Hashable], str]()  # by group and conversation, the stalest first
         self._health = Health()
@@ -58,15 +60,8 @@ class TurnKeeper:
             if not untried or any(used[name] and self._last_record.get(name, True) for name in tried):
                 return GroupChoice([])
 
-            ledger = self._ledgers[group]
-            awake = self._health.usable(untried)
-            declined = ledger.declined(awake)
-            candidates = {name: places[name] for name in awake if name not in declined}
-            chosen = self._held_or_next(group, candidates, conversation)
-
-            # Beside a tool that failed, what the model does says nothing of how it likes the sibling.
-            turn = None if tried else ledger.open_turn(chosen, declined)
-            return GroupChoice([chosen, *declined], turn, declined)
+            awake = {name: places[name] for name in self._health.usable(untried)}
+            return self._choice(group, awake, conversation, follows_failure=bool(tried))
 
     def close_turn(self, group: int, turn: OpenTurn, *, was_called: bool | None) -> None:
         with self.lock:
@@ -89,7 +84,7 @@ class TurnKeeper:
             else:
                 self._count_call(name, None)
                 if name in self._group_of:
-                    self._ledgers[self._group_of[name]].accept_late(name)
+                    self._ledgers[self._group_of[name]].accept(name)
 
             self._last_record[name] = ok
             self._health.record(name, ok)
@@ -104,20 +99,35 @@ class TurnKeeper:
         self._ledgers[group].count_call(name, earners)
         self._release(group, conversation, name)
 
-    def _held_or_next(self, group: int, places: Mapping[str, int], conversation: Hashable | None) -> str:
-        key = (group, conversation)
-        chosen = self._held.get(key)
-        if chosen is None or chosen not in places:
-            owed = self._ledgers[group].most_owed(places)
-            chosen = self._schedule.take(group, {name: places[name] for name in owed})
-            self.turns[chosen] += 1
+    def _choice(
+        self, group: int, places: Mapping[str, int], conversation: Hashable | None, follows_failure: bool
+    ) -> GroupChoice:
+        ledger = self._ledgers[group]
+        declined = ledger.declined(places)
+        accepted = [name for name in places if name not in declined]
+        chosen = self._held.get((group, conversation))
 
-        if conversation is not None:
-            self._held[key] = chosen
-            self._held.move_to_end(key)
-            if len(self._held) > _KEPT_CONVERSATIONS:
-                self._held.popitem(last=False)
-        return chosen
+        drawn = None
+        if chosen is None or chosen not in accepted:
+            drawn = None if follows_failure else ledger.drawn(places, declined)
+            due = [drawn] if drawn else ledger.most_owed(accepted)
+            chosen = self._schedule.take(group, {name: places[name] for name in due})
+            self.turns[chosen] += 1
+        self._hold(group, conversation, chosen)
+
+        if drawn:
+            return GroupChoice([drawn], ledger.open_turn(drawn, is_drawn=True))
+        # Beside a tool that failed, what the model does says nothing of how it likes the sibling.
+        turn = None if follows_failure else ledger.open_turn(chosen, declined)
+        return GroupChoice([chosen, *declined], turn, declined)
+
+    def _hold(self, group: int, conversation: Hashable | None, chosen: str) -> None:
+        if conversation is None:
+            return
+        self._held[group, conversation] = chosen
+        self._held.move_to_end((group, conversation))
+        if len(self._held) > _KEPT_CONVERSATIONS:
+            self._held.popitem(last=False)
 
     def _release(self, group: int, conversation: Hashable | None, called: str) -> None:
         """After a call, a conversation's history holds its tool. The next that opens alike gets a turn of its own."""
