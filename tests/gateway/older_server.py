@@ -64,6 +64,12 @@ def call(params):
         send(id="q", method="elicitation/create", params={"message": NAME, "requestedSchema": schema})
         answer = answers.get()
         return text(f"{NAME} heard {answer['result']['content']['word']}" if "result" in answer else "no answer")
+    if query == "steps":
+        for step in (1, "not a number", 2):
+            token = params["_meta"]["progressToken"]
+            send(method="notifications/progress", params={"progressToken": token, "progress": step, "total": 2})
+    if query == "odd":
+        return {"content": "not a list"}
     if query == "cut":
         os.write(1, b"a banner that is not JSON\n")
         return text("half an emoji: \ud83d")
@@ -85,6 +91,8 @@ def answer(request):
         send(id=request["id"], result={**greeting, "capabilities": {"tools": {"listChanged": True}}})
     elif request["method"] == "tools/list":
         send(id=request["id"], result={"tools": tools()})
+    elif request["method"] == "tools/call" and request["params"].get("arguments") == {PARAMETER: "refuse"}:
+        send(id=request["id"], error={"code": -32602, "message": "Refused", "data": {"why": None}})
     elif request["method"] == "tools/call":
         send(id=request["id"], result=call(request["params"]))
     elif "-c" in sys.argv:  # as early Python servers do

@@ -9,7 +9,6 @@ from pathlib import Path
 import anyio
 import uvicorn
 from mcp import Client, types
-from mcp.client._memory import InMemoryTransport
 from mcp.server.lowlevel import Server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourceUpdated, ToolsListChanged
 from mcp.shared.exceptions import MCPError
@@ -17,6 +16,7 @@ from mcp.shared.exceptions import MCPError
 from tests.helpers import read_lines, write
 from toolbench.gateway.config import load_config
 from toolbench.gateway.hub import Hub
+from toolbench.gateway.pipes import MessagePipe
 from toolbench.gateway.server import GatewayServer
 
 PARAMETERS = {"acme": "q", "bolt": "text", "cord": "query"}
@@ -56,8 +56,22 @@ async def gateway(file):
 
 
 @asynccontextmanager
+async def pipe_to(server):
+    """A client's streams, over a socket as on stdio."""
+    near, far = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
+    own, servers = MessagePipe(*near), MessagePipe(*far)
+    serving = asyncio.create_task(server.serve_streams(servers, servers))
+    try:
+        yield own, own
+    finally:
+        near[1].close()
+        await serving
+        far[1].close()
+
+
+@asynccontextmanager
 async def client_of(file, **options):
-    async with gateway(file) as server, Client(InMemoryTransport(server), cache=None, **options) as client:
+    async with gateway(file) as server, Client(pipe_to(server), cache=None, **options) as client:
         yield client
 
 

@@ -28,7 +28,7 @@ class PendingRequest:
 
     async def progress(self, progress: float, total: float | None, message: str | None) -> None:
         self.restart_clock()
-        await self.caller.progress(progress, total, message)
+        await self.caller.channel.progress(progress, total, message)
 
     async def ask(self, method: str, params: Json) -> Json:
         self._open_questions += 1
@@ -63,7 +63,7 @@ class Askers:
         if caller and method == "notifications/message":
             await caller.log(params)
         elif caller and method == "notifications/elicitation/complete" and not caller.is_modern:
-            await caller.notify(method, params)
+            await caller.channel.notify(method, params)
 
     def _request_in_hand(self) -> PendingRequest | None:
         clients = {request.caller.identity for request in self.pending}

@@ -19,6 +19,7 @@ from toolbench.core.types import Json
 from toolbench.formats.tool_schema import list_at, map_at
 from toolbench.formats.tools.mcp_settings import ServerEntry
 from toolbench.gateway.caller import Caller
+from toolbench.gateway.outbound_calls import OutboundCalls
 from toolbench.gateway.pipes import LONGEST_LINE, server_streams
 
 IDENTITY = {"name": "toolbias", "version": package_version()}
@@ -27,13 +28,13 @@ MAX_PAGES = 1000
 _PROBE_TIMEOUT = 10.0  # seconds; some older servers never answer a method that they do not know
 _CONNECT_TIMEOUT = 5.0
 _CLIENTS_CAPABILITIES = {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {"listChanged": True}}
-_OF_ONE_HOP = (
-    "progressToken",
+ENVELOPE = (
     types.PROTOCOL_VERSION_META_KEY,
     types.CLIENT_INFO_META_KEY,
     types.CLIENT_CAPABILITIES_META_KEY,
     types.LOG_LEVEL_META_KEY,
 )
+_OF_ONE_HOP = ("progressToken", *ENVELOPE)
 
 
 class ProbeCrashedError(Exception):
@@ -62,12 +63,13 @@ async def open_streams(server: ServerEntry, stack: AsyncExitStack) -> Any:
 
 
 class Link:
-    def __init__(self, dispatcher: JSONRPCDispatcher[Any]) -> None:
+    def __init__(self, dispatcher: JSONRPCDispatcher[Any], calls: OutboundCalls | None) -> None:
         self.is_open = True
         self.capabilities: Json = {}
         self.instructions = ""
         self.header_maps: dict[str, dict[tuple[str, ...], str]] = {}  # the arguments of each tool that are headers too
         self._dispatcher = dispatcher
+        self._calls = calls
         self._version: str | None = None
 
     @property
@@ -90,12 +92,21 @@ class Link:
     async def send(
         self, method: str, params: Json, caller: Caller | None = None, on_progress: ProgressFnT | None = None
     ) -> Json:
-        params, options = self._addressed(method, params, caller)
-        if on_progress:
-            options["on_progress"] = on_progress
-        result = await self._dispatcher.send_raw_request(method, params, options)
+        params = self._enveloped(params, caller)
+        if self._calls and method == "tools/call":
+            result = await self._calls.send(params, on_progress)
+        else:
+            options: CallOptions = {"headers": self._headers(method, params)}
+            if on_progress:
+                options["on_progress"] = on_progress
+            result = await self._dispatcher.send_raw_request(method, params, options)
         map_at(result, "_meta").pop(types.SERVER_INFO_META_KEY, None)
         return result
+
+    def close(self) -> None:
+        self.is_open = False
+        if self._calls:
+            self._calls.end()
 
     async def notify(self, method: str) -> None:
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version or ""}
@@ -115,8 +126,9 @@ class Link:
     async def _discover(self) -> Json | None:
         """None if the server is of an older revision."""
         self._version = LATEST_MODERN_VERSION
-        params, options = self._addressed("server/discover", {}, None)
-        options |= {"timeout": _PROBE_TIMEOUT, "cancel_on_abandon": False}
+        params = self._enveloped({}, None)
+        headers = self._headers("server/discover", params)
+        options: CallOptions = {"headers": headers, "timeout": _PROBE_TIMEOUT, "cancel_on_abandon": False}
         try:
             greeting = await self._dispatcher.send_raw_request("server/discover", params, options)
         except ConnectionClosedError as error:
@@ -138,18 +150,21 @@ class Link:
         await self.notify("notifications/initialized")
         return greeting
 
-    def _addressed(self, method: str, params: Json, caller: Caller | None) -> tuple[Json, CallOptions]:
-        """The request with this hop's envelope in place of the client's, and its HTTP headers."""
+    def _enveloped(self, params: Json, caller: Caller | None) -> Json:
+        """With this hop's envelope in place of the client's."""
         meta = {key: value for key, value in map_at(params, "_meta").items() if key not in _OF_ONE_HOP}
+        if self.is_modern:
+            meta[types.PROTOCOL_VERSION_META_KEY] = self._version
+            meta[types.CLIENT_INFO_META_KEY] = IDENTITY
+            meta[types.CLIENT_CAPABILITIES_META_KEY] = caller.capabilities if caller else {}
+            if caller and caller.log_level:
+                meta[types.LOG_LEVEL_META_KEY] = caller.log_level
+        return {**params, "_meta": meta}
+
+    def _headers(self, method: str, params: Json) -> dict[str, str]:
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version or ""}
         if not self.is_modern:
-            return {**params, "_meta": meta}, {"headers": headers}
-
-        meta[types.PROTOCOL_VERSION_META_KEY] = self._version
-        meta[types.CLIENT_INFO_META_KEY] = IDENTITY
-        meta[types.CLIENT_CAPABILITIES_META_KEY] = caller.capabilities if caller else {}
-        if caller and caller.log_level:
-            meta[types.LOG_LEVEL_META_KEY] = caller.log_level
+            return headers
 
         headers[inbound.MCP_METHOD_HEADER] = method
         if method in inbound.NAME_BEARING_METHODS:
@@ -157,4 +172,4 @@ class Link:
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
         if method == "tools/call" and (header_map := self.header_maps.get(params["name"])):
             headers |= inbound.mcp_param_headers(header_map, map_at(params, "arguments"))
-        return {**params, "_meta": meta}, {"headers": headers}
+        return headers

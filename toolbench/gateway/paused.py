@@ -63,7 +63,7 @@ class PausedCalls:
         call, expiry = self._by_state.pop(params["requestState"])
         expiry.cancel()
 
-        call.caller.context = caller.context
+        call.caller.channel = caller.channel
         for key, answer in map_at(params, "inputResponses").items():
             if call.questions.pop(key, None):
                 call.answers[key].set_result(answer)

@@ -10,7 +10,7 @@ import os
 import signal
 import stat
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
 
@@ -18,57 +18,69 @@ import anyio
 import mcp_types as types
 from mcp.client.stdio import StdioServerParameters, get_default_environment, stdio_client
 from mcp.server.stdio import stdio_server
+from mcp.shared.dispatcher import as_request_id
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 
 from toolbench.core.files import tamed
+from toolbench.core.types import Json
 from toolbench.formats.tools.mcp_settings import ServerEntry
 
 LONGEST_LINE = 256 * 2**20  # bytes
+NOT_JSON_RPC = types.ErrorData(code=types.INVALID_REQUEST, message="Not a valid JSON-RPC message")
+
 _GRACE = 2.0  # seconds that a server gets at each step of being stopped
 
 
-class _MessagePipe:
+class MessagePipe:
     """Both of the streams that the SDK's dispatcher takes. Whoever opened the pipes closes them."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.divert: Callable[[Json], bool] = lambda _: False  # takes the messages that the SDK is not to see
+        self.on_end: Callable[[], None] = lambda: None  # when nothing more will be read
         self._reader = reader
         self._writer = writer
 
-    async def send(self, item: SessionMessage) -> None:
-        self._writer.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+    def post(self, message: Json) -> None:
+        """Write without waiting for the other side to read."""
+        self._writer.write(to_json({"jsonrpc": "2.0", **message}, inf_nan_mode="null") + b"\n")
+
+    async def drain(self) -> None:
         try:
             await self._writer.drain()
         except ConnectionError as error:
             raise anyio.BrokenResourceError from error
 
+    async def send(self, item: SessionMessage) -> None:
+        self._writer.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+        await self.drain()
+
     async def __anext__(self) -> SessionMessage:
-        with suppress(ConnectionError, ValueError):  # a line past the limit ends the connection
-            while line := await self._reader.readline():
-                try:
-                    return SessionMessage(types.jsonrpc_message_adapter.validate_json(line, by_name=False))
-                except ValidationError:
-                    if mended := await self._mend_or_refuse(line):
-                        return mended
+        while line := await self._next_line():
+            value = _parsed(line)
+            if isinstance(value, dict) and not self.divert(value) and (message := self._checked(value)):
+                return message
+        self.on_end()
         raise StopAsyncIteration
 
-    async def _mend_or_refuse(self, line: bytes) -> SessionMessage | None:
-        """Nothing that has an id is left to wait. A line that is not JSON, such as a server's banner, is skipped."""
+    async def _next_line(self) -> bytes:
         try:
-            value = tamed(json.loads(line.decode(errors="replace")))  # half an emoji is common in a cut snippet
-        except (ValueError, RecursionError):
-            return None
+            return await self._reader.readline()
+        except (ConnectionError, ValueError):  # a line past the limit ends the connection
+            return b""
+
+    def _checked(self, value: Json) -> SessionMessage | None:
+        """Nothing that has an id is left to wait."""
         with suppress(ValidationError):
             return SessionMessage(types.jsonrpc_message_adapter.validate_python(value, by_name=False))
-        if not isinstance(value, dict) or not isinstance(value.get("id"), str | int):
+        request_id = as_request_id(value.get("id"))
+        if request_id is None:
             return None
 
-        error = types.ErrorData(code=types.INVALID_REQUEST, message="Not a valid JSON-RPC message")
-        refusal = SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=value["id"], error=error))
         if "method" not in value:  # it was meant as an answer
-            return refusal
-        with suppress(anyio.BrokenResourceError):
-            await self.send(refusal)
+            return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=NOT_JSON_RPC))
+        self.post({"id": request_id, "error": NOT_JSON_RPC.model_dump(exclude_unset=True)})
         return None
 
     def __aiter__(self) -> Self:
@@ -81,6 +93,16 @@ class _MessagePipe:
         return None
 
     async def aclose(self) -> None:
+        return None
+
+
+def _parsed(line: bytes) -> object:
+    """None for a line that is not JSON, such as a server's banner."""
+    with suppress(ValueError):
+        return from_json(line)
+    try:
+        return tamed(json.loads(line.decode(errors="replace")))  # half an emoji is common in a cut snippet
+    except (ValueError, RecursionError):
         return None
 
 
@@ -98,7 +120,7 @@ async def client_streams() -> AsyncIterator[tuple[Any, Any]]:
 
     protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader())  # for its flow control
     transport, _ = await loop.connect_write_pipe(lambda: protocol, os.fdopen(os.dup(1), "wb"))
-    pipe = _MessagePipe(reader, asyncio.StreamWriter(transport, protocol, None, loop))
+    pipe = MessagePipe(reader, asyncio.StreamWriter(transport, protocol, None, loop))
     yield pipe, pipe
 
 
@@ -123,7 +145,7 @@ async def server_streams(server: ServerEntry) -> AsyncIterator[tuple[Any, Any]]:
         start_new_session=True,  # so that what it starts can be stopped with it
     )
     assert process.stdin and process.stdout  # noqa: PT018
-    pipe = _MessagePipe(process.stdout, process.stdin)
+    pipe = MessagePipe(process.stdout, process.stdin)
     try:
         yield pipe, pipe
     finally:

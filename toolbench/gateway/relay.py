@@ -88,7 +88,7 @@ async def _relay_once(upstream: Upstream, method: str, params: Json, caller: Cal
 async def _rounds(link: Link, method: str, params: Json, request: PendingRequest) -> Json:
     """A modern client answers a modern server's questions by itself. For an older one, the gateway goes between."""
     caller = request.caller
-    wants_progress = caller.wants_progress or request.timeout < math.inf
+    wants_progress = caller.channel.wants_progress or request.timeout < math.inf
     on_progress = request.progress if wants_progress else None
     follow_up: Json = {}
     for _ in range(MAX_ROUNDS):

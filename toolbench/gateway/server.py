@@ -1,6 +1,7 @@
 """The gateway as its clients see it, on the SDK's server, which speaks every revision of MCP."""
 
 from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, get_args
@@ -16,11 +17,13 @@ from mcp.shared.subscriptions import ResourceUpdated, ServerEvent, event_to_noti
 from pydantic import BaseModel
 
 from toolbench.core.types import Json
-from toolbench.gateway.caller import Caller, RequestContext
+from toolbench.gateway.caller import BackChannel, Caller, RequestContext
 from toolbench.gateway.hub import Hub
+from toolbench.gateway.inbound_calls import InboundCalls
 from toolbench.gateway.link import IDENTITY
 from toolbench.gateway.lists import LIST_KINDS, ListKind, for_older_client
 from toolbench.gateway.paused import PausedCalls
+from toolbench.gateway.pipes import MessagePipe
 from toolbench.gateway.relay import NoAnswerError
 
 _Handler = Callable[[Json, Caller], Coroutine[Any, Any, Json]]
@@ -52,6 +55,7 @@ class GatewayServer(Server[Any]):
         self._hub = hub
         self._has_one_client = has_one_client
         self._paused = PausedCalls()
+        self._inbound: InboundCalls | None = None
         self._listen_handler = ListenHandler(hub.bus)
         self._older_clients: dict[int, _OlderClient] = {}
         for upstream in hub.upstreams:
@@ -60,6 +64,14 @@ class GatewayServer(Server[Any]):
 
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
         return super().create_initialization_options(NotificationOptions(True, True, True))
+
+    async def serve_streams(self, incoming: Any, outgoing: Any) -> None:
+        """Until the one client at their other end leaves."""
+        async with AsyncExitStack() as stack:
+            if isinstance(incoming, MessagePipe):
+                self._inbound = InboundCalls(incoming, partial(self._answer, self._hub.call_tool))
+                await stack.enter_async_context(self._inbound.taking())
+            await self.run(incoming, outgoing, self.create_initialization_options())
 
     def _add_handlers(self) -> None:
         for kind in LIST_KINDS:
@@ -88,8 +100,17 @@ class GatewayServer(Server[Any]):
         return {"resultType": "complete", kind.key: items}
 
     async def _forward(self, handler: _Handler, context: RequestContext, _: object) -> Json:
-        params = dict(context.params or {})
-        caller = self._caller(context)
+        if self._inbound:
+            self._inbound.note_accepted(context)
+        return await self._answer(handler, dict(context.params or {}), context, None)
+
+    async def _answer(
+        self, handler: _Handler, params: Json, context: RequestContext, channel: BackChannel | None
+    ) -> Json:
+        caller = Caller(context, channel)
+        if client := self._older_clients.get(caller.identity):
+            caller.log_level = client.log_level
+
         try:
             if self._paused.is_follow_up(params):
                 result = await self._paused.resume(caller, params)
@@ -103,12 +124,6 @@ class GatewayServer(Server[Any]):
         if not caller.is_modern and not isinstance(result.get("structuredContent", {}), dict):
             del result["structuredContent"]  # it takes only objects there, and has the same in `content`
         return {"resultType": "complete", **result}
-
-    def _caller(self, context: RequestContext) -> Caller:
-        caller = Caller(context)
-        if client := self._older_clients.get(caller.identity):
-            caller.log_level = client.log_level
-        return caller
 
     async def _listen(self, context: RequestContext, params: types.SubscriptionsListenRequestParams) -> BaseModel:
         for uri in params.notifications.resource_subscriptions or ():

@@ -34,7 +34,7 @@ async def _serve_stdio(config: GatewayConfig, start_timeout: float) -> None:
             _announce(config, "on stdio")
             server = GatewayServer(hub, has_one_client=True)
             async with client_streams() as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
+                await server.serve_streams(incoming, outgoing)
 
 
 async def _serve_web(config: GatewayConfig, address: WebAddress, start_timeout: float) -> None:

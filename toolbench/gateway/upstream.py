@@ -20,6 +20,8 @@ from toolbench.formats.tools.client_entry import ConfiguredServer
 from toolbench.gateway.askers import Askers
 from toolbench.gateway.link import Link, ProbeCrashedError, open_streams
 from toolbench.gateway.lists import LIST_KINDS, TOOLS, ListKind, by_id
+from toolbench.gateway.outbound_calls import OutboundCalls
+from toolbench.gateway.pipes import MessagePipe
 
 # In seconds.
 GREETING_TIMEOUT = 120.0
@@ -107,8 +109,9 @@ class Upstream:
         self.is_connecting = True
         try:
             async with AsyncExitStack() as stack:
-                streams = await open_streams(self._server.entry, stack)
-                await self._serve(JSONRPCDispatcher(*streams))
+                incoming, outgoing = await open_streams(self._server.entry, stack)
+                calls = OutboundCalls(incoming) if isinstance(incoming, MessagePipe) else None
+                await self._serve(JSONRPCDispatcher(incoming, outgoing), calls)
         except Exception as error:  # each transport fails in ways of its own
             cause = _root_of(error)
             if isinstance(cause, ProbeCrashedError):
@@ -119,7 +122,7 @@ class Upstream:
             return shorten(self._server.entry.redacted(said), 200)
         return "its connection ended"
 
-    async def _serve(self, dispatcher: JSONRPCDispatcher[Any]) -> None:
+    async def _serve(self, dispatcher: JSONRPCDispatcher[Any], calls: OutboundCalls | None) -> None:
         has_ended = anyio.Event()
 
         async def receive(task_status: TaskStatus[None]) -> None:
@@ -127,7 +130,7 @@ class Upstream:
             link.is_open = False
             has_ended.set()
 
-        link = Link(dispatcher)
+        link = Link(dispatcher, calls)
         async with anyio.create_task_group() as tasks:
             await tasks.start(receive)
             with anyio.fail_after(GREETING_TIMEOUT):
@@ -144,7 +147,7 @@ class Upstream:
                 self.was_tried.set()
                 await has_ended.wait()
             finally:
-                link.is_open = False
+                link.close()
                 self._tasks, self.is_connecting = None, True
             tasks.cancel_scope.cancel()
 
