@@ -1,8 +1,8 @@
 """One group's calls: who is owed the next, and who is being declined.
 
 A member that the model declines is always owed a call, so catching up would give it most of the turns, and lose more
-calls than blind turns do. So while a member is in doubt nobody catches up, and turns are drawn by lot. Only those turns
-can prove it declined: who is owed a turn depends on the rhythm of the traffic, and so may the need for a tool.
+calls than blind turns do. So while a member is in doubt, turns are drawn by lot. Only those turns can prove it
+declined: who is owed a turn depends on the rhythm of the traffic, and so may the need for a tool.
 """
 
 import math
@@ -16,16 +16,19 @@ from toolbench.balance.acceptance import Acceptance
 from toolbench.balance.shares import Credits, take_turn
 
 _ROUNDING = 1e-9
-_FIRST_TURNS = 5  # for each member, in which a missed call is not made up for, since nothing is known of its cause
-_LONG_OVERDUE = 4  # calls, which a member catches up by unless the doubt is strong
+_OVERDUE = 2  # calls. A member that is owed more catches up, unless it is a suspect
 
 # As chi-squared.
 _DOUBT = 1.5
-_STRONG_DOUBT = 6.0
+_SUSPICION = 6.0
 _PROOF = 12.0  # chance passes it once in 2,000 looks, and we look at every request
 
-# The part of the turns that is drawn. The rest go to members that are not in strong doubt.
-_DRAWN_IN_STRONG_DOUBT = 0.5
+# Of a member's drawn turns.
+_TURNS_TO_COMPARE = 8  # in fewer, a run of luck would pass for proof
+_TURNS_TO_CLEAR = 20  # if it trails no sibling in them
+
+# The part of the turns that is drawn. The rest go to members that are not in doubt.
+_DRAWN_UNDER_SUSPICION = 0.5
 _DRAWN_AFTER_PROOF = 0.05  # so that a declined member can recover
 
 
@@ -56,7 +59,8 @@ class CallLedger:
 
     def declined(self, names: Collection[str]) -> list[str]:
         doubts = self._all_turns.doubts(names)
-        proofs = self._drawn_turns.doubts(names) if doubts else {}
+        tested = [name for name in names if self._drawn_turns.turns([name]) >= _TURNS_TO_COMPARE]
+        proofs = self._drawn_turns.doubts(tested) if doubts and tested else {}
         return [name for name in doubts if proofs.get(name, 0) > _PROOF]
 
     def drawn(self, names: Collection[str], declined: Collection[str]) -> str | None:
@@ -65,12 +69,11 @@ class CallLedger:
         if len(weights) < 2:
             return None
 
-        doubts = self._all_turns.doubts(weights)
-        strongest = max((doubt for name, doubt in doubts.items() if name not in declined), default=0)
-        is_one_overdue = any(self._credits.get(name, 0) > _LONG_OVERDUE for name in weights if name not in declined)
-        if strongest > _STRONG_DOUBT:
-            chance = _DRAWN_IN_STRONG_DOUBT
-        elif strongest > _DOUBT and not is_one_overdue:
+        doubts = {name: doubt for name, doubt in self._all_turns.doubts(weights).items() if name not in declined}
+        is_one_overdue = any(self._credits.get(name, 0) > _OVERDUE for name in weights if name not in declined)
+        if self._has_suspect(doubts, weights):
+            chance = _DRAWN_UNDER_SUSPICION
+        elif max(doubts.values(), default=0) > _DOUBT and not is_one_overdue:
             chance = 1
         else:
             chance = _DRAWN_AFTER_PROOF if declined else 0
@@ -82,11 +85,9 @@ class CallLedger:
         weights = self._weighted(names)
         if not (self._credits and weights):
             return list(names)
-        if self._all_turns.turns(weights) < _FIRST_TURNS * len(weights) and self._all_turns.rate(weights) < 1:
-            return list(names)
 
         doubts = self._all_turns.doubts(weights)
-        if max(doubts.values(), default=0) > _STRONG_DOUBT:
+        if self._has_suspect(doubts, weights):
             weights = {name: weight for name, weight in weights.items() if doubts.get(name, 0) <= _DOUBT}
 
         expected = self._expected_calls(weights)
@@ -125,6 +126,15 @@ class CallLedger:
         """`earners` are the members that could have had it, and so are owed a part of it."""
         self._idle.clear()
         take_turn(self._credits, {member: self._weight(member) for member in (*earners, name)}, able=[name])
+
+    def _has_suspect(self, doubts: Mapping[str, float], names: Collection[str]) -> bool:
+        """A member in strong doubt, which its drawn turns have not cleared."""
+        for name, doubt in doubts.items():
+            if doubt > _SUSPICION:
+                is_untested = self._drawn_turns.turns([name]) < _TURNS_TO_CLEAR
+                if is_untested or name in self._drawn_turns.doubts(names):
+                    return True
+        return False
 
     def _expected_calls(self, names: Collection[str]) -> dict[str, float]:
         """Turns count as the calls that they are likely to bring.
