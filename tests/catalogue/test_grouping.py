@@ -74,6 +74,17 @@ def test_rivals_in_one_list_are_grouped_but_siblings_and_opposites_are_not(minil
     assert (group.task, [member.name for member in group.members]) == ("weather", ["get_weather", "fetch_weather"])
 
 
+def test_a_providers_capitalised_products_are_told_apart(minilm):
+    listed = [
+        ("acme", "acme_web_search", "Performs web searches using the Acme Search API."),
+        ("acme", "acme_local_search", "Acme Local Search API enriches results. It falls back to a web search."),
+        ("acme", "acme_place_search", "Searches Acme's Place Search API."),
+        ("bolt", "bolt_search", "Search the web for current information on any topic."),
+    ]
+    [group] = proposed(identified(Endpoint(*entry, {"parameters": {}}) for entry in listed), minilm)
+    assert [member.name for member in group.members] == ["acme_web_search", "bolt_search"]
+
+
 @pytest.mark.parametrize(
     ("text", "verdict"),
     [

@@ -79,6 +79,21 @@ def test_of_two_parameters_with_one_meaning_the_plain_one_is_taken_and_marked():
     assert "location_name could be meant" in member.unsure[0]
 
 
+def test_what_one_member_says_of_itself_is_avoided_or_marked():
+    regional = {"location": {**TEXT, "description": "Any Irish town."}}
+    members = [
+        tool("a", regional, description="Gets the weather forecast for any Irish town."),
+        tool("b", {"city": TEXT}, description="Gets a forecast."),
+        tool("c", {"city": TEXT}, description="Daily highs and lows for a city."),
+        *(tool(server, {"city": TEXT}, description="查询天气，逐日预报，高温，低温，风力。") for server in "de"),
+    ]
+    entry = draft_group(members).entry
+    assert entry.description == "Daily highs and lows for a city."
+    assert entry.unsure == [
+        "the description of location says 'Irish', as only one member does; check that it holds for all"
+    ]
+
+
 def test_the_model_is_told_of_inputs_that_are_alternatives():
     draft = draft_group([tool("a", {"city": TEXT}), tool("b", {"lat": NUMBER, "lon": NUMBER})])
     assert draft.tool.description == "Gets the weather forecast. Give latitude and longitude, or location."

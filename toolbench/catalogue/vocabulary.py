@@ -58,13 +58,23 @@ def words_as_written(endpoint: Endpoint) -> set[str]:
 
 
 def proper_words(endpoint: Endpoint) -> set[str]:
-    """Those of its provider's name, and those of its own name that its description capitalises."""
+    """Those of its provider's name, and those of its own name that its description capitalises.
+
+    In a name that opens with the provider's, the rest is the job, even if it is written as in "Acme Place Search".
+    """
     of_provider = {*job_words(endpoint.provider), *words(endpoint.provider)}
+    if _is_prefixed(endpoint):
+        return of_provider - _FILLER
     of_name = {*words(endpoint.name), *name_words(endpoint.name)}
 
     capitalised = " ".join(_CAPITALISED_MID_SENTENCE.findall(_description(endpoint)))
     proper = of_provider | of_name.intersection(words(capitalised))
     return proper - _FILLER
+
+
+def _is_prefixed(endpoint: Endpoint) -> bool:
+    name = job_words(endpoint.name)
+    return len(name) > 1 and name[:1] == job_words(endpoint.provider)[:1]
 
 
 def without_words(text: str, unwanted: Collection[str]) -> str:
@@ -113,6 +123,9 @@ def _acts(endpoint: Endpoint) -> set[str]:
 
 def are_siblings(one: Endpoint, other: Endpoint) -> bool:
     """Whether they are named on one scheme and told apart on purpose, as list_orders and list_refunds are."""
+    if _is_prefixed(one) and _is_prefixed(other):
+        return bool(set(job_words(one.name)).symmetric_difference(job_words(other.name)) - _READING)
+
     shared = set(job_words(one.name)) & set(job_words(other.name))
     return bool(shared) and (_stands_out(one, other) or _stands_out(other, one))
 

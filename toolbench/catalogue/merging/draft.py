@@ -7,7 +7,7 @@ from toolbench.balance.translation import Translation, plain_schema
 from toolbench.catalogue.merging.matching import Match, match_inputs, shared_options
 from toolbench.catalogue.merging.parameter import MergedParameter, merge_parameter
 from toolbench.catalogue.merging.slots import slots_of
-from toolbench.catalogue.merging.wording import parameter_description, tool_description
+from toolbench.catalogue.merging.wording import own_proper_words, parameter_description, tool_description
 from toolbench.catalogue.vocabulary import brand_words, shared_name
 from toolbench.core.names import distinct, wire_names
 from toolbench.core.text import words
@@ -59,7 +59,7 @@ def draft_group(
         parameters=parameters,
         annotations={"readOnlyHint": True} if is_read_only else {},
         retry=all(own.get("readOnlyHint") is True or own.get("idempotentHint") is True for own in hints),
-        unsure=[] if description else ["no member has a description, so write one"],
+        unsure=_wording_doubts(description, parameters, tools),
         members=members,
     )
     wanted = name if name and not name.isdigit() else shared_name(endpoints)
@@ -101,6 +101,23 @@ def _parameters(matches: Sequence[Match], brands: Collection[str]) -> tuple[Json
         if any(slot.is_required for slot in slots) and all(match.covers(meaning) for match in matches):
             required.append(meaning)
     return {"type": "object", "properties": properties, "required": required}, values
+
+
+def _wording_doubts(description: str, parameters: Json, tools: Sequence[Tool]) -> list[str]:
+    if not description:
+        return ["no member has a description, so write one"]
+
+    descriptions = [tool.description for tool in tools]
+    narrowing = [word for text in descriptions for word in own_proper_words(text, descriptions)]
+    texts = {"its description": description}
+    texts |= {
+        f"the description of {name}": own.get("description", "") for name, own in parameters["properties"].items()
+    }
+    doubts = []
+    for place, text in texts.items():
+        if found := [word for word in narrowing if word.lower() in words(text)]:
+            doubts.append(f"{place} says '{found[0]}', as only one member does; check that it holds for all")
+    return doubts
 
 
 def _alternatives(matches: Sequence[Match], parameters: Json) -> str:
