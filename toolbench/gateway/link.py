@@ -159,7 +159,8 @@ class Link:
             meta[types.CLIENT_CAPABILITIES_META_KEY] = caller.capabilities if caller else {}
             if caller and caller.log_level:
                 meta[types.LOG_LEVEL_META_KEY] = caller.log_level
-        return {**params, "_meta": meta}
+        bare = {key: value for key, value in params.items() if key != "_meta"}
+        return bare | {"_meta": meta} if meta else bare
 
     def _headers(self, method: str, params: Json) -> dict[str, str]:
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version or ""}
