@@ -41,7 +41,8 @@ def brand_words(members: Sequence[Endpoint]) -> set[str]:
     as_written = set[str]()
     holders = Counter[str]()
     for member in members:
-        candidates |= proper_words(member)
+        # After the provider's own name comes the job, even where it is written as in "Acme Place Search".
+        candidates |= _provider_words(member) if _is_prefixed(member) else proper_words(member)
         as_written |= words_as_written(member)
         holders.update(set(job_words(f"{member.provider} {member.name} {_texts(member)}")))
 
@@ -58,18 +59,17 @@ def words_as_written(endpoint: Endpoint) -> set[str]:
 
 
 def proper_words(endpoint: Endpoint) -> set[str]:
-    """Those of its provider's name, and those of its own name that its description capitalises.
-
-    In a name that opens with the provider's, the rest is the job, even if it is written as in "Acme Place Search".
-    """
-    of_provider = {*job_words(endpoint.provider), *words(endpoint.provider)}
-    if _is_prefixed(endpoint):
-        return of_provider - _FILLER
+    """Those of its provider's name, and those of its own name that its description capitalises."""
+    of_provider = _provider_words(endpoint)
     of_name = {*words(endpoint.name), *name_words(endpoint.name)}
 
     capitalised = " ".join(_CAPITALISED_MID_SENTENCE.findall(_description(endpoint)))
     proper = of_provider | of_name.intersection(words(capitalised))
     return proper - _FILLER
+
+
+def _provider_words(endpoint: Endpoint) -> set[str]:
+    return {*job_words(endpoint.provider), *words(endpoint.provider)} - _FILLER
 
 
 def _is_prefixed(endpoint: Endpoint) -> bool:

@@ -53,23 +53,16 @@ def _most_typical(sentences: Sequence[str], fewest_words: int, avoided: Collecti
     """The one with the most of its words in the others. It does not depend on their order."""
     vocabularies = [{word.removesuffix("s") for word in words(sentence)} for sentence in sentences]
 
-    scripts = Counter(map(_is_in_latin, filter(None, sentences)))
+    scripts = Counter(map(_has_plain_letters, filter(None, sentences)))
 
     def standing(index: int) -> tuple[bool, int, bool, bool, bool, float, str]:
         own = vocabularies[index]
         overlap = sum(len(own & other) / len(own | other) for other in vocabularies if other)
         is_sober = not _BOAST.search(sentences[index])
-        in_its_script = scripts[_is_in_latin(sentences[index])]
-        is_general = sentences[index] not in avoided
-        return (
-            bool(own),
-            in_its_script,
-            is_sober,
-            is_general,
-            len(own) >= fewest_words,
-            round(overlap, 9),
-            sentences[index],
-        )
+        sentence = sentences[index]
+        written_alike = scripts[_has_plain_letters(sentence)]
+        is_general = sentence not in avoided
+        return bool(own), written_alike, is_sober, is_general, len(own) >= fewest_words, round(overlap, 9), sentence
 
     return sentences[max(range(len(sentences)), key=standing)]
 
@@ -78,5 +71,6 @@ def _ended(sentence: str) -> str:
     return f"{sentence}." if sentence and not sentence.endswith("。") else sentence
 
 
-def _is_in_latin(sentence: str) -> bool:
-    return 2 * sum(letter.isascii() for letter in sentence) > len(sentence)
+def _has_plain_letters(sentence: str) -> bool:
+    """A rough sign of its language."""
+    return all(letter.isascii() for letter in sentence if letter.isalpha())
