@@ -1,4 +1,4 @@
-"""The gateway's delay, shares and memory, with real processes on stdio and the Python SDK's client.
+"""The gateway's delay, shares and memory, with real processes on stdio.
 
 python -m benchmarks.gateway delay --fastmcp PYTHON     a Python that has FastMCP installed
 python -m benchmarks.gateway shares [--counts redis://HOST:PORT]
@@ -9,6 +9,7 @@ import asyncio
 import json
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -28,11 +29,12 @@ STRETCH = 50  # calls
 app = App(help=__doc__)
 
 
-def gateway_command(folder: str, weights: Mapping[str, float], *flags: str) -> list[str]:
+def gateway_command(folder: str, weights: Mapping[str, float], *flags: str, bare: bool = False) -> list[str]:
     parameters = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
     members = [{"tool": f"{name}/search", "weight": weight} for name, weight in weights.items()]
+    switches = ["--bare"] if bare else []
     file = {
-        "mcpServers": {name: {"command": sys.executable, "args": [SERVER, name]} for name in weights},
+        "mcpServers": {name: {"command": sys.executable, "args": [SERVER, name, *switches]} for name in weights},
         "groups": {"search": {"parameters": parameters, "retry": True, "members": members}},
     }
     path = Path(folder) / "gateway.json"
@@ -122,15 +124,28 @@ async def shares(*, counts: str | None = None, calls: int = 10_000) -> None:
 
 
 @app.command
-async def memory(*, calls: int = 100_000) -> None:
-    """The gateway's resident memory after each tenth of the calls."""
+def memory(*, calls: int = 100_000) -> None:
+    """The gateway's resident memory after each tenth of the calls, which are sent ten at a time.
+
+    Neither the client nor the servers use the SDK, which would take most of the time.
+    """
+    envelope = {types.PROTOCOL_VERSION_META_KEY: "2026-07-28", types.CLIENT_CAPABILITIES_META_KEY: {}}
+    params = {"name": "search", "arguments": {"query": "tides"}, "_meta": envelope}
     with tempfile.TemporaryDirectory() as folder:
-        async with connect(gateway_command(folder, WEIGHTS)) as client:
-            (gateway,) = children()
+        command = gateway_command(folder, WEIGHTS, bare=True)
+        with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as gateway:
             for done in range(10, calls + 1, 10):
-                await asyncio.gather(*(provider_of_one_call(client) for _ in range(10)))
+                for number in range(done - 10, done):
+                    request = {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
+                    gateway.stdin.write(json.dumps(request) + "\n")
+                gateway.stdin.flush()
+                for _ in range(10):
+                    answer = json.loads(gateway.stdout.readline())
+                    assert answer["result"]["content"][0]["text"].endswith("tides"), answer
+
                 if done % (calls // 10) == 0:
                     print(f"{done:,} calls: {gateway.memory_info().rss / 2**20:.1f} MB", flush=True)
+            gateway.stdin.close()
 
 
 if __name__ == "__main__":
