@@ -58,14 +58,17 @@ class CallLedger:
         self._latest: dict[str, OpenTurn] = {}  # the last closed turn that showed each member
 
     def declined(self, names: Collection[str]) -> list[str]:
-        doubts = self._all_turns.doubts(names)
+        doubts = self._all_turns.doubts(names) if self._credits else {}
+        if not doubts:
+            return []
+
         tested = [name for name in names if self._drawn_turns.turns([name]) >= _TURNS_TO_COMPARE]
-        proofs = self._drawn_turns.doubts(tested) if doubts and tested else {}
+        proofs = self._drawn_turns.doubts(tested) if tested else {}
         return [name for name in doubts if proofs.get(name, 0) > _PROOF]
 
     def drawn(self, names: Collection[str], declined: Collection[str]) -> str | None:
         """The member that has this turn by lot, if it is such a turn."""
-        weights = self._weighted(names)
+        weights = self._weighted(names) if self._credits else {}
         if len(weights) < 2:
             return None
 
