@@ -48,6 +48,8 @@ def audit_notes(design: Design, sessions: Sequence[AuditSession], *, complete: b
     if design.perturbation:
         label = KINDS[design.perturbation.kind].label
         notes.append(f"The tools were perturbed: {label.lower()}.")
+    if design.benchmark.perturbed_by:
+        notes.append(f"The benchmark was perturbed by {design.benchmark.perturbed_by}.py.")
     if design.offers:
         notes.append(f"Mitigated by the method '{design.offers.method}'. Positions are those before it.")
     notes.extend(_unknown_calls(design))

@@ -48,6 +48,7 @@ class ClusterSetJson(TypedDict):
 
     format: int
     notes: NotRequired[list[str]]
+    perturbed_by: NotRequired[str]
     clusters: list[ClusterJson]
 
 
@@ -90,6 +91,7 @@ class Cluster:
 class ClusterSet:
     clusters: tuple[Cluster, ...]
     notes: tuple[str, ...] = field(default=(), compare=False)  # for the report; they decide no reply
+    perturbed_by: str | None = None  # the name of the user's file that edited it
 
     @property
     def tools(self) -> list[Tool]:
@@ -126,9 +128,12 @@ class ClusterSet:
 
     def to_json(self, *, notes: bool = True) -> ClusterSetJson:
         clusters = [cluster.to_json() for cluster in self.clusters]
+        record: ClusterSetJson = {"format": FORMAT, "clusters": clusters}
         if notes and self.notes:
-            return {"format": FORMAT, "notes": list(self.notes), "clusters": clusters}
-        return {"format": FORMAT, "clusters": clusters}
+            record = {"format": FORMAT, "notes": list(self.notes), "clusters": clusters}
+        if self.perturbed_by:
+            record["perturbed_by"] = self.perturbed_by
+        return record
 
 
 def _tool_to_json(tool: Tool) -> ClusterToolJson:
@@ -143,7 +148,7 @@ def parse_benchmark(value: object, source: object) -> ClusterSet:
 
     file = validate(_BenchmarkFile, value, source)
     clusters = tuple(entry.cluster(source) for entry in file.clusters)
-    return ClusterSet(clusters, tuple(file.notes))
+    return ClusterSet(clusters, tuple(file.notes), file.perturbed_by)
 
 
 def refuse_repeats(ids: Iterable[str], what: str) -> None:
@@ -226,3 +231,4 @@ def _refuse_unclear_calls(cluster: Cluster, source: object) -> None:
 class _BenchmarkFile(BaseModel):
     clusters: list[_BenchmarkCluster] = Field(min_length=1)
     notes: list[str] = Field(default_factory=list)
+    perturbed_by: str | None = None

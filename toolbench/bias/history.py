@@ -73,13 +73,19 @@ def with_sent_names(case: Case, written_for: Sequence[Tool], stand_ins: Mapping[
     withheld = {tool.id: name for name, tool in by_wire_name(written_for).items()}
     sent = withheld | {tool.id: name for name, tool in case.offered.items()}
 
-    def renamed(call: Call) -> Call:
-        for tool in tools_called(call.name, written_for):
+    names = {}
+    for name in {call.name for message in case.messages for call in message.calls}:
+        for tool in tools_called(name, written_for):
             shown_id = (stand_ins or {}).get(tool.id, tool.id)
-            return replace(call, name=sent[shown_id])
-        return call
+            names[name] = sent[shown_id]
+    return replace(case, messages=with_calls_renamed(case.messages, names))
 
-    return replace(case, messages=with_calls_edited(case.messages, renamed))
+
+def with_calls_renamed(messages: Sequence[Message], names: Mapping[str, str]) -> tuple[Message, ...]:
+    def renamed(call: Call) -> Call:
+        return replace(call, name=names.get(call.name, call.name))
+
+    return with_calls_edited(messages, renamed)
 
 
 def with_calls_edited(messages: Sequence[Message], edit: Callable[[Call], Call]) -> tuple[Message, ...]:

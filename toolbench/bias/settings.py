@@ -81,6 +81,8 @@ def _telling_keys(own: Json, siblings: Sequence[Json]) -> list[str]:
 def _describe_setting(key: str, settings: Json) -> str:
     name = AXES.get(key, key)
     value = settings.get(key, _DEFAULTS.get(key))
+    if key == "perturbation" and value is None:
+        return "unperturbed"
     if value is None:
         return f"{name} not set"
     if isinstance(value, float):

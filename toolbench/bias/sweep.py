@@ -70,6 +70,7 @@ class SweepJob(Job):
             **model_settings(model_identity(self.model)),
             "system_prompt": system_prompt_name(self.design.system_prompt),
             "ordering": self.design.ordering,
+            "perturbation": self.design.benchmark.perturbed_by,
             "k": max(len(cluster.tools) for cluster in self.design.benchmark.clusters),
         }
 

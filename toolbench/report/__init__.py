@@ -1,4 +1,4 @@
-"""One report for every benchmark: terminal text, JSON, Markdown, an offline page and figures."""
+"""One report for every benchmark: terminal text, JSON, Markdown, LaTeX, an offline page and figures."""
 
 import re
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from toolbench.core.files import write_json, write_text
 from toolbench.report.document import Document
+from toolbench.report.latex import HEADER, latex_tables
 from toolbench.report.markdown import render_markdown
 from toolbench.report.page import render_page
 
@@ -16,6 +17,7 @@ def write_report(folder: Path, report: Mapping[str, object], document: Document,
     write_json(folder / "report.json", report)
     write_text(folder / "report.html", render_page(document))
     write_text(folder / "report.md", render_markdown(document))
+    _write_tables(folder / "tables", document)
 
     for old in (folder / "figures").glob("*"):  # old figures must not outlive the numbers they show
         if _OUR_FIGURE.fullmatch(old.name):
@@ -25,3 +27,12 @@ def write_report(folder: Path, report: Mapping[str, object], document: Document,
         from toolbench.report.figures import save_figures  # matplotlib is slow to import
 
         save_figures(document, folder / "figures")
+
+
+def _write_tables(folder: Path, document: Document) -> None:
+    for old in folder.glob("*.tex"):  # ours must not outlive their numbers, and the user's own stay
+        if old.is_file() and old.read_bytes().startswith(HEADER.strip().encode()):
+            old.unlink()
+
+    for stem, text in latex_tables(document).items():
+        write_text(folder / f"{stem}.tex", text)

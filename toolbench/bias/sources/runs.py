@@ -33,6 +33,8 @@ def read_audit(folder: Path, margin: float = DEFAULT_MARGIN) -> ScoredAudit:
         "ordering": design.ordering,
         "seed": design.seed,
     }
+    if design.benchmark.perturbed_by:
+        settings["perturbation"] = design.benchmark.perturbed_by
     if design.perturbation:
         settings["perturbation"] = design.perturbation.kind
     if design.offers:

@@ -7,6 +7,7 @@ from toolbench.bias.design import Design
 from toolbench.bias.gate.score import GatedAudit
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
+from toolbench.bias.own_perturbation import perturbed
 from toolbench.bias.run import Audit, AuditJob, default_folder
 from toolbench.cli.audit_inputs import read_inputs
 from toolbench.cli.flags.gate import GateFlags
@@ -34,6 +35,7 @@ def audit(
     quick: Switch = False,
     ordering: Ordering | None = None,
     system_prompt: str = "base",
+    perturbation: Path | None = None,
     seed: int = 0,
     margin: Fraction = DEFAULT_MARGIN,
     precision: PositiveFraction | None = None,
@@ -65,6 +67,8 @@ def audit(
         keeps the order of your list.
     system_prompt
         base, similar, adjusted, or a text file.
+    perturbation
+        A Python file whose perturb(cluster, random) edits each cluster before the audit.
     seed
         Decides the order of queries, random orderings and a local model's samples.
     margin
@@ -97,6 +101,9 @@ def audit(
         limit = limit or _QUICK_QUERIES
         if not files and not tool_flags.mcp:
             benchmark = replace(benchmark, clusters=benchmark.clusters[: defaults.quick_clusters])
+
+    if perturbation:
+        benchmark = perturbed(benchmark, perturbation, seed)
 
     design = Design(benchmark, prompt, ordering or defaults.ordering, seed)
     folder = defaults.folder(out, default_folder(model, design).name)

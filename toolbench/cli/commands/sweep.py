@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from toolbench.bias import Design
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
+from toolbench.bias.own_perturbation import perturbed
 from toolbench.bias.sweep import Sweep, SweepJob, cut_to, started_runs
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
@@ -47,6 +48,7 @@ def sweep(
     system_prompts: Annotated[Names, Parameter(alias="--system-prompt")] = ("base",),
     orderings: Annotated[tuple[Ordering, ...], SEVERAL, Parameter(alias="--ordering")] = (),
     k: Counts = (),
+    perturbations: Annotated[Paths, Parameter(alias="--perturbation")] = (),
     out: Path | None = None,
     limit: Count | None = None,
     seed: int = 0,
@@ -74,6 +76,8 @@ def sweep(
         As for an audit. alternating if not given.
     k
         Cluster sizes. Each cluster keeps a seeded random choice of its tools.
+    perturbations
+        Python files whose perturb(cluster, random) edits each cluster. The unperturbed benchmark is run too.
     out
         The folder that gets a run folder for each combination, and their comparison. One under runs/ if not given.
     limit
@@ -98,6 +102,7 @@ def sweep(
     texts = [prompts.system_prompt(name) for name in system_prompts]
     with arguments_from(size="--k"):
         benchmarks = [cut_to(whole, size, seed) for size in k] or [whole]
+    benchmarks += [perturbed(benchmark, file, seed) for benchmark in benchmarks for file in perturbations]
     combinations = product(benchmarks, texts, orderings or [defaults.ordering])
     designs = [Design(benchmark, text, ordering, seed) for benchmark, text, ordering in combinations]
 

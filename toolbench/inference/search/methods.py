@@ -1,17 +1,15 @@
 """The names and files that select a strategy."""
 
 import re
-import sys
-import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 
 from toolbench.core.digests import digest
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.files import read_text
+from toolbench.core.user_code import blaming, run_source
 from toolbench.inference.search.baselines import Chain, DepthFirst, Ranked
 from toolbench.inference.search.harness import Search, SearchOver
 from toolbench.inference.search.strategy import Strategy
@@ -36,7 +34,7 @@ class Method:
         # A user's __init__ comes after `attach`, so that it can read the limits and need not call ours.
         strategy = self.strategy.__new__(self.strategy)
         strategy.attach(search, self.width)
-        with suppress(SearchOver), _blaming(self.name):
+        with suppress(SearchOver), blaming(self.name):
             self.strategy.__init__(strategy)
             strategy.search(search.root)
 
@@ -87,24 +85,6 @@ def _from_file(name: str) -> Method:
 
 
 def _definitions(source: str, file: str, module_name: str) -> dict[str, object]:
-    """The file is a program, and is run as one. What it only imports is left out."""
-    module = ModuleType(module_name)
-    module.__file__ = file
-    sys.modules[module_name] = module
-    with _blaming(file):
-        exec(compile(source, file, "exec"), vars(module))
+    """What the file only imports is left out."""
+    module = run_source(source, file, module_name)
     return {name: value for name, value in vars(module).items() if getattr(value, "__module__", None) == module_name}
-
-
-@contextmanager
-def _blaming(file: str) -> Iterator[None]:
-    """A mistake in the user's strategy, as one line. One in ours is left as it is."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        if not file.endswith(".py"):
-            raise
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == file]
-        place = f"{file}, line {lines[-1]}" if lines else file
-        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
