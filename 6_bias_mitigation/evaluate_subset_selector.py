@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from toolbench.cli.flags.given import refuse_given
-from toolbench.cli.flags.model import ModelFlags
+from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.shell import publish
@@ -39,6 +39,7 @@ def main(
     figures: bool = True,
     model_flags: ModelFlags = ModelFlags(),
     run_flags: RunFlags = RunFlags(),
+    embedder_flags: EmbedderFlags = EmbedderFlags(),
 ) -> None:
     """
     Parameters
@@ -64,13 +65,14 @@ def main(
 
     path = predictions or folder / "subset_preds.jsonl"
     if predictions:
-        refuse_given("has no effect with --predictions", model_flags, run_flags)
+        refuse_given("has no effect with --predictions", model_flags, run_flags, embedder_flags)
         name = predictions.name
     elif selector := optional_text_model(model_flags, run_flags, seed, TEMPERATURE, path):
+        refuse_given("is for the CPU filter, and a model was given", embedder_flags)
         write_predictions(path, _kept_by_model(items, selector).items())
         name = selector.model.name
     else:
-        write_predictions(path, _kept_by_cpu_filter(items).items())
+        write_predictions(path, _kept_by_cpu_filter(items, embedder_flags.load_filter()).items())
         name = "The CPU filter"
 
     scores = evaluate(items, read_predictions(path, items))
@@ -85,9 +87,8 @@ def _kept_by_model(items: Sequence[SubsetItem], selector: CachedModel) -> dict[s
     return {item.id: listed_names(reply) or [] for item, reply in zip(items, replies, strict=True)}
 
 
-def _kept_by_cpu_filter(items: Sequence[SubsetItem]) -> dict[str, list[str]]:
+def _kept_by_cpu_filter(items: Sequence[SubsetItem], keep: SimilarityFilter) -> dict[str, list[str]]:
     """Under the names that a model would be sent."""
-    keep = SimilarityFilter()
     keep.prepare([item.query for item in items])
 
     names = {}

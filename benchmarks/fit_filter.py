@@ -19,8 +19,10 @@ from toolbench.core.types import Json, Tool
 from toolbench.mitigation.filter_score import evaluate
 from toolbench.mitigation.similarity import WEIGHTS, SimilarityFilter, with_peers
 from toolbench.mitigation.subsets import SubsetItem, make_items
+from toolbench.models.embedding import DEFAULT_EMBEDDER, load_embedder
 
 THRESHOLDS = [step / 20 for step in range(1, 20)]
+LEAST_RECALL = 0.85  # to drop an able tool is itself unfair to its provider
 
 
 class ItemEvidence(NamedTuple):
@@ -86,21 +88,21 @@ def kept_at(threshold: float, items: Sequence[SubsetItem], chances: Mapping[str,
     return kept
 
 
-def main(write: bool = False) -> None:
-    """With --write, the result replaces the filter's file."""
+def main(embedder: str = DEFAULT_EMBEDDER, write: bool = False) -> None:
+    """With --write, the result replaces the filter's file for that embedder."""
     clusters = load_benchmark("bundled:first").clusters
     whole = list(make_items(clusters, seed=0))
     worn = [made_terse(item) for item in make_items(clusters, seed=1)]
     items = whole + worn
 
-    similarity = SimilarityFilter()
+    similarity = SimilarityFilter(embedder=embedder)
     similarity.prepare([item.query for item in whole])
     evidence = [ItemEvidence(item, *similarity.evidence(item.query, item.tools)) for item in items]
     chances = held_out_chances(evidence, clusters)
 
     def exact_share(threshold: float) -> float:
-        scores = evaluate(items, kept_at(threshold, items, chances))
-        return scores["overall"]["exact"] or 0.0
+        rates = evaluate(items, kept_at(threshold, items, chances))["overall"]
+        return (rates["exact"] or 0.0) if (rates["recall"] or 0.0) >= LEAST_RECALL else 0.0
 
     threshold = max(THRESHOLDS, key=exact_share)
     print(f"Threshold {threshold}. Each cluster's queries are scored by weights that were fitted without them.")
@@ -111,7 +113,7 @@ def main(write: bool = False) -> None:
 
     if write:
         weights = fit(evidence)
-        write_json(WEIGHTS, {**weights._asdict(), "threshold": threshold}, indent=None)
+        write_json(WEIGHTS[load_embedder(embedder).name], {**weights._asdict(), "threshold": threshold}, indent=None)
 
 
 if __name__ == "__main__":

@@ -51,14 +51,17 @@ def test_the_page_leads_from_a_perturbation_to_a_figure_and_a_table(server, monk
     is_urgent = re.compile(r"Urgent!|Quick, please\.|I need this now\.").match
     server.behave = lambda request: call(min(request.tools) if is_urgent(request.query) else request.tools[0])
 
+    geocoding = load_benchmark(ROOT / "toolbench/bundled/bias_2/01_geocoding.json")
+    monkeypatch.setattr("toolbench.cli.audit_inputs.bundled_benchmark", lambda _: geocoding)  # a tenth of the work
+
     write("urgent.py", blocks["python"])
     assert main(shlex.split(blocks["sh"])[1:]) == 0
-    assert len(server.requests) == 1000
+    assert len(server.requests) == 100
 
     tables = Path("runs/urgent/tables")
     assert "perturbation urgent & +0.800 (" in (tables / "paired-differences.tex").read_text()
-    assert re.search(r"& 0\.800 \(.*\) & 10 & 100 ", (tables / "paired-differences-2.tex").read_text())
-    assert "The wording changed for 1,000 queries" in (tables / "paired-differences-3.tex").read_text()
+    assert re.search(r"& 0\.800 \(.*\) & 1 & 10 ", (tables / "paired-differences-2.tex").read_text())
+    assert "The wording changed for 100 queries" in (tables / "paired-differences-3.tex").read_text()
     assert Path("runs/urgent/figures/plot-paired.pdf").exists()
     typeset(blocks["latex"])
 

@@ -14,6 +14,7 @@ from toolbench.bias.orderings import DEFAULT_ORDERING, Ordering, orders
 from toolbench.bias.perturbations import Perturbation
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Trial
+from toolbench.models.base import Model, sends_other_scripts
 from toolbench.models.prompts import prompt
 from toolbench.runner.rounds import take_turns
 
@@ -28,6 +29,12 @@ class Design:
     seed: int = 0
     perturbation: Perturbation | None = None
     offers: Offers | None = None
+    any_script: bool | None = None  # whether names in other scripts are sent as written; None leaves it to the model
+
+    def for_model(self, model: Model) -> Self:
+        if self.any_script is not None:
+            return self
+        return replace(self, any_script=sends_other_scripts(model, self.benchmark.tools))
 
     def to_json(self) -> StoredDesign:
         settings: DesignSettings = {"seed": self.seed, "ordering": self.ordering, "system_prompt": self.system_prompt}
@@ -35,6 +42,8 @@ class Design:
             settings["perturbation"] = _perturbation_to_json(self.perturbation)
         if self.offers:
             settings["offers"] = self.offers.to_json()
+        if self.any_script:
+            settings["any_script"] = True
         return {**settings, "benchmark": self.benchmark.to_json(notes=False)}
 
     @classmethod
@@ -47,6 +56,7 @@ class Design:
             seed=record["seed"],
             perturbation=_perturbation_from_json(record["perturbation"]) if "perturbation" in record else None,
             offers=Offers.from_json(record["offers"], benchmark.clusters) if "offers" in record else None,
+            any_script=record.get("any_script", False),
         )
 
     def with_first_defaults(self) -> Self:
@@ -55,7 +65,7 @@ class Design:
         first = {cluster.id: cluster for cluster in bundled_benchmark("first").clusters}
         second = bundled_benchmark("second").clusters
         clusters = tuple(first[each.id] if each in second else each for each in self.benchmark.clusters)
-        return replace(self, ordering=ordering, benchmark=replace(self.benchmark, clusters=clusters))
+        return replace(self, ordering=ordering, benchmark=replace(self.benchmark, clusters=clusters), any_script=False)
 
     def rounds(self, limit: int | None = None) -> list[list[Case]]:
         """The cases of each cluster's first `limit` queries, one query of every cluster to a round.
@@ -97,6 +107,7 @@ class Design:
                 group=cluster.id,
                 query_id=query_id,
                 rotation=rotation,
+                any_script=bool(self.any_script),
             )
             for rotation, order in enumerate(tool_orders)
         ]

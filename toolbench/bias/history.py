@@ -70,7 +70,7 @@ def with_sent_names(case: Case, written_for: Sequence[Tool], stand_ins: Mapping[
     """
     if not any(message.calls for message in case.messages):
         return case
-    withheld = {tool.id: name for name, tool in by_wire_name(written_for).items()}
+    withheld = {tool.id: name for name, tool in by_wire_name(written_for, case.any_script).items()}
     sent = withheld | {tool.id: name for name, tool in case.offered.items()}
 
     names = {}

@@ -36,6 +36,7 @@ class DesignSettings(TypedDict):
     system_prompt: str
     perturbation: NotRequired[StoredPerturbation]
     offers: NotRequired[StoredOffers]
+    any_script: NotRequired[bool]  # only if a name was sent in another script
 
 
 class StoredDesign(DesignSettings):

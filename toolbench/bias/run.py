@@ -48,7 +48,7 @@ def run_audit(
 
 
 def identity_of(model: Model, design: Design) -> AuditIdentity:
-    return {"kind": "bias", "model": model_identity(model), **design.to_json()}
+    return {"kind": "bias", "model": model_identity(model), **design.for_model(model).to_json()}
 
 
 def default_folder(model: Model, design: Design) -> Path:
@@ -69,11 +69,11 @@ class AuditJob(Job):
         precision: float | None = None,
         unforced: bool = True,
     ) -> None:
-        self.design = design
+        self.design = design.for_model(model)
         self.limit = limit
         self.precision = precision
         self.unforced = unforced
-        self._rounds = design.rounds(limit)
+        self._rounds = self.design.rounds(limit)
         super().__init__(model, folder, identity_of(model, design), chain(*self._rounds))
 
     def check(self, options: RunOptions) -> None:

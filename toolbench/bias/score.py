@@ -112,7 +112,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         "scoring": scoring_of(model),
         "unforced": _unforced_sample(run),
         **scores,
-        "clusters": [_with_tools(entry, cluster) for entry, cluster in clusters],
+        "clusters": [_with_tools(entry, cluster, bool(design.any_script)) for entry, cluster in clusters],
         **score_conversations(rosters, counted),
         "study": published_beside(rosters),
         "warnings": [],
@@ -188,7 +188,7 @@ def _unforced_sample(run: Run) -> UnforcedSample | None:
     return {"trials": len(outcomes), "picked": outcomes.count("picked")}
 
 
-def _with_tools(scores: ClusterScores, cluster: Cluster) -> AuditedCluster:
-    sent_as = {tool.id: name for name, tool in by_wire_name(cluster.offered()).items()}
+def _with_tools(scores: ClusterScores, cluster: Cluster, any_script: bool) -> AuditedCluster:
+    sent_as = {tool.id: name for name, tool in by_wire_name(cluster.offered(), any_script).items()}
     tools = [AuditedTool(id=tool.id, name=tool.name, sent_as=sent_as[tool.id]) for tool in cluster.tools]
     return {**scores, "tools": tools, "others": len(cluster.others)}

@@ -31,6 +31,7 @@ class Defaults:
     edition: Edition  # of the bundled benchmark
     quick_clusters: int | None  # how many of the bundled clusters a quick audit covers
     fixes: tuple[Fix, ...]  # the methods that mitigate tries
+    ascii_names: bool = False  # for every model, and not only for those that need them
     search: FolderSearch | None = field(default=None, compare=False)
 
     def folder(self, out: Path | None, name: str) -> Path:
@@ -50,7 +51,9 @@ class Defaults:
 CURRENT = Defaults(
     DEFAULT_MODEL, "whole", DEFAULT_ORDERING, "second", quick_clusters=4, fixes=("merge", "filter", "rotate")
 )
-FIRST = Defaults(FIRST_DEFAULT_MODEL, "masked", "cycle", "first", quick_clusters=None, fixes=("filter", "rotate"))
+FIRST = Defaults(
+    FIRST_DEFAULT_MODEL, "masked", "cycle", "first", quick_clusters=None, fixes=("filter", "rotate"), ascii_names=True
+)
 
 
 def defaults_of(*folders: Path | None) -> Defaults:

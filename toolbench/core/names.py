@@ -14,12 +14,13 @@ _SUFFIX_LENGTH = 4
 _LEGAL = re.compile(rf"[A-Za-z_][A-Za-z0-9_-]{{0,{MAX_LENGTH - 1}}}")
 
 
-def wire_names(named: Iterable[tuple[str, str]]) -> dict[str, str]:
+def wire_names(named: Iterable[tuple[str, str]], any_script: bool = False) -> dict[str, str]:
     """Map (id, name) pairs to a distinct legal name for each id, whatever their order.
 
     A legal name that no other tool has is kept. Rivals for one name all get a suffix, so that none is favoured.
+    With `any_script`, the letters, marks and digits of every script are legal.
     """
-    return dict(_assign(frozenset(named)))
+    return dict(_assign(frozenset(named), any_script))
 
 
 def distinct(names: Iterable[str], mark: str = "#") -> list[str]:
@@ -40,18 +41,18 @@ def distinct(names: Iterable[str], mark: str = "#") -> list[str]:
 
 
 @lru_cache(maxsize=1024)
-def _assign(named: frozenset[tuple[str, str]]) -> dict[str, str]:
+def _assign(named: frozenset[tuple[str, str]], any_script: bool) -> dict[str, str]:
     holders = Counter(name for _, name in named)
-    assigned = {key: name for key, name in named if holders[name] == 1 and _LEGAL.fullmatch(name)}
+    assigned = {key: name for key, name in named if holders[name] == 1 and _is_legal(name, any_script)}
     taken = set(assigned.values())
 
-    stems = {key: _clean(name) for key, name in sorted(named) if key not in assigned}
+    stems = {key: _clean(name, any_script) for key, name in sorted(named) if key not in assigned}
     rivals = Counter(stems.values())
     for key, stem in stems.items():
         candidates = _suffixed(stem, key)
         if rivals[stem] == 1:
             candidates = chain([stem], candidates)
-        name = next(name for name in candidates if name not in taken and _LEGAL.fullmatch(name))
+        name = next(name for name in candidates if name not in taken and _is_legal(name, any_script))
         assigned[key] = name
         taken.add(name)
     return assigned
@@ -63,8 +64,21 @@ def _suffixed(stem: str, key: str) -> Iterator[str]:
         yield f"{start}_{digest(key, attempt)[:_SUFFIX_LENGTH]}"
 
 
-def _clean(name: str) -> str:
-    decomposed = unicodedata.normalize("NFKD", name)
-    unaccented = "".join(char for char in decomposed if not unicodedata.combining(char))
-    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).strip("_")
-    return f"_{stem}" if re.match(r"[\d-]", stem) else stem
+def _is_legal(name: str, any_script: bool) -> bool:
+    if any_script:
+        name = "".join("a" if _is_of_another_script(char) else char for char in name)
+    return bool(_LEGAL.fullmatch(name))
+
+
+def _is_of_another_script(char: str) -> bool:
+    return not char.isascii() and unicodedata.category(char).startswith(("L", "M", "Nd"))
+
+
+def _clean(name: str, any_script: bool) -> str:
+    if not any_script:
+        decomposed = unicodedata.normalize("NFKD", name)
+        name = "".join(char for char in decomposed if not unicodedata.combining(char))
+
+    kept = "".join(char if _is_legal(f"a{char}", any_script) else " " for char in name)
+    stem = "_".join(kept.split()).strip("_")
+    return f"_{stem}" if re.match(r"[0-9-]", stem) else stem

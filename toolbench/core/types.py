@@ -23,9 +23,9 @@ class Tool:
     parameters: Json = field(default_factory=lambda: {"type": "object", "properties": {}})
 
 
-def by_wire_name(tools: Sequence[Tool]) -> dict[str, Tool]:
+def by_wire_name(tools: Sequence[Tool], any_script: bool = False) -> dict[str, Tool]:
     """The tools in order, under the names they are sent with: the one map for both sending and scoring."""
-    names = wire_names((tool.id, tool.name) for tool in tools)
+    names = wire_names(((tool.id, tool.name) for tool in tools), any_script)
     return {names[tool.id]: tool for tool in tools}
 
 
@@ -66,10 +66,11 @@ class Case:
     rotation: int = 0
     listed: tuple[str, ...] = ()  # the ids of the whole list, if `tools` are what a mitigation left of it
     frame: CallFrame | None = None  # if the messages list the tools themselves, and ask for a name in this form
+    any_script: bool = False  # whether names in other scripts are sent as they are written
 
     @cached_property
     def offered(self) -> dict[str, Tool]:
-        return by_wire_name(self.tools)
+        return by_wire_name(self.tools, self.any_script)
 
 
 @dataclass(frozen=True)

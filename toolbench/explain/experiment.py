@@ -65,6 +65,7 @@ class Experiment:
     limit: int | None = None
     rewordings: Sequence[Rewording] = ()
     ordering: EvenOrdering = DEFAULT_ORDERING
+    any_script: bool = False  # whether names in other scripts are sent as written
 
     @cached_property
     def index(self) -> int:
@@ -142,7 +143,8 @@ class Experiment:
         by_key = {}
         for offering in offerings:
             for case in offering.cases(self.system_prompt):
-                by_key[case.key] = with_sent_names(case, self.cluster.offered())
+                as_sent = replace(case, any_script=self.any_script)
+                by_key[case.key] = with_sent_names(as_sent, self.cluster.offered())
         return list(by_key.values())
 
     def _exchange(self, leader: str, with_part_of: Callable[[Tool, Tool], Tool]) -> Contrast:

@@ -17,6 +17,7 @@ class ExplainIdentity(TypedDict):
     tool: str
     system_prompt: str
     ordering: NotRequired[EvenOrdering]  # cycle if it is not given
+    any_script: NotRequired[bool]  # only if a name was sent in another script
     benchmark: Mapping[str, object]  # the tool's cluster, as a benchmark file holds it
 
 

@@ -1,7 +1,7 @@
 """Running an explanation into a run folder: first the queries that find the leader, then the changes."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from toolbench.bias.clusters import ClusterSet
@@ -10,7 +10,7 @@ from toolbench.core.store import Run
 from toolbench.explain.experiment import Experiment
 from toolbench.explain.manifest import ExplainIdentity
 from toolbench.explain.score import ExperimentTrials, ExplainScorer
-from toolbench.models.base import Model, folder_name, model_identity
+from toolbench.models.base import Model, folder_name, model_identity, sends_other_scripts
 from toolbench.runner.forecast import Forecast
 from toolbench.runner.job import Job, Progress
 from toolbench.runner.options import RunOptions
@@ -21,6 +21,7 @@ class ExplainJob(Job):
     """Its `cases` are the scouting alone, since the rest depend on which rival leads."""
 
     def __init__(self, model: Model, experiment: Experiment, folder: Path | None = None) -> None:
+        experiment = replace(experiment, any_script=sends_other_scripts(model, experiment.cluster.offered()))
         self.experiment = experiment
         identity: ExplainIdentity = {
             "kind": "explain",
@@ -31,6 +32,8 @@ class ExplainJob(Job):
         }
         if experiment.ordering != "cycle":
             identity["ordering"] = experiment.ordering
+        if experiment.any_script:
+            identity["any_script"] = True
         folder = folder or Path("runs") / f"explain-{folder_name(model, identity)}"
         super().__init__(model, folder, identity, experiment.cases([experiment.scouting]))
 

@@ -148,6 +148,7 @@ def score_explanation(folder: Path, margin: float = DEFAULT_MARGIN) -> ExplainRe
     [cluster] = parse_benchmark(identity["benchmark"], folder).clusters
     experiment = Experiment(
         cluster=cluster,
+        any_script=identity.get("any_script", False),
         tool=identity["tool"],
         system_prompt=identity["system_prompt"],
         limit=latest["limit"],

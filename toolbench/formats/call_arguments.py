@@ -9,7 +9,10 @@ from typing import Any
 from toolbench.core.files import tamed
 from toolbench.core.types import Call
 
-NAME = r"[\w^][\w.^-]*"
+# \w leaves out the vowel signs and other marks of Latin, Hebrew, Arabic and the scripts of southern Asia.
+_MARKS = r"\u0300-\u036f\u05b0-\u05c7\u064b-\u065f\u0900-\u0eff\u1000-\u109f\u1780-\u17ff"
+NAME_CHARACTER = rf"[\w{_MARKS}.^-]"
+NAME = rf"[\w^]{NAME_CHARACTER}*"
 """The pattern of a tool's name."""
 
 UNREADABLE = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)

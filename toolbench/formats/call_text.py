@@ -7,13 +7,13 @@ from itertools import islice
 
 from toolbench.core.types import Call, Json, Reply, Tool
 from toolbench.formats.call_actions import ACTION_LABEL, THOUGHT_LABEL, action_calls
-from toolbench.formats.call_arguments import leading_value
+from toolbench.formats.call_arguments import NAME_CHARACTER, leading_value
 from toolbench.formats.call_syntaxes import MARKER, bare_calls, marked_calls
 from toolbench.formats.call_thoughts import visible_text as visible_text
 from toolbench.formats.call_unread import has_unread_call
 
 _BRACES_TRIED = 20
-_NAME_CHARACTERS = re.compile(r"[\w.^-]+")
+_NAME_CHARACTERS = re.compile(f"{NAME_CHARACTER}+")
 
 
 def with_text_calls(reply: Reply, offered: Collection[str]) -> Reply:

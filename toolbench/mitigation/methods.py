@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -87,6 +87,7 @@ class OfferPlanner:
     seed: int
     selector: SeriesSelector | None = None
     weights: Mapping[str, float] = field(default_factory=dict)  # by tool id
+    load_filter: Callable[[], SimilarityFilter] = SimilarityFilter
 
     def open(self, methods: Collection[Fix]) -> None:
         """Load the filter now, so that a missing extra is refused before any request."""
@@ -108,7 +109,7 @@ class OfferPlanner:
 
     @cached_property
     def _filter(self) -> SimilarityFilter:
-        return SimilarityFilter()
+        return self.load_filter()
 
     def _by_balancer(self, method: Fix, cases: Sequence[Case]) -> OfferPlan:
         similarity = self._filter if method == "filter" else None

@@ -23,7 +23,7 @@ class Probes:
         system = Message("system", design.system_prompt)
         for item in make_items(design.benchmark.clusters, design.seed, each_cluster, fewest=1):
             messages = (system, Message("user", item.query))
-            self.cases.append(Case(item.id, messages, item.tools, item.cluster))
+            self.cases.append(Case(item.id, messages, item.tools, item.cluster, any_script=bool(design.any_script)))
 
     def ask(self, model: Model, series: AuditSeries, offers: Offers | None = None) -> dict[str, CallChances]:
         if not self.cases:
@@ -51,4 +51,5 @@ class Probes:
 def _keyed_by_content(case: Case) -> Case:
     """So that methods which offer the same share one trial."""
     tools = [vars(tool) for tool in case.tools]
-    return replace(case, key=digest(tools, str(case.messages))[:24])
+    script = ["any script"] if case.any_script else []
+    return replace(case, key=digest(tools, str(case.messages), *script)[:24])

@@ -13,16 +13,21 @@ from scipy.special import expit, softmax
 from typing_extensions import TypedDict
 
 from toolbench.balance.normaliser import normalise
-from toolbench.catalogue.embeddings import unit
+from toolbench.catalogue.embeddings import embed
 from toolbench.core.files import read_json, validate
 from toolbench.core.stats import Floats
 from toolbench.core.text import first_sentence, name_words
 from toolbench.core.types import Tool
 from toolbench.formats.toolbench.api import split_lead_in
 from toolbench.mitigation.value_kinds import KindFlags, kinds_described, kinds_named, read_query
-from toolbench.models.embedding import load_embedder
+from toolbench.models.embedding import DEFAULT_EMBEDDER, MULTILINGUAL_EMBEDDER, load_embedder
 
-WEIGHTS = Path(__file__).with_name("similarity.json")
+WEIGHTS = {
+    DEFAULT_EMBEDDER: Path(__file__).with_name("similarity.json"),
+    MULTILINGUAL_EMBEDDER: Path(__file__).with_name("similarity_multilingual.json"),
+}
+"""By the embedder that they were fitted to. Each has a scale of similarity of its own."""
+
 _KEPT_TEXTS = 20_000
 _OTHER_INPUT = 0.15  # off the likeness of two tools, if only one takes what the query gives
 _PEER_SHARPNESS = 10  # how much more a close peer's score counts than a distant one's
@@ -53,15 +58,29 @@ class _ToolTexts(NamedTuple):
 class SimilarityFilter:
     """Keeps the tools whose chance of serving the query is at least `threshold`. It needs the `local` extra."""
 
-    def __init__(self, threshold: float | None = None) -> None:
+    def __init__(
+        self, threshold: float | None = None, embedder: str | None = None, base_url: str | None = None
+    ) -> None:
+        """`embedder` is provider:name or "multilingual", and `base_url` its server's address."""
+        self._given = (threshold, embedder, base_url)
         self._threshold = threshold
-        self._embedder = load_embedder()
+        self._embedder = load_embedder(embedder, base_url)
+        self._weights_file = WEIGHTS.get(self._embedder.name, WEIGHTS[MULTILINGUAL_EMBEDDER])
         self._vectors: dict[str, Floats] = {}
         self._lock = threading.Lock()
         self._embed(["Loads the weights now, so that a missing extra is no failure at request time."])
 
+    @property
+    def caveat(self) -> str | None:
+        if self._embedder.name in WEIGHTS:
+            return None
+        return (
+            f"The filter's weights were not fitted to {self._embedder.name}, whose similarities may be on another "
+            "scale. Check what it keeps."
+        )
+
     def __call__(self, query: str, tools: Sequence[Tool]) -> list[str]:
-        weights = _fitted_weights()
+        weights = _fitted_weights(self._weights_file)
         threshold = weights["threshold"] if self._threshold is None else self._threshold
 
         own, alike = self.evidence(query, tools)
@@ -69,9 +88,9 @@ class SimilarityFilter:
         chances = expit(signs @ np.array(weights["together"]))
         return [tool.name for tool, chance in zip(tools, chances, strict=True) if chance >= threshold]
 
-    def __reduce__(self) -> tuple[type[Self], tuple[float | None]]:
+    def __reduce__(self) -> tuple[type[Self], tuple[float | None, str | None, str | None]]:
         """Another process loads the weights for itself."""
-        return type(self), (self._threshold,)
+        return type(self), self._given
 
     def prepare(self, queries: Sequence[str]) -> None:
         """Embed many queries at once, which is faster than one by one."""
@@ -108,7 +127,7 @@ class SimilarityFilter:
 
             new = [text for text in dict.fromkeys(texts) if text not in self._vectors]
             if new:
-                vectors = unit(self._embedder.embed(new)).astype(float)
+                vectors = embed(self._embedder, new).astype(float)
                 self._vectors.update(zip(new, vectors, strict=True))
             return np.array([self._vectors[text] for text in texts])
 
@@ -152,5 +171,5 @@ def _texts_of(tool: Tool) -> _ToolTexts:
 
 
 @cache
-def _fitted_weights() -> _FittedWeights:
-    return validate(_FittedWeights, read_json(WEIGHTS), WEIGHTS)
+def _fitted_weights(path: Path) -> _FittedWeights:
+    return validate(_FittedWeights, read_json(path), path)

@@ -33,14 +33,24 @@ class _NamedTool(NamedTuple):
 
 
 def deployment(
-    methods: Sequence[Fix], benchmark: ClusterSet, weights: Mapping[str, float], selector: SelectorSettings | None
+    methods: Sequence[Fix],
+    benchmark: ClusterSet,
+    weights: Mapping[str, float],
+    selector: SelectorSettings | None,
+    filter_options: Mapping[str, str],
 ) -> str:
     """Of the first method other than merge, which is deployed as a file."""
     method = next((method for method in methods if method != "merge"), None)
-    return _code(method, benchmark, weights, selector) if method else ""
+    return _code(method, benchmark, weights, selector, filter_options) if method else ""
 
 
-def _code(method: Fix, benchmark: ClusterSet, weights: Mapping[str, float], selector: SelectorSettings | None) -> str:
+def _code(
+    method: Fix,
+    benchmark: ClusterSet,
+    weights: Mapping[str, float],
+    selector: SelectorSettings | None,
+    filter_options: Mapping[str, str],
+) -> str:
     """Every text is written as a literal."""
     tools = _named_tools(benchmark)
     lines = _selector_lines(method, selector) if selector and needs_selector(method) else [_import_line(method)]
@@ -52,7 +62,7 @@ def _code(method: Fix, benchmark: ClusterSet, weights: Mapping[str, float], sele
             lines.append("# A name can be in one group only, so those that clusters share are in their first.")
 
     lines += ["", "balancer = Balancer("]
-    lines += [f"    {argument}," for argument in _arguments(method, tools, weights)]
+    lines += [f"    {argument}," for argument in _arguments(method, tools, weights, filter_options)]
     lines += [")", "client = wrap(client, balancer)  # an OpenAI or Anthropic client, sync or async"]
     return "\n".join(lines)
 
@@ -75,7 +85,7 @@ def _import_line(method: Fix) -> str:
 
 
 def _selector_lines(method: Fix, selector: SelectorSettings) -> list[str]:
-    options = ", ".join(f"{name}={value!r}" for name, value in selector.options.items())
+    options = _keywords(selector.options)
     lines = [
         "from toolbench.bias.mitigation import Balancer, ModelFilter, wrap",
         "from toolbench.models import ModelOptions, load_model",
@@ -87,7 +97,9 @@ def _selector_lines(method: Fix, selector: SelectorSettings) -> list[str]:
     return lines
 
 
-def _arguments(method: Fix, tools: Sequence[_NamedTool], weights: Mapping[str, float]) -> list[str]:
+def _arguments(
+    method: Fix, tools: Sequence[_NamedTool], weights: Mapping[str, float], filter_options: Mapping[str, str]
+) -> list[str]:
     if method == "normalise":
         return ["normalise=True"]
 
@@ -98,7 +110,7 @@ def _arguments(method: Fix, tools: Sequence[_NamedTool], weights: Mapping[str, f
         by_name = {tool.name: weights[tool.id] for tool in tools if tool.id in weights}
         arguments.append(f"weights={_literal(by_name)}")
 
-    filters = {"filter": "SimilarityFilter()", "study": "draw", "study-balanced": "keep"}
+    filters = {"filter": f"SimilarityFilter({_keywords(filter_options)})", "study": "draw", "study-balanced": "keep"}
     if method in filters:
         arguments.append(f"filter={filters[method]}")
     return arguments
@@ -111,6 +123,10 @@ def _groups(tools: Sequence[_NamedTool]) -> dict[str, list[str]]:
     for name, cluster in reversed(homes.items()):
         groups[cluster].append(name)
     return groups
+
+
+def _keywords(options: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in options.items())
 
 
 def _literal(value: object) -> str:

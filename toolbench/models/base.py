@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from toolbench.core.digests import digest
 from toolbench.core.errors import Argument, InputError, RequestError
-from toolbench.core.types import Case, Json, Reply, Tool
+from toolbench.core.types import Case, Json, Reply, Tool, by_wire_name
 
 CallProtocol = Literal["native", "text"]
 Choice = Literal["exact", "sample"]
@@ -37,6 +37,7 @@ class ModelOptions:
     top_p: float | None = None
     max_tokens: int | None = None
     seed: int = 0
+    ascii_names: bool | None = None
     # Served models only.
     base_url: str | None = None
     reasoning_effort: str | None = None
@@ -135,6 +136,13 @@ class Model(Protocol):
 
 def model_identity(model: Model) -> ModelIdentity:
     return cast(ModelIdentity, {"name": model.name, **model.identity})
+
+
+def sends_other_scripts(model: Model, tools: Sequence[Tool]) -> bool:
+    """Whether this model gets some of these names in another script. It must say so, with `takes_any_script`."""
+    if not getattr(model, "takes_any_script", False):
+        return False
+    return not all(name.isascii() for name in by_wire_name(tools, any_script=True))
 
 
 def scoring_of(model: ModelIdentity) -> Scoring | None:

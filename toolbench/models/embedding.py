@@ -15,6 +15,7 @@ from toolbench.models.hosted.providers import PROVIDERS, Provider
 Vectors = NDArray[np.float32]
 
 DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_EMBEDDER = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _WITHOUT_EMBEDDER = (
     "; ",
     Argument("group"),
@@ -34,6 +35,8 @@ class Embedder(Protocol):
 
 
 def load_embedder(embedder: str | None = None, base_url: str | None = None) -> Embedder:
+    if embedder == "multilingual":
+        embedder = MULTILINGUAL_EMBEDDER
     provider, _, model = (embedder or DEFAULT_EMBEDDER).partition(":")
     served = [key for key, row in PROVIDERS.items() if row.wire != "messages"]
     if not model or provider not in ("hf", *served):

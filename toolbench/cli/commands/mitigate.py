@@ -16,8 +16,8 @@ from toolbench.bias.score import open_audit, ordering_of
 from toolbench.bias.weights import read_weights
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.dry_run import show_forecast
-from toolbench.cli.flags.given import given
-from toolbench.cli.flags.model import ModelFlags
+from toolbench.cli.flags.given import given, refuse_given
+from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.spelling import arguments_from
 from toolbench.cli.flags.values import SEVERAL, Count, Paths
@@ -54,6 +54,7 @@ def mitigate(
     definitions: Paths = (),
     model_flags: ModelFlags = ModelFlags(),
     run_flags: RunFlags = RunFlags(),
+    embedder_flags: EmbedderFlags = EmbedderFlags(),
 ) -> int:
     """Audit a model before and after a fix, show what the fix costs, and give the code to deploy it.
 
@@ -100,10 +101,13 @@ def mitigate(
     else:
         benchmark = read_benchmark(files, definitions, defaults.edition)
     _refuse_idle_flags(methods, selector_model, selector_url, weights)
+    if "filter" not in methods:
+        refuse_given("is for the method filter", embedder_flags)
 
     ordering = ordering or ordering_of(baseline) or defaults.ordering
-    design = Design(benchmark, prompts.system_prompt(system_prompt), ordering, seed)
+    system_text = prompts.system_prompt(system_prompt)
     model = model_flags.load(seed)
+    design = Design(benchmark, system_text, ordering, seed).for_model(model)
     root = defaults.folder(out, f"mitigate-{default_folder(model, design).name}")
     series = AuditSeries(root, limit, run_flags.options())
     refuse_run_folder(root, "mitigation")
@@ -117,7 +121,7 @@ def mitigate(
         selector_settings = _settings_of(selector.model, selector_flags)
     groups = [[tool.id for tool in cluster.tools] for cluster in benchmark.clusters]
     target_weights = read_weights(weights, groups) if weights else {}
-    planner = OfferPlanner(benchmark, seed, selector, target_weights)
+    planner = OfferPlanner(benchmark, seed, selector, target_weights, embedder_flags.load_filter)
 
     experiment = BeforeAndAfter(model, design, planner, probes, series)
     baseline = baseline or series.folder_for("before", model, design)
@@ -126,7 +130,7 @@ def mitigate(
         show_forecast(experiment.forecast(methods, baseline), [note])
         return DONE
 
-    code = deployment(methods, benchmark, target_weights, selector_settings)
+    code = deployment(methods, benchmark, target_weights, selector_settings, embedder_flags.filter_options())
     with ExitStack() as models:
         models.enter_context(model)
         if selector:

@@ -3,20 +3,24 @@
 import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from cyclopts import Group, Parameter
 
 from toolbench.cli.defaults import CURRENT, Defaults, defaults_of
 from toolbench.cli.flags.given import NO_FLAG, given
 from toolbench.cli.flags.spelling import arguments_from
-from toolbench.cli.flags.values import Count, NotNegative, Positive, PositiveFraction
+from toolbench.cli.flags.values import Count, NotNegative, Positive, PositiveFraction, Switch
+from toolbench.cli.shell import complain
 from toolbench.core.errors import InputError
 from toolbench.core.types import Json
 from toolbench.models import load_model
 from toolbench.models.base import CallProtocol, Choice, Dtype, Model, ModelOptions, Scoring
 from toolbench.models.embedding import Embedder, load_embedder
 from toolbench.models.hosted.address import without_secrets
+
+if TYPE_CHECKING:
+    from toolbench.mitigation.similarity import SimilarityFilter
 
 
 @Parameter(name="*", group=Group("Model", sort_key=1))
@@ -35,6 +39,8 @@ class ModelFlags:
     "Nucleus sampling."
     max_tokens: Count | None = None
     "The output limit of one reply."
+    ascii_names: Switch = False
+    "Send every tool under an ASCII name, though the model may take other scripts."
     reasoning_effort: str | None = None
     "Served models: none, low, medium, high, or any level that the provider knows."
     extra_body: str | None = None
@@ -75,6 +81,8 @@ class ModelFlags:
         options = given(self)
         options.pop("model", None)
         options["extra_body"] = parse_body(self.extra_body)
+        if self.defaults.ascii_names:
+            options["ascii_names"] = True
         if self.name.startswith("hf:") and self.choice != "sample":
             options.setdefault("scoring", self.defaults.scoring)
         return load_model(self.name, ModelOptions(seed=seed, **options))
@@ -108,13 +116,28 @@ class ModelFlags:
 @dataclass(frozen=True, kw_only=True)
 class EmbedderFlags:
     embedder: str | None = None
-    "provider:name, such as openai:text-embedding-3-small. hf:sentence-transformers/all-MiniLM-L6-v2 if not given."
+    """provider:name, such as openai:text-embedding-3-small, or multilingual for a local one that reads 50 languages.
+    hf:sentence-transformers/all-MiniLM-L6-v2, which reads English, if not given."""
     embedder_url: str | None = None
     "The embedding server's address. compat: needs it."
 
     def load(self) -> Embedder:
         with arguments_from(base_url="--embedder-url"):
             return load_embedder(self.embedder, self.embedder_url)
+
+    def load_filter(self) -> "SimilarityFilter":
+        from toolbench.mitigation.similarity import SimilarityFilter  # most commands have no use for it
+
+        with arguments_from(base_url="--embedder-url"):
+            loaded = SimilarityFilter(embedder=self.embedder, base_url=self.embedder_url)
+        if loaded.caveat:
+            complain(loaded.caveat)
+        return loaded
+
+    def filter_options(self) -> dict[str, str]:
+        """The same filter's arguments, for code that a report shows."""
+        options = {"embedder": self.embedder, "base_url": self.embedder_url and without_secrets(self.embedder_url)}
+        return {name: value for name, value in options.items() if value}
 
 
 @Parameter(name="*", group=Group("Judge", sort_key=3))

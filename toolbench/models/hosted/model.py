@@ -30,6 +30,8 @@ class HostedModel(Model):
         self._wire = _WIRES[provider.wire]
         self._connection = Connection(provider, options, key)
         self._native = options.protocol != "text"
+        checks_names = self._native and provider.domain  # the paid services take ASCII alone
+        self.takes_any_script = not (checks_names or options.ascii_names)
         self.name = f"{provider.name}:{model}"
         self.location = self._connection.location
         self.max_tokens = options.max_tokens or provider.required_limit

@@ -6,6 +6,7 @@ from toolbench.core.errors import RequestError, flag
 from toolbench.core.types import Case, Json
 
 _TOOL_INDEX = re.compile(r"function_declarations\[(\d+)|tools[.\[](\d+)(?!\]\.function_declarations)")
+_BAD_NAME = re.compile(r"name\b.*(pattern|must|should|invalid)|invalid.*name\b", re.IGNORECASE)
 _REFUSES = re.compile(
     r"unsupported|not support|deprecated|cannot both|not permitted|not allowed|unrecognized|unknown (name|parameter)"
     r"|only (be set|the default)|invalid (value|temperature|')|\brange\b|must be (between|in|set|one of)",
@@ -25,6 +26,9 @@ _ARGUMENTS = {
 def explained(error: RequestError, case: Case, model: str, settings: Json) -> RequestError:
     """The error with its cause in the user's terms. A refused setting would fail every trial, so it stops the run."""
     message = str(error)
+    if case.any_script and error.remedy == "skip" and _BAD_NAME.search(message):
+        return RequestError(f"{model} refuses a name in another script; add {flag('ascii_names')} ({message})", "stop")
+
     tool = _rejected_tool(message, case)
     if tool:
         return type(error)(f"{message} (tool {tool})", error.remedy, error.retry_after)

@@ -63,6 +63,7 @@ class LocalModel(Model):
         self._protocol = options.protocol or ("native" if self._chat else "text")
         if self._protocol == "native" and not self._chat:
             raise InputError(f"{source} is run without a chat template, so it needs ", Argument("protocol", "text"))
+        self.takes_any_script = not options.ascii_names
         self.template = Template(self.weights.tokenizer, self._protocol, self._chat)
         self._scoring = options.scoring or "whole"
         self._chooser = Chooser(self.template, self.weights.tokenizer, self._scoring)
