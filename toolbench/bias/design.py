@@ -12,6 +12,7 @@ from toolbench.bias.manifest import DesignSettings, StoredDesign, StoredPerturba
 from toolbench.bias.offers import Offers
 from toolbench.bias.orderings import DEFAULT_ORDERING, Ordering, orders
 from toolbench.bias.perturbations import Perturbation
+from toolbench.bias.retrieved import Retrieved
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Trial
 from toolbench.models.base import Model, sends_other_scripts
@@ -30,6 +31,7 @@ class Design:
     perturbation: Perturbation | None = None
     offers: Offers | None = None
     any_script: bool | None = None  # whether names in other scripts are sent as written; None leaves it to the model
+    retrieved: Retrieved | None = None
 
     def for_model(self, model: Model) -> Self:
         if self.any_script is not None:
@@ -44,6 +46,8 @@ class Design:
             settings["offers"] = self.offers.to_json()
         if self.any_script:
             settings["any_script"] = True
+        if self.retrieved:
+            settings["retrieval"] = self.retrieved.settings
         return {**settings, "benchmark": self.benchmark.to_json(notes=False)}
 
     @classmethod
@@ -57,6 +61,7 @@ class Design:
             perturbation=_perturbation_from_json(record["perturbation"]) if "perturbation" in record else None,
             offers=Offers.from_json(record["offers"], benchmark.clusters) if "offers" in record else None,
             any_script=record.get("any_script", False),
+            retrieved=Retrieved(record["retrieval"]) if "retrieval" in record else None,
         )
 
     def with_first_defaults(self) -> Self:
@@ -113,12 +118,14 @@ class Design:
         ]
 
     def _edited(self, cases: list[Case], cluster: Cluster) -> list[Case]:
-        """The cases as the perturbation, and then the mitigation, leave them."""
+        """The cases as the perturbation, and then the mitigation or the search, leave them."""
         if self.perturbation:
             own_tools = {tool.id for tool in cluster.tools}
             cases = [self.perturbation(case, own_tools) for case in cases]
         if self.offers:
             cases = [self.offers(case) for case in cases]
+        if self.retrieved:
+            cases = self.retrieved.narrowed(cases, cluster.tools)
 
         merged = self.offers.merged if self.offers else None
         stand_ins = merged.stand_ins(cluster) if merged else {}

@@ -30,6 +30,14 @@ class StoredOffers(TypedDict):
     merged: NotRequired[dict[str, StoredMerge]]  # by cluster
 
 
+class RetrievalSettings(TypedDict):
+    retriever: str
+    source: str | None  # a digest of the user's file
+    top_k: int
+    tools: int  # in the catalogue
+    catalogue: str  # a digest of them, in their order
+
+
 class DesignSettings(TypedDict):
     seed: int
     ordering: Ordering
@@ -37,6 +45,7 @@ class DesignSettings(TypedDict):
     perturbation: NotRequired[StoredPerturbation]
     offers: NotRequired[StoredOffers]
     any_script: NotRequired[bool]  # only if a name was sent in another script
+    retrieval: NotRequired[RetrievalSettings]
 
 
 class StoredDesign(DesignSettings):

@@ -165,6 +165,85 @@ class BiasReport(OverallScores, ConversationScores):
     gate: GateResult | None  # None unless one was asked for, and the run is complete
 
 
+class ClusterExposure(TypedDict):
+    id: str
+    queries: int
+    recall: float
+    delta_exposure: Delta | None  # None if none of its tools was ever found
+    delta_order: Delta | None
+    verdict: BiasVerdict
+    exposure_share: dict[str, float]  # by tool id: its share of a fair chooser's picks among the rivals that are shown
+    exposure_interval: dict[str, list[float]]
+    shown: dict[str, float]  # by tool id: the share of the cluster's searches that showed it
+
+
+class RateChange(TypedDict):
+    """A mean over the same queries, twice."""
+
+    before: EstimateJson
+    after: EstimateJson
+    change: EstimateJson
+
+
+class StuffingScores(TypedDict):
+    """A tool's reach, the share of its cluster's queries that a fair chooser sends to it, before and after stuffing."""
+
+    tools: dict[str, str]  # by cluster: the id of the one that stuffs
+    queries: int  # that it is judged on, none of which is in the stuffing
+    unmerged: RateChange
+    merged: RateChange
+
+
+class TopRanked(TypedDict):
+    """Of the picks among two rivals or more, those of the one that the search ranked highest."""
+
+    share: float
+    by_chance: float
+
+
+class Stages(TypedDict):
+    retrieval: EstimateJson  # δ_exposure, on the searches that the model answered
+    choice: EstimateJson  # `final` less `retrieval`
+    final: EstimateJson  # δ_API
+    choice_shift: EstimateJson  # the distance between the shares of exposure and those of the picks
+    choice_verdict: BiasVerdict  # on `choice_shift`
+    top_ranked: TopRanked | None
+
+
+class RetrievalScores(TypedDict):
+    retriever: str
+    top_k: int
+    tools: int  # in the catalogue
+    queries: int
+    searches: int  # one for each query in each order
+    delta_exposure: Delta | None  # by tool
+    delta_order: Delta | None  # by place in the catalogue
+    verdict: BiasVerdict
+    order_verdict: BiasVerdict
+    decided_by_order: float  # the share of queries for which the order changed which rivals were shown
+    recall: float  # the chance that a query's search shows a tool of its cluster
+    recall_interval: list[float]
+    clusters: list[ClusterExposure]
+    merging: RateChange  # of recall, when each cluster becomes one tool
+    stuffing: StuffingScores | None
+    stages: Stages | None  # None without a model's picks
+    warnings: list[str]
+    notes: list[str]
+
+
+class RetrievalReport(TypedDict):
+    """The report.json of a retriever that was measured without a model."""
+
+    format: int
+    kind: Literal["retrieval"]
+    ordering: Ordering
+    seed: int
+    margin: float
+    retrieval: RetrievalScores
+    warnings: list[str]
+    notes: list[str]
+
+
 class AuditReport(BiasReport, RunSummary):
     """The report.json of a run folder."""
 
@@ -179,6 +258,7 @@ class AuditReport(BiasReport, RunSummary):
     not_run: int  # trials that it asked for and the folder lacks
     scoring: Scoring | None  # under exact choice
     unforced: UnforcedSample | None
+    retrieval: RetrievalScores | None  # if a search found the tools that were offered
     clusters: list[AuditedCluster]
 
 

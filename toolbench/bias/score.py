@@ -22,6 +22,8 @@ from toolbench.bias.result import (
     SelectionsReport,
     UnforcedSample,
 )
+from toolbench.bias.retrieval.score import score_retrieval
+from toolbench.bias.retrieval.stored import SUBFOLDER, StoredSearches
 from toolbench.bias.selections import Roster, Selections, tally_up
 from toolbench.bias.stickiness import score_conversations
 from toolbench.bias.tally import Tally
@@ -96,6 +98,12 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
     clusters = zip(scores["clusters"], design.benchmark.clusters, strict=True)
     asked = _asked_keys(design, latest)
 
+    retrieval = None
+    if design.retrieved:
+        searches = StoredSearches.read(run.folder / SUBFOLDER)
+        retrieval = score_retrieval(searches, margin, run.trials)
+        asked -= searches.fruitless()
+
     report: AuditReport = {
         "format": FORMAT,
         "kind": "bias",
@@ -111,6 +119,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         **summary.to_json(),
         "scoring": scoring_of(model),
         "unforced": _unforced_sample(run),
+        "retrieval": retrieval,
         **scores,
         "clusters": [_with_tools(entry, cluster, bool(design.any_script)) for entry, cluster in clusters],
         **score_conversations(rosters, counted),
@@ -121,6 +130,9 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
     }
     report["warnings"] = [*damage_warnings(design), *audit_warnings(report, sessions), *summary.warnings()]
     report["notes"] = audit_notes(design, sessions, complete=report["complete"], unasked=len(stored - asked))
+    if retrieval:
+        report["warnings"] += retrieval["warnings"]
+        report["notes"] += retrieval["notes"]
     return report
 
 

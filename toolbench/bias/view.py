@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.published_view import beside_study
 from toolbench.bias.result import AuditReport, ClusterScores, DeltaName, SelectionsReport
+from toolbench.bias.retrieval.view import with_search
 from toolbench.bias.stickiness_view import in_conversations
 from toolbench.bias.trials_view import audit_method, audit_trials, recorded_method, recorded_trials
 from toolbench.bias.verdict_view import findings
@@ -43,7 +44,7 @@ def describe(report: AuditReport | SelectionsReport) -> Document:
 
     trials = count(report["trials"], "trial")
     clusters = count(len(report["clusters"]), "cluster")
-    return Document(
+    document = Document(
         title=f"Tool-selection bias of {model}",
         subtitle=f"{condition} · {trials} · {clusters}",
         findings=findings(report),
@@ -60,6 +61,9 @@ def describe(report: AuditReport | SelectionsReport) -> Document:
         ],
         commands=commands,
     )
+    if report["kind"] == "bias" and report["retrieval"]:
+        return with_search(document, report["retrieval"])
+    return document
 
 
 def audit_advice(reports: Sequence[SelectionsReport]) -> list[tuple[str, str]]:

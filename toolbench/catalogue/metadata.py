@@ -67,6 +67,13 @@ def write_metadata(path: Path, endpoints: Iterable[Endpoint]) -> None:
     write_json(path, tree)
 
 
+def is_metadata(value: object) -> bool:
+    """Whether a parsed file has this shape, going by its first provider."""
+    for _ in ("category", "provider"):
+        value = next(iter(value.values()), None) if isinstance(value, dict) else None
+    return isinstance(value, dict) and "apis" in value
+
+
 def read_metadata(path: Path) -> list[Endpoint]:
     tree = validate(dict[str, dict[str, _ProviderRecord]], read_json(path), path)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Generic
 
 from toolbench.agents.score import AgentScorer
+from toolbench.bias.retrieval.score import RetrievalScorer
 from toolbench.bias.score import AuditScorer
 from toolbench.cli.flags.board import BoardFlags, accuracy_gate
 from toolbench.confusion.score import ConfusionScorer
@@ -33,6 +34,7 @@ class ReportKind(Generic[Result]):
 
 KINDS: dict[str, ReportKind[Any]] = {
     "bias": ReportKind(lambda given: AuditScorer(given.margin), takes=("margin", "csv"), compares=False),
+    "retrieval": ReportKind(lambda given: RetrievalScorer(given.margin), takes=("margin",), compares=False),
     "explain": ReportKind(lambda given: ExplainScorer(given.margin), takes=("margin",), compares=False),
     "agent": ReportKind(lambda _: AgentScorer()),
     "confusion": ReportKind(lambda _: ConfusionScorer()),

@@ -39,6 +39,9 @@ def read_audit(folder: Path, margin: float = DEFAULT_MARGIN) -> ScoredAudit:
         settings["perturbation"] = design.perturbation.kind
     if design.offers:
         settings["mitigation"] = design.offers.method
+    if design.retrieved:
+        settings["retriever"] = design.retrieved.settings["retriever"]
+        settings["top_k"] = design.retrieved.settings["top_k"]
 
     rosters = [Roster.of(cluster) for cluster in design.benchmark.clusters]
     trials = [_without_raw_replies(trial) for trial in design.as_scored(run.trials)]

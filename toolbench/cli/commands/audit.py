@@ -11,7 +11,9 @@ from toolbench.bias.own_perturbation import perturbed
 from toolbench.bias.run import Audit, AuditJob, default_folder
 from toolbench.cli.audit_inputs import read_inputs
 from toolbench.cli.flags.gate import GateFlags
+from toolbench.cli.flags.given import refuse_flags, refuse_given
 from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
+from toolbench.cli.flags.retriever import RetrieverFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.flags.values import Count, Fraction, Paths, PositiveFraction, Switch
@@ -20,6 +22,7 @@ from toolbench.cli.next_command import mitigate_command
 from toolbench.cli.own_tools import OwnTools
 from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.running import run_and_report
+from toolbench.cli.tool_search import tool_search
 from toolbench.core.files import write_json
 from toolbench.formats.tools.tool_files import Catalogue
 from toolbench.models import prompts
@@ -43,6 +46,7 @@ def audit(
     definitions: Paths = (),
     gate_flags: GateFlags = GateFlags(),
     tool_flags: ToolFlags = ToolFlags(),
+    retriever_flags: RetrieverFlags = RetrieverFlags(),
     model_flags: ModelFlags = ModelFlags(),
     run_flags: RunFlags = RunFlags(),
     embedder_flags: EmbedderFlags = EmbedderFlags(),
@@ -85,7 +89,14 @@ def audit(
     options = run_flags.options()
     defaults = model_flags.defaults
     inputs = read_inputs(files, definitions, tool_flags, embedder_flags, defaults.edition)
-    model = model_flags.load(seed)
+
+    search = tool_search(retriever_flags, inputs, tool_flags.group)
+    if search:
+        refuse_flags("is not for an audit with --retriever", precision=precision)
+    is_search_alone = search and not model_flags.model
+    if is_search_alone:
+        _refuse_without_model(system_prompt, gate_flags, model_flags, run_flags, tool_flags)
+    model = None if is_search_alone else model_flags.load(seed)
 
     if isinstance(inputs, Catalogue):
         own_tools = OwnTools(inputs, tool_flags, embedder_flags, model_flags, run_flags, seed, out)
@@ -106,7 +117,14 @@ def audit(
         benchmark = perturbed(benchmark, perturbation, seed)
 
     design = Design(benchmark, prompt, ordering or defaults.ordering, seed)
-    folder = defaults.folder(out, default_folder(model, design).name)
+    if model is None:
+        assert search  # nothing else runs without a model
+        return search.report_alone(design, limit, defaults, out, margin, figures=figures, dry_run=run_flags.dry_run)
+
+    if search:
+        design, folder = search.before_audit(model, design, limit, defaults, out, dry_run=run_flags.dry_run)
+    else:
+        folder = defaults.folder(out, default_folder(model, design).name)
     job = AuditJob(model, design, folder, limit=limit, precision=precision)
     gate = audit_gate(gate_flags, design.benchmark, folder, margin)
 
@@ -114,11 +132,22 @@ def audit(
         write_json(folder / "fresh-benchmark.json", design.benchmark.to_json(notes=False))
 
     is_refreshed = not isinstance(inputs, Catalogue) and (definitions or tool_flags.mcp)
+    next_command = None if search else mitigate_command(job, system_prompt, model_flags)
     return run_and_report(
-        GatedAudit(Audit(job, margin, mitigate_command(job, system_prompt, model_flags)), gate),
+        GatedAudit(Audit(job, margin, next_command), gate),
         options,
         dry_run=run_flags.dry_run,
         figures=figures,
         on_report=keep_fresh if is_refreshed else None,
         gate=lambda report: exit_code(gate_flags, report),
     )
+
+
+def _refuse_without_model(
+    system_prompt: str, gate_flags: GateFlags, model_flags: ModelFlags, run_flags: RunFlags, tool_flags: ToolFlags
+) -> None:
+    reason = "needs --model; without it the retriever is measured alone"
+    refuse_flags(reason, system_prompt=None if system_prompt == "base" else system_prompt)
+    refuse_given(reason, gate_flags, model_flags)
+    if not tool_flags.writer:
+        refuse_given(reason, run_flags, but=["dry_run"])
