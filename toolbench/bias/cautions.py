@@ -69,7 +69,7 @@ def _recorded(sessions: Sequence[AuditSession]) -> list[str]:
 
 def _unknown_calls(design: Design) -> Iterator[str]:
     """A misspelt name would otherwise leave its conversations out of stickiness without a word."""
-    unknown = {}
+    unknown: dict[str, None] = {}
     for cluster in design.benchmark.clusters:
         names = (name for query in cluster.queries for name in called_names(query))
         unknown |= {name: None for name in names if not tools_called(name, cluster.offered())}

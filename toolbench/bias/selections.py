@@ -50,7 +50,7 @@ class Roster:
     @cached_property
     def places(self) -> dict[str, int | str]:
         """Where each query first stands in the file that it came from. Empty if the record does not say."""
-        known = self.entries or (range(len(self.queries)) if self.definitions else ())
+        known: Sequence[int | str] = self.entries or (range(len(self.queries)) if self.definitions else ())
         places: dict[str, int | str] = {}
         for query, place in zip(self.queries, known, strict=False):
             places.setdefault(query, place)
