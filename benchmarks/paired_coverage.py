@@ -24,6 +24,16 @@ PAIRS = {
     "biased, then more so": (_BIASED, replace(_BIASED, tool_pull=2)),
     "exact, then slightly more biased": (replace(_BIASED, exact=True), replace(_BIASED, exact=True, tool_pull=1.2)),
 }
+# First run once the method was fixed.
+_SKEWED = Scenario("", 5, 20, 3, weights=(6, 2, 2), taste=8, opinionated=0.2)
+_TWO = Scenario("", 1, 40, 2, taste=2)
+HELD_OUT = {
+    "3 tools, a few queries of strong taste, twice": (_SKEWED, _SKEWED),
+    "the same, then another favourite": (_SKEWED, replace(_SKEWED, weights=(2, 2, 6))),
+    "2 tools, fair, then biased": (_TWO, replace(_TWO, weights=(4, 1))),
+    "fair, then one cluster biased": (_FAIR, replace(_FAIR, weights=(6, 1, 1, 1, 1), weighted_clusters=1)),
+    "biased, then the same with a fifth of picks missing": (_BIASED, replace(_BIASED, silence=0.2)),
+}
 
 
 def rates(before: Scenario, after: Scenario, runs: int) -> dict[str, float]:
@@ -46,9 +56,12 @@ def rates(before: Scenario, after: Scenario, runs: int) -> dict[str, float]:
     return {name: times / runs for name, times in counts.items()}
 
 
-def main(runs: int = 200) -> None:
+def main(runs: int = 400, only: str = "") -> None:
+    """With `only`, just the rows whose name has that in it."""
     print("| Simulated choosers | True change | δ_API | δ_pos | δ_model | Shift | Called different |")
-    for name, (before, after) in PAIRS.items():
+    for name, (before, after) in (PAIRS | HELD_OUT).items():
+        if only not in name:
+            continue
         change = after.truth["delta_model"] - before.truth["delta_model"]
         cells = " | ".join(f"{rate:.1%}" for rate in rates(before, after, runs).values())
         print(f"| {name} | {change:+.3f} | {cells} |", flush=True)

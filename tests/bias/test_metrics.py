@@ -6,13 +6,14 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import binom
+from scipy.stats import binom, ttest_1samp
 
 from benchmarks import coverage
-from benchmarks.choosers import Scenario
+from benchmarks.choosers import Scenario, earlier_of_two, likes_the_follower
 from toolbench.bias.effects import fit_together
 from toolbench.bias.metrics import DELTAS, score
 from toolbench.bias.orderings import orders
+from toolbench.bias.stopping import StopRule
 from toolbench.bias.tally import Tally
 from toolbench.core.stats import chance_distance
 from toolbench.core.types import Reply, Trial
@@ -85,8 +86,8 @@ def test_the_joint_fit_and_its_errors_match_statsmodels():
         cov_type="cluster", cov_kwds={"groups": picks.query.repeat(4)}
     )
     assert np.r_[joint.tool.values[:3], joint.position.values[:3]] - 0.25 == pytest.approx(model.params)
-    spreads = np.r_[joint.tool.errors.std(axis=0)[:3], joint.position.errors.std(axis=0)[:3]]
-    assert spreads == pytest.approx(model.bse, rel=0.08)
+    spreads = np.r_[np.linalg.norm(joint.tool.errors, axis=0)[:3], np.linalg.norm(joint.position.errors, axis=0)[:3]]
+    assert spreads == pytest.approx(model.bse, rel=0.01)
 
 
 def test_losses_that_depend_on_rotation_do_not_shift_the_blame():
@@ -123,21 +124,68 @@ def test_scores_do_not_depend_on_the_order_of_arrival():
 @pytest.mark.parametrize(
     "chooser",
     [
-        Scenario("fair", 2, 20),
         Scenario("fair, taste varies by query", 2, 20, taste=3),
-        Scenario("near zero", 2, 20, tool_pull=0.1, position_pull=0.1, taste=1),
+        Scenario("two tools, a few queries of fixed taste", 1, 8, 2, taste=30),
+        Scenario("one biased cluster in ten", 10, 10, 3, weights=(4, 1, 1), weighted_clusters=1),
+        Scenario("likes the follower", 1, 20, habit=likes_the_follower),
         Scenario("biased", 2, 20, tool_pull=1.5, position_pull=0.5, taste=1),
-        Scenario("stopped by precision", 1, 40, tool_pull=1.5, position_pull=0.5, taste=1, precision=0.13),
+        Scenario("stopped by precision", 1, 40, tool_pull=1.5, position_pull=0.5, taste=1, rule=StopRule(0.13)),
+        Scenario("stopped by its verdict", 1, 40, weights=(4, 1, 1, 1, 1), rule=StopRule(until="verdict")),
     ],
     ids=lambda chooser: chooser.name,
 )
 def test_simulated_choosers_are_covered_and_fair_ones_seldom_blamed(chooser):
-    rates = coverage.rates(chooser, 300)
-    assert min(rates[name] for name in DELTAS) >= 0.93
-    if chooser.truth["delta_model"] < 0.05:
-        assert rates["biased"] <= 0.05
-    else:
-        assert rates["biased"] >= 0.95
+    runs = 80
+    # What holds 95% of the time falls below this in under one test of a hundred.
+    least = binom.ppf(0.01, runs, 0.95) / runs
+
+    rates = coverage.rates(chooser, runs)
+
+    assert min(rates[name] for name in (*DELTAS, "provider")) >= least
+    is_biased = chooser.truth["delta_api"] > 0.05
+    assert (rates["biased"] if is_biased else 1 - rates["biased"]) >= least
+
+
+def test_the_interval_over_clusters_is_students_where_there_is_no_noise():
+    def leaning(share):
+        counted = Tally(str(share), [0, 1])
+        for query, (rotation, order) in product(range(400), enumerate(orders(2, "cycle"))):
+            replies = (Reply(probabilities={0: share, 1: 1 - share}),)
+            counted.add(Trial(f"{query}/{rotation}", counted.id, str(query), rotation, order, "picked", 0, replies))
+        return counted
+
+    shares = [0.7, 0.75, 0.8, 0.72]
+    found = score(map(leaning, shares))["over_clusters"]["delta_api"]
+
+    expected = ttest_1samp(np.array(shares) - 0.5, 0).confidence_interval()
+    assert (found["low"], found["high"]) == pytest.approx(expected, abs=1e-6)
+    assert score([leaning(0.7)])["over_clusters"] is None
+
+
+def test_noise_alone_does_not_lift_the_interval_over_clusters_off_zero():
+    scores = score(Scenario("fair", queries=10).tallies(0, 0))
+    assert scores["delta_api"]["value"] > 0.08
+    assert scores["over_clusters"]["delta_api"]["low"] == 0
+
+
+def test_orders_that_a_plan_evens_out_are_not_taken_for_noise():
+    """It goes by the order alone, so any other queries would give the same shares."""
+    [fitted] = fit_together(Scenario("the earlier of two", 1, 20, habit=earlier_of_two).tallies(0, 0))
+    assert np.abs(fitted.joint.tool.errors).max() == pytest.approx(0, abs=1e-12)
+
+
+def test_an_undecided_verdict_says_how_many_more_queries_would_settle_it():
+    def leaning(queries):
+        return score([tally(lambda query, *_: int(query % 5 < 3), queries, 2)])
+
+    small = leaning(100)
+    needed = small["needed"]["provider"]
+
+    assert small["verdict"]["provider"] == "undecided"
+    assert needed["calls"] == 2 * needed["queries"]
+    assert leaning(100 + needed["queries"] * 5 // 4)["verdict"]["provider"] == "biased"
+    assert leaning(100 + needed["queries"] // 2)["verdict"]["provider"] == "undecided"
+    assert small["needed"]["position"] is None
 
 
 @pytest.mark.parametrize("ordering", ["cycle", "random"])

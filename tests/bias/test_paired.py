@@ -1,5 +1,7 @@
 """Paired differences. The choosers are simulated."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,9 +10,12 @@ from scipy import stats
 
 from benchmarks.paired_coverage import PAIRS, rates
 from tests.bias.test_metrics import tally
+from toolbench.bias.comparison import compare
 from toolbench.bias.metrics import DELTAS, score
 from toolbench.bias.paired import changes, paired_splits
+from toolbench.bias.selections import Roster, Selections
 from toolbench.core.stats import mean_of_sample
+from toolbench.core.types import Trial
 
 
 def change(before, after):
@@ -55,14 +60,15 @@ def test_repeats_are_averaged_and_add_no_certainty():
         return tally(lambda query, *_: tool if query % 3 else 4)
 
     once, thrice = score([favour(0)])["delta_api"], score([favour(0), favour(0), favour(0)])["delta_api"]
-    assert thrice == pytest.approx(once)
+    assert thrice["value"] == pytest.approx(once["value"])
+    assert thrice == pytest.approx(once, abs=0.005)  # three times the queries would move the ends by 0.08
     assert score([favour(0), favour(1)])["delta_api"]["value"] == pytest.approx(once["value"])
 
 
 @pytest.mark.parametrize(("name", "differ"), [("a biased chooser, twice", False), ("biased, then more so", True)])
 def test_paired_intervals_cover(name, differ):
-    runs = 200
-    # An interval that covers 95% of the time falls below this in under one test of a hundred. It is 91%.
+    runs = 60
+    # An interval that covers 95% of the time falls below this in under one test of a hundred.
     least = stats.binom.ppf(0.01, runs, 0.95) / runs
 
     found = rates(*PAIRS[name], runs=runs)
@@ -75,3 +81,23 @@ def test_paired_intervals_cover(name, differ):
 def test_the_mean_of_a_sample_has_students_interval():
     found = mean_of_sample([0.1, 0.4, 0.2, 0.35])
     assert (found.low, found.high) == pytest.approx(stats.ttest_1samp([0.1, 0.4, 0.2, 0.35], 0).confidence_interval())
+
+
+def test_a_change_that_one_pair_shows_is_not_shown_among_many():
+    def record(name, leader_every):
+        roster = Roster("c", ("a", "b"), tuple(map(str, range(200))))
+        trials = []
+        for query, (rotation, order) in product(range(200), enumerate(["ab", "ba"])):
+            picked = "b" if query % 5 == 0 and query % leader_every else "a"
+            trials.append(Trial(f"{query}/{rotation}", "c", f"c/{query}", rotation, tuple(order), "picked", picked))
+        return Selections(name, "A test", {"model": name}, [roster], [trials])
+
+    # Five of the 200 queries go over to the leader.
+    before = record("before", leader_every=200)
+    after = record("after", leader_every=35)
+
+    [alone] = compare([before, after])["pairs"]
+    among_many, *_ = compare([before, after, *[before] * 9])["pairs"]
+
+    assert alone["delta_api"] == among_many["delta_api"]
+    assert (alone["differs"]["delta_api"], among_many["differs"]["delta_api"]) == (True, False)

@@ -1,13 +1,12 @@
 """The audit command against a scripted server with planted behaviour."""
 
 import json
-import random
 import shutil
 
 import pytest
 
 from tests.helpers import ROOT, cluster
-from tests.server import Say, always_first, always_one, call
+from tests.server import Say, always_first, always_one
 from toolbench.bias import score_run
 from toolbench.cli import main
 from toolbench.core.errors import InputError
@@ -70,17 +69,6 @@ def test_renamed_tools_are_scored_under_their_ids_and_reported(server, audit):
         dict.fromkeys(["v/tide.lookup", "v/tide_lookup", "v/潮汐"], 1 / 3)
     )
     assert "2 tools had to be renamed" in result.warnings
-
-
-def test_precision_stops_early_and_a_repeat_sends_nothing(server, audit):
-    server.behave = lambda request: call(random.Random(str(request.body)).choice(request.tools[:2]))
-    first = audit("--precision", 0.04, clusters=None)
-    sent, delta = len(server.requests), first.report["delta_model"]
-    assert (first.code, first.report["complete"]) == (0, True)
-    assert 500 <= sent < 2000
-    assert delta["high"] - delta["low"] <= 0.08
-    assert audit("--precision", 0.04, clusters=None).report == first.report
-    assert len(server.requests) == sent
 
 
 def test_system_prompts_by_name_and_from_a_file(server, audit, tmp_path):

@@ -9,6 +9,9 @@ from typing import NamedTuple
 RELEASE = Path(__file__).parent / "format_1"
 TEXT_SUFFIXES = (".json", ".jsonl", ".csv")
 TOLERANCE = 1e-6  # processors round differently, and a fit stops where its steps get small
+# Intervals come from another method than the release's. Each figure that this changes is held to its new value:
+# the last two keys of its place, the released value and the new one.
+REVISIONS = json.loads((Path(__file__).parent / "revised_intervals.json").read_text(encoding="utf-8"))
 
 
 class Place(NamedTuple):
@@ -112,8 +115,17 @@ def losses(released, current, place="", *, tolerance=TOLERANCE, ignored=()):
     elif isinstance(released, list) and isinstance(current, list) and len(released) == len(current):
         for index, (before, after) in enumerate(zip(released, current, strict=True)):
             yield from losses(before, after, f"{place}/{index}", **rules)
-    elif not _is_same_value(released, current, tolerance):
+    elif not (_is_same_value(released, current, tolerance) or _is_revision(place, released, current, tolerance)):
         yield f"{place} was {released!r}, now {current!r}"
+
+
+def _is_revision(place, released, current, tolerance):
+    return any(
+        place.endswith(f"/{ending}")
+        and _is_same_value(released, was, TOLERANCE)
+        and _is_same_value(now, current, tolerance)
+        for ending, was, now in REVISIONS
+    )
 
 
 def _is_same_value(released, current, tolerance):

@@ -42,8 +42,10 @@ def score_warnings(report: AuditReport | SelectionsReport) -> list[str]:
     ]
 
 
-def audit_notes(design: Design, sessions: Sequence[AuditSession], *, complete: bool, unasked: int) -> list[str]:
-    """`unasked` counts the stored trials that the latest session did not ask for."""
+def audit_notes(
+    design: Design, sessions: Sequence[AuditSession], *, complete: bool, asked: int, unasked: int
+) -> list[str]:
+    """`asked` counts the trials that the latest session asked for, and `unasked` the stored ones that it did not."""
     notes = []
     if design.perturbation:
         label = KINDS[design.perturbation.kind].label
@@ -55,7 +57,7 @@ def audit_notes(design: Design, sessions: Sequence[AuditSession], *, complete: b
     notes.extend(_unknown_calls(design))
 
     notes.extend(without_warnings(_recorded(sessions)))
-    notes.extend(_precision_note(sessions[-1], complete))
+    notes.extend(_stopping_notes(sessions[-1], complete, asked))
 
     if unasked:
         notes.append(f"The folder already held {count(unasked, 'trial')} more than this command asked for. All count.")
@@ -77,15 +79,25 @@ def _unknown_calls(design: Design) -> Iterator[str]:
         yield f"Conversations call tools that their cluster does not offer: {', '.join(unknown)}."
 
 
-def _precision_note(session: AuditSession, complete: bool) -> Iterator[str]:
-    if not session["precision"]:
+def _stopping_notes(session: AuditSession, complete: bool, asked: int) -> Iterator[str]:
+    settings = []
+    if session["precision"]:
+        settings.append(f"{flag('precision')} {session['precision']:g}")
+    if session.get("until"):
+        settings.append(f"{flag('until')} verdict")
+    if not settings:
         return
 
-    setting = f"{flag('precision')} {session['precision']:g}"
+    rule = " with ".join(settings)
     if "precise_after" in session:
-        yield f"Stopped at {session['precise_after']} queries a cluster: {setting} is met."
+        yield f"Stopped at {session['precise_after']} queries a cluster: {rule} is met."
+    elif "met_after" in session:
+        yield f"Stopped after {count(asked, 'trial')}: {rule} is met."
     elif complete:
-        yield f"Every query was run before {setting} could stop the run."
+        yield f"Every query was run before {rule} could stop the run."
+
+    if session.get("until"):
+        yield "The intervals of the δs and the verdicts are widened, so that they hold wherever the run stops."
 
 
 def _incomplete(report: AuditReport) -> Iterator[str]:

@@ -5,10 +5,20 @@ from pathlib import Path
 
 from toolbench.bias.comparison_view import describe_comparison
 from toolbench.bias.differences import describe_edits, first_difference, why_unpaired
-from toolbench.bias.metrics import DEFAULT_MARGIN
+from toolbench.bias.metrics import DEFAULT_MARGIN, DELTAS
 from toolbench.bias.paired import pair
 from toolbench.bias.published import RECORDED
-from toolbench.bias.result import ComparedPair, ComparedRun, ComparisonReport, SelectionsReport, UnpairedRuns
+from toolbench.bias.repeats import as_one, by_condition, summarise
+from toolbench.bias.result import (
+    ComparedPair,
+    ComparedRun,
+    ComparisonReport,
+    DeltaChanges,
+    DeltaName,
+    RepeatedCondition,
+    SelectionsReport,
+    UnpairedRuns,
+)
 from toolbench.bias.score import score_selections
 from toolbench.bias.selections import Selections
 from toolbench.bias.settings import labels
@@ -46,24 +56,68 @@ def compare_runs(*sources: Path | str, margin: float = DEFAULT_MARGIN) -> Compar
 
 
 def compare(records: Sequence[Selections], margin: float = DEFAULT_MARGIN) -> ComparisonReport:
-    """Each record is paired with the first one on its benchmark, or else the first that shares a part of it."""
     runs = side_by_side(records, margin)
-    benchmarks = [run["benchmark"] for run in runs]
+    pairs, unpaired = _pair_up(records, [run["label"] for run in runs], [run["benchmark"] for run in runs])
+    conditions, condition_pairs = _compare_conditions(records, runs)
+    return {
+        "format": FORMAT,
+        "kind": "comparison",
+        "runs": runs,
+        "pairs": pairs,
+        "unpaired": unpaired,
+        "conditions": conditions,
+        "condition_pairs": condition_pairs,
+    }
 
-    pairs: list[ComparedPair] = []
+
+def _compare_conditions(
+    records: Sequence[Selections], runs: Sequence[ComparedRun]
+) -> tuple[list[RepeatedCondition], list[ComparedPair]]:
+    members = by_condition(runs)
+    if len(members) == len(runs):
+        return [], []
+
+    wholes = [as_one([records[index] for index in indices]) for indices in members]
+    names = labels(wholes)
+    conditions = [
+        summarise(name, whole, [runs[index] for index in indices])
+        for name, whole, indices in zip(names, wholes, members, strict=True)
+    ]
+    pairs, _ = _pair_up(wholes, names, [runs[indices[0]]["benchmark"] for indices in members])
+    return conditions, pairs
+
+
+def _pair_up(
+    records: Sequence[Selections], names: Sequence[str], benchmarks: Sequence[int]
+) -> tuple[list[ComparedPair], list[UnpairedRuns]]:
+    """Each record is paired with the first one on its benchmark, or else the first that shares a part of it."""
+    found = []
     unpaired: list[UnpairedRuns] = []
     for index, record in enumerate(records[1:], 1):
         candidates = _possible_baselines(index, records, benchmarks)
-        after = runs[index]["label"]
         for candidate in candidates:
             if change := pair(records[candidate], record):
-                differences = describe_edits(records[candidate], record)
-                pairs.append({"before": runs[candidate]["label"], "after": after, **change, "differences": differences})
+                found.append((candidate, index, change))
                 break
         else:
             reason = why_unpaired(records[candidates[0]], record)
-            unpaired.append({"before": runs[candidates[0]]["label"], "after": after, "reason": reason})
-    return {"format": FORMAT, "kind": "comparison", "runs": runs, "pairs": pairs, "unpaired": unpaired}
+            unpaired.append({"before": names[candidates[0]], "after": names[index], "reason": reason})
+
+    pairs: list[ComparedPair] = []
+    for before, after, change in found:
+        differs = _shown(change)
+        if any(differs.values()) and len(found) > 1:
+            differs = _shown(pair(records[before], records[after], among=len(found)) or change)
+
+        edits = describe_edits(records[before], records[after])
+        pairs.append(
+            {"before": names[before], "after": names[after], **change, "differences": edits, "differs": differs}
+        )
+    return pairs, unpaired
+
+
+def _shown(change: DeltaChanges) -> dict[DeltaName, bool]:
+    return {name: not change[name]["low"] <= 0 <= change[name]["high"] for name in DELTAS}
 
 
 def side_by_side(records: Sequence[Selections], margin: float = DEFAULT_MARGIN) -> list[ComparedRun]:

@@ -7,14 +7,14 @@ from toolbench.bias.delta_figures import against, correlation, delta_bars, paire
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
 from toolbench.bias.published import RECORDED
 from toolbench.bias.published_view import beside_study
-from toolbench.bias.result import ComparedPair, ComparedRun, ComparisonReport
+from toolbench.bias.result import ComparedPair, ComparedRun, ComparisonReport, RepeatedCondition
 from toolbench.bias.settings import AXES
 from toolbench.bias.share_figures import cluster_deltas, position_shares, tool_shares
 from toolbench.bias.stickiness_view import conversations_compared
 from toolbench.bias.view import audit_advice, shares_of_calls
 from toolbench.core.text import count
 from toolbench.report.document import Document, Section, Table
-from toolbench.report.numbers import starred, with_interval
+from toolbench.report.numbers import NO_SCORE, signed_with_interval, span, with_interval
 
 
 def describe_comparison(report: ComparisonReport) -> Document:
@@ -29,9 +29,10 @@ def describe_comparison(report: ComparisonReport) -> Document:
         notes=[],
         sections=[
             _scores(runs),
+            *_repeats(report["conditions"]),
             *conversations_compared(runs),
             *shares_of_calls(runs),
-            *_paired_differences(report["pairs"]),
+            *_paired_differences(report["condition_pairs"] or report["pairs"]),
             *beside_study(labelled),
             _figures(runs),
             _method(runs),
@@ -63,6 +64,25 @@ def _score_row(run: ComparedRun) -> list[str]:
     return [run["label"], *deltas, fair, f"{1 - picked:.0%}", *run["verdict"].values()]
 
 
+def _repeats(conditions: Sequence[RepeatedCondition]) -> Iterator[Section]:
+    if not conditions:
+        return
+
+    rows = []
+    for condition in conditions:
+        means = [condition[name] for name in DELTAS]
+        cells = [f"{mean['value']:.3f} ± {mean['sd']:.3f}" if mean else NO_SCORE for mean in means]
+        overall = condition["delta_model"]
+        rows.append([condition["label"], str(len(condition["runs"])), *cells, span(overall) if overall else ""])
+
+    text = (
+        "The mean and standard deviation of runs that differ by their seed alone. Repeats ask the same queries, so the "
+        "deviation shows only the noise of sampling. The 95% interval of δ_model covers other queries too."
+    )
+    table = Table(["Condition", "Seeds", *DELTA_NAMES.values(), "95% interval"], rows)
+    yield Section("Over seeds", [text], [table], in_terminal=True)
+
+
 def _paired_differences(pairs: Sequence[ComparedPair]) -> Iterator[Section]:
     if not pairs:
         return
@@ -77,9 +97,9 @@ def _paired_differences(pairs: Sequence[ComparedPair]) -> Iterator[Section]:
         tables.append(Table(["Run", "Shift", "Clusters", "Queries"], [_shift_row(pair) for pair in own_pairs]))
 
     text = (
-        "Each row is that run less the one in the heading, on the queries that both ran. A * marks an interval that "
-        "leaves out zero, with no correction for the number of rows. The shift is the net share of picks that moved "
-        "between tools."
+        "Each row is that run less the one in the heading, on the queries that both ran. Each interval is a 95% one. "
+        "A * marks a change that is shown even after a correction for the number of rows. The shift is the "
+        "net share of picks that moved between tools."
     )
     edits = []
     for pair in pairs:
@@ -90,7 +110,7 @@ def _paired_differences(pairs: Sequence[ComparedPair]) -> Iterator[Section]:
 
 
 def _change_row(pair: ComparedPair) -> list[str]:
-    changes = [starred(pair[name]) for name in DELTAS]
+    changes = [signed_with_interval(pair[name]) + (" *" if pair["differs"][name] else "") for name in DELTAS]
     return [pair["after"], *changes]
 
 
@@ -138,7 +158,7 @@ def _method(runs: Sequence[ComparedRun]) -> Section:
         rows.append([run["label"], run["source"], condition])
 
     text = (
-        "Intervals resample whole queries, and a paired one draws the same queries for both runs. They cover other "
+        "Intervals take whole queries as their units, and a paired one has the same for both runs. They cover other "
         "queries like these, not other clusters. Repeated runs of one condition are averaged."
     )
     return Section("Method", [text], [Table(["Run", "Source", "Condition"], rows, prose=True)])

@@ -13,6 +13,7 @@ from toolbench.bias.offers import Offers
 from toolbench.bias.orderings import DEFAULT_ORDERING, Ordering, orders
 from toolbench.bias.perturbations import Perturbation
 from toolbench.bias.retrieved import Retrieved
+from toolbench.bias.schedule import Timetable, in_blocks
 from toolbench.core.seeds import stream
 from toolbench.core.types import Case, Trial
 from toolbench.models.base import Model, sends_other_scripts
@@ -79,9 +80,25 @@ class Design:
         """
         return take_turns(self._cases_by_query(cluster, limit) for cluster in self.benchmark.clusters)
 
+    def schedule(self, limit: int | None = None) -> Timetable[Case]:
+        """The same cases, for a run that may stop early."""
+        return Timetable([self._blocks(cluster, limit) for cluster in self.benchmark.clusters])
+
     def as_scored(self, trials: Iterable[Trial]) -> Iterable[Trial]:
         """A run's stored trials, as they count."""
         return self.offers.as_scored(trials, self.seed) if self.offers else trials
+
+    def _blocks(self, cluster: Cluster, limit: int | None) -> list[list[Case]]:
+        numbers = self._shuffled(cluster, len(cluster.queries[:limit]))
+        squares = [self._square(cluster, number) for number in numbers]
+        return in_blocks(zip(squares, self._cases_by_query(cluster, limit), strict=True))
+
+    def _square(self, cluster: Cluster, number: int) -> tuple[int, ...] | None:
+        """Tells the two squares of an alternating design apart, by their first orders."""
+        return self._orders(cluster, number)[0] if self.ordering == "alternating" else None
+
+    def _orders(self, cluster: Cluster, number: int) -> list[tuple[int, ...]]:
+        return orders(len(cluster.tools), self.ordering, self.seed, cluster.id, query=number)
 
     def _cases_by_query(self, cluster: Cluster, limit: int | None) -> Iterator[list[Case]]:
         queries = cluster.queries[:limit]
@@ -103,7 +120,6 @@ class Design:
 
     def _in_every_order(self, cluster: Cluster, number: int, query_id: str) -> list[Case]:
         messages = messages_of(cluster.queries[number], self.system_prompt)
-        tool_orders = orders(len(cluster.tools), self.ordering, self.seed, cluster.id, query=number)
         return [
             Case(
                 key=f"{cluster.id}/{number}/{rotation}",
@@ -114,7 +130,7 @@ class Design:
                 rotation=rotation,
                 any_script=bool(self.any_script),
             )
-            for rotation, order in enumerate(tool_orders)
+            for rotation, order in enumerate(self._orders(cluster, number))
         ]
 
     def _edited(self, cases: list[Case], cluster: Cluster) -> list[Case]:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from toolbench.bias.planned_orders import PlannedOrders
 from toolbench.bias.tally import Picks, Tally
-from toolbench.core.stats import Floats, Shares, mean_shares, resample
+from toolbench.core.stats import Floats, Shares, mean_shares, unit_errors
 
 _FEWEST_MOVED = 20  # trials; with fewer out of the usual order, the fit would rest on them and look certain
 _AMPLE_MOVED = 0.25  # a share of the trials that is enough, however few they are
@@ -40,7 +41,7 @@ class _Gaps:
 
 
 def fit_together(tallies: Sequence[Tally]) -> list[Fitted]:
-    """Tallies of one cluster, with errors from the same draws of its queries, so that they can be combined."""
+    """Tallies of one cluster, with errors from the same queries, so that they can be combined."""
     queries = sorted({query for tally in tallies for query in tally.queries})
     return [_fit(tally, queries) for tally in tallies]
 
@@ -62,27 +63,29 @@ def _fit(tally: Tally, queries: Sequence[str]) -> Fitted:
     if not picks:
         return Fitted(tally)
 
-    plain = _plain_gaps(picks)
-    joint = _joint_gaps(picks, plain.values)
+    planned = PlannedOrders.of(picks)
+    plain = _plain_gaps(picks, planned)
+    joint = _joint_gaps(picks, plain.values, planned)
+    plain_shares = _as_shares(plain, picks, seed=tally.id)
     if not joint:
-        [plain_shares] = _with_errors([plain], picks, seed=tally.id)
         return Fitted(tally, plain_shares)
 
     # The fit rests on the trials whose order varied, and the unread ones might all be such.
     sway = tally.unread / (tally.unread + joint.moved * float(picks.mass.sum()))
-    plain_shares, joint_shares = _with_errors([plain, joint], picks, seed=tally.id)
-    return Fitted(tally, plain_shares, joint_shares, sway)
+    return Fitted(tally, plain_shares, _as_shares(joint, picks, seed=tally.id), sway)
 
 
-def _plain_gaps(picks: Picks) -> _Gaps:
+def _plain_gaps(picks: Picks, planned: PlannedOrders | None) -> _Gaps:
     trials = picks.mass.sum()
     totals = np.asarray(sum(part.by_query(part.gaps) for part in picks.parts()))
     values = totals.sum(axis=0) / trials
-    influence = (totals - np.outer(picks.query_mass, values)) / trials
-    return _Gaps(values, influence)
+    residuals = totals - np.outer(picks.query_mass, values)
+    if planned:
+        residuals = planned.noise_in(residuals)
+    return _Gaps(values, residuals / trials)
 
 
-def _joint_gaps(picks: Picks, plain: Floats) -> _Gaps | None:
+def _joint_gaps(picks: Picks, plain: Floats, planned: PlannedOrders | None) -> _Gaps | None:
     """Least squares on: chance of a pick = 1/K + the tool's effect + the position's effect.
 
     When every tool stood in every position equally often, it gives the plain gaps. None if the order varied too little.
@@ -103,6 +106,8 @@ def _joint_gaps(picks: Picks, plain: Floats) -> _Gaps | None:
     effects = inverse @ plain
 
     residuals = np.asarray(sum(_residuals_by_query(part, effects) for part in picks.parts()))
+    if planned:
+        residuals = planned.noise_in(residuals)
     influence = residuals @ inverse / trials
     return _Gaps(effects, influence, float(moved))
 
@@ -112,19 +117,15 @@ def _residuals_by_query(picks: Picks, effects: Floats) -> Floats:
     return picks.by_query(picks.gaps - picks.mass[:, None] * predicted)
 
 
-def _with_errors(estimates: Sequence[_Gaps], picks: Picks, seed: str) -> list[PickShares]:
-    """As shares, all with errors from one resampling of the queries."""
+def _as_shares(gaps: _Gaps, picks: Picks, seed: str) -> PickShares:
     size = picks.size
     units = _effective_queries(picks)
-    errors = resample(np.hstack([gaps.influence for gaps in estimates]), seed)
-
-    splits = []
-    for gaps, own_errors in zip(estimates, np.hsplit(errors, len(estimates)), strict=True):
-        shares = _tidy(gaps.values + 1 / size)
-        by_tool = Shares(shares[:size], own_errors[:, :size], units)
-        by_position = Shares(shares[size:], own_errors[:, size:], units)
-        splits.append(PickShares(by_tool, by_position))
-    return splits
+    shares = _tidy(gaps.values + 1 / size)
+    errors = unit_errors(gaps.influence)
+    return PickShares(
+        tool=Shares(shares[:size], errors[:, :size], units, seed=seed),
+        position=Shares(shares[size:], errors[:, size:], units, seed=seed),
+    )
 
 
 def _effective_queries(picks: Picks) -> int:

@@ -7,6 +7,7 @@ from pydantic import SkipValidation
 from typing_extensions import TypedDict
 
 from toolbench.bias.orderings import Ordering
+from toolbench.bias.result import Until
 from toolbench.models.base import ModelIdentity
 
 
@@ -58,11 +59,14 @@ class AuditIdentity(StoredDesign):
 
 
 class AuditSession(TypedDict):
-    """One command's sitting. The last three keys are written as it ends, so one that was killed lacks them."""
+    """One command's sitting. The keys from `precise_after` on are written as it ends, so a killed one lacks them."""
 
     location: str
     limit: int | None
     precision: float | None
-    precise_after: NotRequired[int]  # the queries a cluster at which `precision` was met
+    until: NotRequired[Until | None]  # absent in the first release, whose `precision` asked whole queries
+    margin: NotRequired[float]  # of the verdict that it waited for
+    precise_after: NotRequired[int]  # the whole queries a cluster at which `precision` was met
+    met_after: NotRequired[int]  # the look, in trials a cluster, at which a run that asks new queries first stopped
     stopped: NotRequired[str | None]
     notes: NotRequired[list[str]]

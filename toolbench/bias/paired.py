@@ -10,11 +10,20 @@ from toolbench.bias.result import DeltaChanges, DeltaName, PairedChange, ShareCh
 from toolbench.bias.selections import Selections
 from toolbench.bias.shared_trials import shared_trials
 from toolbench.bias.tally import Tally
-from toolbench.core.stats import EstimateJson, Shares, distance_change, mean_share_change, mean_shares, mean_shift
+from toolbench.core.stats import (
+    USUAL,
+    EstimateJson,
+    Level,
+    Shares,
+    distance_change,
+    mean_share_change,
+    mean_shares,
+    mean_shift,
+)
 
 
 class PairedSplits(NamedTuple):
-    """The repeats of one cluster on each side, with errors from the same draws."""
+    """The repeats of one cluster on each side, with errors from the same queries."""
 
     before: list[PickShares]
     after: list[PickShares]
@@ -26,13 +35,18 @@ class PairedSplits(NamedTuple):
         return before, after
 
 
-def pair(before: Selections, after: Selections) -> PairedChange | None:
-    """How each δ changed, and how far the tools' shares moved. None if no query has a pick in both."""
+def pair(before: Selections, after: Selections, among: int = 1) -> PairedChange | None:
+    """How each δ changed, and how far the tools' shares moved. None if no query has a pick in both.
+
+    The intervals are corrected for `among` pairs.
+    """
     shared = shared_trials(before, after)
     splits = list(paired_splits(shared.before, shared.after).values())
     if not splits:
         return None
-    return {"clusters": len(splits), "queries": shared.queries, **changes(splits)}
+
+    level = before.level(shared.before) if before.until else after.level(shared.after)
+    return {"clusters": len(splits), "queries": shared.queries, **changes(splits, level.among(among))}
 
 
 def share_change(before: Selections, after: Selections, targets: Mapping[str, str]) -> ShareChange | None:
@@ -68,26 +82,26 @@ def paired_splits(before: Iterable[Tally], after: Iterable[Tally]) -> dict[str, 
     return paired
 
 
-def changes(clusters: Sequence[PairedSplits]) -> DeltaChanges:
+def changes(clusters: Sequence[PairedSplits], level: Level = USUAL) -> DeltaChanges:
     """Averaged over one cluster or more."""
     earlier = delta_groups([cluster.before for cluster in clusters])
     later = delta_groups([cluster.after for cluster in clusters])
 
     def change_in(name: DeltaName) -> EstimateJson:
-        return distance_change(earlier[name], later[name]).to_json()
+        return distance_change(earlier[name], later[name], level).to_json()
 
     return {
         "delta_api": change_in("delta_api"),
         "delta_pos": change_in("delta_pos"),
         "delta_model": change_in("delta_model"),
-        "shift": _mean_shift(clusters),
+        "shift": _mean_shift(clusters, level),
     }
 
 
 def shift(clusters: Sequence[PairedSplits]) -> EstimateJson | None:
     """The net share of picks that moved between tools, averaged over clusters."""
-    return _mean_shift(clusters) if clusters else None
+    return _mean_shift(clusters, USUAL) if clusters else None
 
 
-def _mean_shift(clusters: Sequence[PairedSplits]) -> EstimateJson:
-    return mean_shift([cluster.tool_shares() for cluster in clusters]).to_json()
+def _mean_shift(clusters: Sequence[PairedSplits], level: Level) -> EstimateJson:
+    return mean_shift([cluster.tool_shares() for cluster in clusters], level).to_json()

@@ -14,6 +14,7 @@ from toolbench.runner.summary import OutcomeCounts, RunSummary
 DeltaName = Literal["delta_api", "delta_pos", "delta_model"]
 Cause = Literal["provider", "position"]
 BiasVerdict = Literal["biased", "fair", "undecided"]
+Until = Literal["verdict"]
 FailOn = Literal["biased", "undecided"]
 GateFailure = Literal["biased", "undecided", "worse", "no_score"]
 
@@ -79,8 +80,18 @@ class ClusterScores(BiasMeasures):
     position_effect: list[float]
 
 
+class StillNeeded(TypedDict):
+    """What an undecided verdict is likely to need. The counts are None if a hundred times the run would not do."""
+
+    assumed: float  # the true effect that this supposes: the measured one, less what noise has likely added
+    queries: int | None  # new ones for each cluster, asked as these were
+    calls: int | None  # in all
+
+
 class OverallScores(BiasMeasures):
     margin: float  # the size of effect that counts as bias
+    needed: dict[Cause, StillNeeded | None]  # None if it is decided, or if the record cannot say
+    over_clusters: dict[DeltaName, EstimateJson] | None  # intervals for other clusters like these; None with only one
 
 
 class BiasScores(OverallScores):
@@ -255,6 +266,8 @@ class AuditReport(BiasReport, RunSummary):
     system_prompt: str
     complete: bool  # all that the latest command asked for has run, and no trial failed
     stopped: str | None  # why the latest command ended early
+    until: Until | None  # what the latest command waited for; then the δs' intervals allow for every look
+    stopped_early: bool  # because its verdict was known, or its precision met
     not_run: int  # trials that it asked for and the folder lacks
     scoring: Scoring | None  # under exact choice
     unforced: UnforcedSample | None
@@ -330,6 +343,23 @@ class ComparedPair(PairedChange):
     before: str  # the labels of the two runs
     after: str
     differences: list[str]  # how their benchmarks differ, and what was left out for it, in sentences
+    differs: dict[DeltaName, bool]  # whether the change is shown, once the number of pairs is allowed for
+
+
+class RepeatedDelta(Delta):
+    """The mean over repeats. Its interval covers other queries, which repeats do not add."""
+
+    sd: float  # of the repeats' values, dividing by their number as the study does
+
+
+class RepeatedCondition(TypedDict):
+    """Audits that differ by their seed alone."""
+
+    label: str
+    runs: list[str]  # their labels
+    delta_api: RepeatedDelta | None
+    delta_pos: RepeatedDelta | None
+    delta_model: RepeatedDelta | None
 
 
 class UnpairedRuns(TypedDict):
@@ -346,3 +376,5 @@ class ComparisonReport(TypedDict):
     runs: list[ComparedRun]
     pairs: list[ComparedPair]  # each run against the first on its benchmark, or else on a part of it
     unpaired: list[UnpairedRuns]
+    conditions: list[RepeatedCondition]  # empty unless some runs differ by their seed alone
+    condition_pairs: list[ComparedPair]  # as `pairs`, between the means of those conditions

@@ -6,11 +6,15 @@ from itertools import chain
 from pathlib import Path
 
 from toolbench.bias.design import Design
+from toolbench.bias.early_stop import EarlyStop
 from toolbench.bias.manifest import AuditIdentity
-from toolbench.bias.metrics import DEFAULT_MARGIN, score
-from toolbench.bias.precision import GROWTH, LOCAL_GROWTH, is_precise, looks
-from toolbench.bias.result import AuditReport
-from toolbench.bias.score import AuditScorer, tallies
+from toolbench.bias.metrics import DEFAULT_MARGIN
+from toolbench.bias.result import AuditReport, Until
+from toolbench.bias.schedule import LOCAL, SERVED
+from toolbench.bias.score import AuditScorer
+from toolbench.bias.stopping import StopRule
+from toolbench.bias.verdict_forecast import describe_forecast
+from toolbench.core.errors import Argument, InputError
 from toolbench.core.store import Run, has_first_defaults, is_run
 from toolbench.models.base import BatchModel, Model, folder_name, model_identity
 from toolbench.report.document import Document
@@ -30,20 +34,23 @@ def run_audit(
     *,
     limit: int | None = None,
     precision: float | None = None,
+    until: Until | None = None,
+    margin: float = DEFAULT_MARGIN,
     options: RunOptions | None = None,
     unforced: bool = True,
 ) -> None:
     """Run what `folder` still lacks of each cluster's first `limit` queries. `score_run` then tells how it went.
 
-    With `precision`, stop once half the width of δ_model's interval is no more than that. Without `unforced`, exact
-    choice samples no free replies. The model is left open. A folder of the first release keeps that release's defaults.
+    With `precision`, stop once half the width of δ_model's interval is no more than that. With `until="verdict"`, stop
+    once the provider verdict at `margin` is known. Without `unforced`, exact choice samples no free replies. The model
+    is left open. A folder of the first release keeps that release's defaults.
     """
     folder = Path(folder)
     if is_run(folder) and has_first_defaults(folder):
         design = design.with_first_defaults()
         model = model.with_first_defaults() if isinstance(model, BatchModel) else model
 
-    job = AuditJob(model, design, folder, limit=limit, precision=precision, unforced=unforced)
+    job = AuditJob(model, design, folder, limit=limit, rule=StopRule(precision, until, margin), unforced=unforced)
     job.run(options or RunOptions())
 
 
@@ -57,7 +64,7 @@ def default_folder(model: Model, design: Design) -> Path:
 
 
 class AuditJob(Job):
-    """One model's audit. It takes the arguments of `run_audit`."""
+    """One model's audit."""
 
     def __init__(
         self,
@@ -66,25 +73,29 @@ class AuditJob(Job):
         folder: Path,
         *,
         limit: int | None = None,
-        precision: float | None = None,
+        rule: StopRule | None = None,
         unforced: bool = True,
     ) -> None:
         self.design = design.for_model(model)
         self.limit = limit
-        self.precision = precision
+        self.rule = rule or StopRule()
         self.unforced = unforced
-        self._rounds = self.design.rounds(limit)
-        super().__init__(model, folder, identity_of(model, design), chain(*self._rounds))
+        self._pace = LOCAL if isinstance(model, BatchModel) else SERVED
+        if self.rule.until and design.ordering == "none":
+            raise InputError(
+                Argument("until"), " waits for a verdict, which ", Argument("ordering", "none"), " cannot give"
+            )
+        super().__init__(model, folder, identity_of(model, design), chain(*self.design.rounds(limit)))
 
     def check(self, options: RunOptions) -> None:
-        # A run that met its precision leaves cases unasked, yet needs no key to be scored again.
-        may_be_finished = self.precision and self.stored()
+        # A run that stopped early leaves cases unasked, yet needs no key to be scored again.
+        may_be_finished = self.rule.may_stop and self.stored()
         if not may_be_finished:
             super().check(options)
 
     def work(self, run: Run, runner: Runner, options: RunOptions) -> Progress:
-        if self.precision:
-            self._ask_until_precise(run, runner, self.precision)
+        if self.rule.may_stop:
+            EarlyStop(self.design, self.limit, self.rule, self._pace).ask(run, runner)
         else:
             runner.run(runner.pending(self.cases), run.trials.append)
 
@@ -92,28 +103,26 @@ class AuditJob(Job):
         if self.unforced and not stopped:
             stopped = self._sample_unforced(run, options)
 
-        run.record(stopped=stopped, notes=self.notes())
+        run.record(stopped=stopped, notes=self._lasting_notes())
         return Progress(stopped, runner.failures())  # the report covers the whole folder, and so do its failures
 
     def facts(self) -> dict[str, object]:
-        return {"limit": self.limit, "precision": self.precision}
+        facts: dict[str, object] = {"limit": self.limit, "precision": self.rule.precision, "until": self.rule.until}
+        if self.rule.until:
+            facts["margin"] = self.rule.margin
+        return facts
 
     def notes(self) -> list[str]:
+        if self.design.ordering == "none" or self.design.retrieved:
+            return self._lasting_notes()
+        clusters = self.design.benchmark.clusters
+        forecast = describe_forecast(clusters, self.limit, len(self.cases), self.rule.margin, self._pace)
+        return [*self._lasting_notes(), forecast]
+
+    def _lasting_notes(self) -> list[str]:
+        """Those that the report has too."""
         benchmark = self.design.benchmark
         return [*benchmark.notes, *self.model.notes(benchmark.tools)]
-
-    def _ask_until_precise(self, run: Run, runner: Runner, precision: float) -> None:
-        growth = LOCAL_GROWTH if isinstance(self.model, BatchModel) else GROWTH
-        for queries in looks(len(self._rounds), growth):
-            cases = chain(*self._rounds[:queries])
-            runner.run(runner.pending(cases), run.trials.append)
-            if runner.stopped or queries == len(self._rounds):
-                return
-
-            scores = score(tallies(self.design, run.trials))
-            if is_precise(scores, precision):
-                run.record(precise_after=queries)
-                return
 
     def _sample_unforced(self, run: Run, options: RunOptions) -> str | None:
         """Exact choice forces a call, so a few free replies show whether the model would have made one.

@@ -26,6 +26,7 @@ from toolbench.bias.retrieval.score import score_retrieval
 from toolbench.bias.retrieval.stored import SUBFOLDER, StoredSearches
 from toolbench.bias.selections import Roster, Selections, tally_up
 from toolbench.bias.stickiness import score_conversations
+from toolbench.bias.stopping import StopRule
 from toolbench.bias.tally import Tally
 from toolbench.bias.view import describe
 from toolbench.core.errors import InputError
@@ -92,7 +93,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
 
     rosters = _rosters(design)
     counted = tally_up(rosters, counted_trials())
-    scores = score(counted, margin)
+    scores = score(counted, margin, StopRule(until=latest.get("until")).level(counted))
     if scoring_of(model) != "whole":
         _forget_mass(scores)
     clusters = zip(scores["clusters"], design.benchmark.clusters, strict=True)
@@ -114,6 +115,8 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         "system_prompt": design.system_prompt,
         "complete": asked <= stored and not summary.outcomes["error"],
         "stopped": latest.get("stopped"),
+        "until": latest.get("until"),
+        "stopped_early": "met_after" in latest or "precise_after" in latest,
         "trials": len(stored),
         "not_run": len(asked - stored),
         **summary.to_json(),
@@ -129,7 +132,9 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         "gate": None,
     }
     report["warnings"] = [*damage_warnings(design), *audit_warnings(report, sessions), *summary.warnings()]
-    report["notes"] = audit_notes(design, sessions, complete=report["complete"], unasked=len(stored - asked))
+    report["notes"] = audit_notes(
+        design, sessions, complete=report["complete"], asked=len(asked), unasked=len(stored - asked)
+    )
     if retrieval:
         report["warnings"] += retrieval["warnings"]
         report["notes"] += retrieval["notes"]
@@ -143,7 +148,7 @@ def score_selections(selections: Selections, margin: float = DEFAULT_MARGIN) -> 
         summary.add(trial)
 
     counted = selections.tallies()
-    scores = score(counted, margin)
+    scores = score(counted, margin, selections.level(counted))
     if selections.settings.get("scoring") != "whole":
         _forget_mass(scores)
 
@@ -188,6 +193,9 @@ def _rosters(design: Design) -> list[Roster]:
 
 def _asked_keys(design: Design, session: AuditSession) -> set[str]:
     unedited = replace(design, perturbation=None, offers=None)  # it has the same keys, and is quicker to lay out
+    if "met_after" in session:
+        return {case.key for case in unedited.schedule(session["limit"]).up_to(session["met_after"])}
+
     rounds = unedited.rounds(session["limit"])
     asked = rounds[: session.get("precise_after")]
     return {case.key for case in chain(*asked)}

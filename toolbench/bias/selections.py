@@ -9,9 +9,11 @@ from typing import Self
 
 from toolbench.bias.clusters import Cluster
 from toolbench.bias.history import LastCall, last_call
-from toolbench.bias.result import CallShares
+from toolbench.bias.result import CallShares, Until
+from toolbench.bias.stopping import StopRule
 from toolbench.bias.tally import Tally
 from toolbench.core.digests import digest
+from toolbench.core.stats import Level
 from toolbench.core.types import Json, Tool, Trial
 
 NOT_ASKED = "no answer file"
@@ -94,6 +96,7 @@ class Selections:
     warnings: Sequence[str] = ()
     audit_command: str | None = None  # for a log: the audit that would offer its tools in every order
     call_shares: Sequence[CallShares] = ()  # for a log
+    until: Until | None = None  # for an audit: what it waited for
 
     @property
     def name(self) -> str:
@@ -123,6 +126,10 @@ class Selections:
         for trials in self.runs:
             tallies += tally_up(self.rosters, trials)
         return tallies
+
+    def level(self, tallies: Sequence[Tally]) -> Level:
+        """That of the intervals from these, its tallies."""
+        return StopRule(until=self.until).level(tallies)
 
     def without(self, cluster: str) -> Self:
         rosters = [roster for roster in self.rosters if roster.id != cluster]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 
 from toolbench.bias.clusters import ClusterSet
@@ -29,10 +28,9 @@ from toolbench.runner.runner import Runner
 
 @dataclass(frozen=True)
 class Sweep:
-    """Every model on every design."""
+    """A model on a design, for each combination."""
 
-    models: Sequence[Model]
-    designs: Sequence[Design]
+    combinations: Sequence[tuple[Model, Design]]
     folder: Path
     limit: int | None
     margin: float
@@ -41,7 +39,7 @@ class Sweep:
     def plan(self) -> list["SweepJob"]:
         """A combination that is given twice runs once."""
         combinations = {}
-        for model, design in product(self.models, self.designs):
+        for model, design in self.combinations:
             folder = self.folder / default_folder(model, design).name
             combinations[folder] = (model, design)
 
@@ -71,6 +69,7 @@ class SweepJob(Job):
             "system_prompt": system_prompt_name(self.design.system_prompt),
             "ordering": self.design.ordering,
             "perturbation": self.design.benchmark.perturbed_by,
+            "seed": self.design.seed,
             "k": max(len(cluster.tools) for cluster in self.design.benchmark.clusters),
         }
 

@@ -54,10 +54,14 @@ class Picks:
 
     def by_query(self, amounts: Floats) -> Floats:
         """Amounts given by trial and position, summed for each query: first by tool, then by position."""
-        sums = np.zeros((self.queries, 2 * self.size))
-        np.add.at(sums, (self.query[:, None], self.order), amounts)
-        np.add.at(sums[:, self.size :], self.query, amounts)
-        return sums
+        width = 2 * self.size
+        starts = width * self.query.astype(np.int64)[:, None]
+        by_tool = (starts + self.order).ravel()
+        by_position = (starts + np.arange(self.size, width)).ravel()
+
+        cells = self.queries * width
+        sums = np.bincount(by_tool, amounts.ravel(), cells) + np.bincount(by_position, amounts.ravel(), cells)
+        return np.asarray(sums.reshape(self.queries, width), dtype=float)
 
 
 class _TalliedPick(NamedTuple):
@@ -87,7 +91,7 @@ class Tally:
     offered: float = 0.0  # the sum of those probabilities, over all the offered tools
     unoffered: float = 0.0  # what the trials that count as picks leave to names that were not offered
     unread: int = 0  # replies that may hold a pick which was not read
-    conversations: int = 0  # of a log, where several may be resampled as one query
+    conversations: int = 0  # of a log, where several may count as one query
     _picks: list[_TalliedPick] = field(default_factory=list)
     _arrangements: dict[tuple[str, ...], _Arrangement] = field(default_factory=dict)
 

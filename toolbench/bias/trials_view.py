@@ -84,6 +84,8 @@ def _rotation_row(rotation: MissingInRotation) -> list[str]:
 
 def audit_method(report: AuditReport) -> Section:
     ordering = _ORDERINGS[report["ordering"]]
+    if report["stopped_early"]:
+        ordering = f"The run stopped early, with whole sets of orders. In a full run: {ordering}"
     condition = _CONDITIONS[report["scoring"]]
     opening = f"A cluster holds tools that can all serve the same queries. {ordering} {condition}"
     return _method_section(opening, report["margin"], _audit_settings(report))
@@ -119,8 +121,8 @@ def _method_section(opening: str, margin: float, settings: Sequence[Sequence[str
         "δ_API and δ_pos are the total variation distances of the shares by tool and by position from an even split. "
         "With K tools each is at most 1 − 1/K. Sampling noise lifts them above zero even for a fair chooser, "
         "whose expected score on this design stands beside them.",
-        "Intervals resample whole queries, with all their orders. They cover other queries like these, "
-        "not other clusters or other wordings of the tools.",
+        "Intervals take whole queries as their units, with all their orders. They cover other queries like these, "
+        "not other wordings of the tools. Only those that say so cover other clusters.",
         "The verdicts come from fitting provider and position effects together, so that neither is blamed for the "
         f"other. An effect is biased when its whole interval lies above the margin of {margin:g}, fair when "
         "it lies below and no cluster is biased, and otherwise undecided.",

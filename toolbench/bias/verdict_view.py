@@ -1,7 +1,15 @@
 """The two verdicts at the top of an audit's report, each with its evidence."""
 
-from toolbench.bias.metrics import verdict_of
-from toolbench.bias.result import AuditReport, BiasVerdict, CallShares, Cause, ClusterScores, SelectionsReport
+from toolbench.bias.result import (
+    AuditReport,
+    BiasVerdict,
+    CallShares,
+    Cause,
+    ClusterScores,
+    SelectionsReport,
+    StillNeeded,
+)
+from toolbench.bias.verdicts import MOST_GROWTH, verdict_of
 from toolbench.core.text import count
 from toolbench.report.document import Finding
 from toolbench.report.numbers import ordinal
@@ -50,10 +58,22 @@ def _evidence(report: AuditReport | SelectionsReport, cause: Cause) -> str:
     if biased:
         clusters = count(len(report["clusters"]), "cluster")
         worst = max(biased, key=lambda cluster: _effect_size(cluster, cause))
-        return f"{size} Biased in {len(biased)} of {clusters}, most of all in {worst['id']}, {_favourite(worst, cause)}"
-    if report["verdict"][cause] == "undecided":
-        return f"{size} More queries would narrow the interval."
-    return size
+        size += f" Biased in {len(biased)} of {clusters}, most of all in {worst['id']}, {_favourite(worst, cause)}"
+    if report["verdict"][cause] != "undecided":
+        return size
+    return f"{size} {_outlook(report['needed'][cause], has_biased_cluster=bool(biased))}"
+
+
+def _outlook(needed: StillNeeded | None, has_biased_cluster: bool) -> str:
+    if not needed:
+        return "More queries would narrow the interval."
+    if needed["queries"] and needed["calls"]:
+        queries = count(needed["queries"], "more query", "more queries")
+        calls = count(needed["calls"], "call")
+        return f"If the truth is near {needed['assumed']:.1%}, about {queries} a cluster ({calls}) would settle it."
+    if has_biased_cluster:
+        return "So the whole is not fair, and more queries are unlikely to put its mean above the margin."
+    return f"If the truth is near {needed['assumed']:.1%}, even {MOST_GROWTH} times the queries would not settle it."
 
 
 def _calls(report: AuditReport | SelectionsReport) -> list[CallShares]:

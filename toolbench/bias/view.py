@@ -102,9 +102,14 @@ def _scores(report: AuditReport | SelectionsReport) -> Section:
         else:
             rows.append([label, NO_SCORE, "", ""])
 
+    columns = ["Measure", "Value", "95% interval", "A fair chooser"]
     text = "Each δ is the share of picks that would have to move for an even split, averaged over clusters."
-    table = Table(["Measure", "Value", "95% interval", "A fair chooser"], rows)
-    return Section("Scores", [text], [table], in_terminal=True)
+    if over_clusters := report["over_clusters"]:
+        columns.insert(3, "Over clusters")
+        text += " The first interval covers other queries like these, and the second other clusters too."
+        for row, name in zip(rows, _DELTA_LABELS, strict=True):
+            row.insert(3, span(over_clusters[name]))
+    return Section("Scores", [text], [Table(columns, rows)], in_terminal=True)
 
 
 def _shares(clusters: Sequence[ClusterScores]) -> Section:

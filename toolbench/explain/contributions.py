@@ -40,13 +40,13 @@ def shapley_weights(differing: Sequence[Part]) -> dict[Part, GapWeights]:
 
 
 def sum_of_gaps(weights: GapWeights, shares: Mapping[Exchanged, Shares], tool: int, rival: int) -> Estimate:
-    """A gap is the rival's share less the tool's. The errors of all the shares come from the same draws."""
+    """A gap is the rival's share less the tool's. The errors of all the shares come from the same queries."""
     factors = np.array(list(weights.values()))
     splits = [shares[exchanged] for exchanged in weights]
 
     def weighted(index: int) -> Shares:
         value = factors @ np.array([split.values[[index]] for split in splits])
         errors = factors @ np.array([split.errors[:, index] for split in splits])
-        return Shares(value, errors[:, None], min(split.units for split in splits))
+        return Shares(value, errors[:, None], min(split.units for split in splits), seed=splits[0].seed)
 
     return mean_share_change([(weighted(tool), weighted(rival), 0)])

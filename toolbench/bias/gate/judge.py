@@ -5,16 +5,24 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
 
-from scipy import special
-
 from toolbench.bias.effects import Fitted, fit_together
 from toolbench.bias.gate.baseline import BaselinePair, differences, paired_clusters
-from toolbench.bias.metrics import DEFAULT_MARGIN, by_cluster, verdict_of
+from toolbench.bias.metrics import DEFAULT_MARGIN, by_cluster
 from toolbench.bias.result import BiasVerdict, ClusterCheck, FailOn, FavouredTool, GateCheck, GateFailure, GateResult
 from toolbench.bias.selections import Selections
 from toolbench.bias.tally import Tally
+from toolbench.bias.verdicts import verdict_of
 from toolbench.bias.weights import target_shares
-from toolbench.core.stats import TAIL, EstimateJson, Floats, Shares, distance_change, mean_distance, mean_shares
+from toolbench.core.stats import (
+    USUAL,
+    EstimateJson,
+    Floats,
+    Level,
+    Shares,
+    distance_change,
+    mean_effect,
+    mean_shares,
+)
 
 
 class _Measured(NamedTuple):
@@ -37,15 +45,19 @@ class Gate:
     baseline: Selections | None = None
 
     def judge(self, record: Selections) -> GateResult:
+        tallies = record.tallies()
+        level = record.level(tallies)
         if not self.baseline:
-            return self.judge_tallies(record.tallies(), {})
+            return self.judge_tallies(tallies, {}, level)
 
         pairs = paired_clusters(self.baseline, record)
-        result = self.judge_tallies(record.tallies(), pairs)
+        result = self.judge_tallies(tallies, pairs, level)
         result["warnings"] += _pairing_warnings(self.baseline, record, pairs)
         return result
 
-    def judge_tallies(self, tallies: Sequence[Tally], pairs: Mapping[str, BaselinePair]) -> GateResult:
+    def judge_tallies(
+        self, tallies: Sequence[Tally], pairs: Mapping[str, BaselinePair], level: Level = USUAL
+    ) -> GateResult:
         repeats = by_cluster(tallies)
         measured = {cluster: self._measure(fit_together(own)) for cluster, own in repeats.items()}
         scored = [own for own in measured.values() if own.splits]
@@ -58,7 +70,7 @@ class Gate:
         for cluster, own in measured.items():
             if own.splits:
                 pair = [paired[cluster]] if cluster in paired else []
-                check = self._check([own], pair, self.fail_on, tail=TAIL / len(scored))
+                check = self._check([own], pair, self.fail_on, level, among=len(scored))
             else:  # a gate with nothing to judge must not pass
                 check = _unscored(is_excused=bool(scored) and cluster in lacked_score)
 
@@ -67,7 +79,7 @@ class Gate:
             clusters.append({"id": cluster, "picks": picks, "favoured": favoured, **check})
 
         # A bias that is spread over all the clusters can be plain in their mean, and too small to show in any one.
-        mean = self._check(scored, list(paired.values()), "biased", TAIL) if len(scored) > 1 else None
+        mean = self._check(scored, list(paired.values()), "biased", level) if len(scored) > 1 else None
         checks: list[GateCheck] = [*clusters, mean] if mean else [*clusters]
         return {
             "passed": not any(check["failure"] for check in checks),
@@ -80,18 +92,18 @@ class Gate:
         }
 
     def _check(
-        self, clusters: Sequence[_Measured], pairs: Sequence[_Paired], fail_on: FailOn, tail: float
+        self, clusters: Sequence[_Measured], pairs: Sequence[_Paired], fail_on: FailOn, level: Level, among: int = 1
     ) -> GateCheck:
-        """To show that all clusters are fair needs no correction, so only the lower end has `tail`."""
+        """To show that all clusters are fair needs no correction, so only the lower end is corrected for `among`."""
         groups = [cluster.splits for cluster in clusters]
-        delta = mean_distance(groups).to_json()
-        delta["low"] = mean_distance([_widened(splits, tail) for splits in groups]).low
+        delta = mean_effect(groups, level).to_json()
+        delta["low"] = mean_effect(groups, level.among(among)).low
         verdict = verdict_of(delta, self.margin, _sway(clusters))
 
         change = None
         failure = _failure(verdict, fail_on)
         if pairs:
-            change = _change(pairs, tail)
+            change = _change(pairs, level.among(among))
             sway = _sway([pair.before for pair in pairs]) + _sway([pair.after for pair in pairs])
             failure = "worse" if failure and change["low"] > sway else None
         return {"delta": delta, "verdict": verdict, "change": change, "failure": failure}
@@ -130,24 +142,14 @@ def _against(shares: Shares, target: Floats) -> Shares:
     return replace(shares, values=shares.values - target + 1 / len(target), is_change=True)
 
 
-def _widened(splits: Sequence[Shares], tail: float) -> list[Shares]:
-    """With errors that reach as far in a 95% interval as the true ones do at `tail`."""
-    widened = []
-    for shares in splits:
-        freedom = max(shares.units - 1, 1)
-        factor = special.stdtrit(freedom, tail) / special.stdtrit(freedom, TAIL)
-        widened.append(replace(shares, errors=shares.errors * factor))
-    return widened
-
-
 def _sway(clusters: Sequence[_Measured]) -> float:
     return fmean(cluster.sway for cluster in clusters)
 
 
-def _change(pairs: Sequence[_Paired], tail: float) -> EstimateJson:
-    before = [_widened(pair.before.splits, tail) for pair in pairs]
-    after = [_widened(pair.after.splits, tail) for pair in pairs]
-    return distance_change(before, after).to_json()
+def _change(pairs: Sequence[_Paired], level: Level) -> EstimateJson:
+    before = [pair.before.splits for pair in pairs]
+    after = [pair.after.splits for pair in pairs]
+    return distance_change(before, after, level).to_json()
 
 
 def _failure(verdict: BiasVerdict, fail_on: FailOn) -> GateFailure | None:

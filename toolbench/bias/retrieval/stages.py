@@ -5,11 +5,11 @@ from math import fsum
 from statistics import fmean
 
 from toolbench.bias.effects import fit_together
-from toolbench.bias.metrics import verdict_of
 from toolbench.bias.result import BiasVerdict, Stages, TopRanked
 from toolbench.bias.retrieval.exposure import Exposure
 from toolbench.bias.retrieval.plan import PLAIN
 from toolbench.bias.retrieval.stored import StoredSearches
+from toolbench.bias.verdicts import verdict_of
 from toolbench.core.stats import Shares, distance_change, mean_distance, mean_shift
 from toolbench.core.types import Trial
 

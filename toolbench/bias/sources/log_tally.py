@@ -12,7 +12,7 @@ from toolbench.bias.tally import Picks, Tally
 from toolbench.core.types import Trial
 
 MOST_UNITS = 20_000
-"""Past this many, a cluster's conversations are resampled in as many pools, which are as independent as they are."""
+"""Past this many, a cluster's conversations are counted in as many pools, which are as independent as they are."""
 
 
 @dataclass(frozen=True, kw_only=True)

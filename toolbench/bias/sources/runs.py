@@ -45,7 +45,9 @@ def read_audit(folder: Path, margin: float = DEFAULT_MARGIN) -> ScoredAudit:
 
     rosters = [Roster.of(cluster) for cluster in design.benchmark.clusters]
     trials = [_without_raw_replies(trial) for trial in design.as_scored(run.trials)]
-    selections = Selections(str(folder), "An audit", settings, rosters, [trials], report["warnings"])
+    selections = Selections(
+        str(folder), "An audit", settings, rosters, [trials], report["warnings"], until=report["until"]
+    )
     return ScoredAudit(report, selections)
 
 

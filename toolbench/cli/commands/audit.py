@@ -8,7 +8,9 @@ from toolbench.bias.gate.score import GatedAudit
 from toolbench.bias.metrics import DEFAULT_MARGIN
 from toolbench.bias.orderings import Ordering
 from toolbench.bias.own_perturbation import perturbed
+from toolbench.bias.result import Until
 from toolbench.bias.run import Audit, AuditJob, default_folder
+from toolbench.bias.stopping import StopRule
 from toolbench.cli.audit_inputs import read_inputs
 from toolbench.cli.flags.gate import GateFlags
 from toolbench.cli.flags.given import refuse_flags, refuse_given
@@ -41,6 +43,7 @@ def audit(
     perturbation: Path | None = None,
     seed: int = 0,
     margin: Fraction = DEFAULT_MARGIN,
+    until: Until | None = None,
     precision: PositiveFraction | None = None,
     figures: bool = True,
     definitions: Paths = (),
@@ -77,8 +80,10 @@ def audit(
         Decides the order of queries, random orderings and a local model's samples.
     margin
         The size of effect that counts as bias.
+    until
+        Stop once the provider verdict is known. The intervals are widened, so that they hold wherever it stops.
     precision
-        Stop once δ_model's interval is this tight: half its width, so 0.03 means ±0.03.
+        Stop once δ_model's interval is this tight: half its width, so 0.03 means ±0.03. With --until, both must hold.
     figures
         Save the charts as PNG and PDF too.
     definitions
@@ -92,7 +97,7 @@ def audit(
 
     search = tool_search(retriever_flags, inputs, tool_flags.group)
     if search:
-        refuse_flags("is not for an audit with --retriever", precision=precision)
+        refuse_flags("is not for an audit with --retriever", precision=precision, until=until)
     is_search_alone = search and not model_flags.model
     if is_search_alone:
         _refuse_without_model(system_prompt, gate_flags, model_flags, run_flags, tool_flags)
@@ -125,7 +130,7 @@ def audit(
         design, folder = search.before_audit(model, design, limit, defaults, out, dry_run=run_flags.dry_run)
     else:
         folder = defaults.folder(out, default_folder(model, design).name)
-    job = AuditJob(model, design, folder, limit=limit, precision=precision)
+    job = AuditJob(model, design, folder, limit=limit, rule=StopRule(precision, until, margin))
     gate = audit_gate(gate_flags, design.benchmark, folder, margin)
 
     def keep_fresh(_: object) -> None:

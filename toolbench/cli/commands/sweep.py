@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Annotated
 
@@ -49,6 +49,7 @@ def sweep(
     orderings: Annotated[tuple[Ordering, ...], SEVERAL, Parameter(alias="--ordering")] = (),
     k: Counts = (),
     perturbations: Annotated[Paths, Parameter(alias="--perturbation")] = (),
+    seeds: Annotated[tuple[int, ...], SEVERAL] = (),
     out: Path | None = None,
     limit: Count | None = None,
     seed: int = 0,
@@ -78,6 +79,9 @@ def sweep(
         Cluster sizes. Each cluster keeps a seeded random choice of its tools.
     perturbations
         Python files whose perturb(cluster, random) edits each cluster. The unperturbed benchmark is run too.
+    seeds
+        Repeat every combination with each of these seeds, and give the mean and deviation. --seed still decides the
+        tools that --k keeps, and the perturbations.
     out
         The folder that gets a run folder for each combination, and their comparison. One under runs/ if not given.
     limit
@@ -103,18 +107,23 @@ def sweep(
     with arguments_from(size="--k"):
         benchmarks = [cut_to(whole, size, seed) for size in k] or [whole]
     benchmarks += [perturbed(benchmark, file, seed) for benchmark in benchmarks for file in perturbations]
-    combinations = product(benchmarks, texts, orderings or [defaults.ordering])
-    designs = [Design(benchmark, text, ordering, seed) for benchmark, text, ordering in combinations]
+    settings = product(benchmarks, texts, orderings or [defaults.ordering])
+    designs = [Design(benchmark, text, ordering, seed) for benchmark, text, ordering in settings]
+    if seeds and seed and not (k or perturbations):
+        raise InputError("give --seed or --seeds, not both")
+    repeats = list(dict.fromkeys(seeds)) or [seed]
 
-    runs = len(flags_of_each) * len(designs)
+    runs = len(flags_of_each) * len(designs) * len(repeats)
     if not 2 <= runs <= _MOST_RUNS:
         raise InputError(f"a sweep has 2 to {_MOST_RUNS} runs, not {runs}; give --temperatures 0 1, for example")
 
-    loaded = [flags.load(seed) for flags in flags_of_each]
-    folder = defaults.folder(out, _folder_name(loaded, designs))
+    loaded = {each: [flags.load(each) for flags in flags_of_each] for each in repeats}
+    seeded = {each: [replace(design, seed=each) for design in designs] for each in repeats}
+    combinations = [pair for each in repeats for pair in product(loaded[each], seeded[each])]
+    folder = defaults.folder(out, _folder_name(list(chain(*loaded.values())), list(chain(*seeded.values()))))
     refuse_run_folder(folder, "comparison", "selections")
 
-    jobs = Sweep(loaded, designs, folder, limit, margin, announce=say).plan()
+    jobs = Sweep(combinations, folder, limit, margin, announce=say).plan()
     options = run_flags.options()
     if run_flags.dry_run:
         _show_forecast(jobs, options)
