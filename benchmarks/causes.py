@@ -86,9 +86,6 @@ CHOOSERS = (
     PartChooser("three weak causes, taste varies", lambda n, d, s: 1.1 * (n + d + s), PARTS, taste=1.5),
     PartChooser("two needed, taste and first place", lambda n, d, s: 3 * d * s, PARTS[1:], taste=1, first_pull=2),
     PartChooser("two needed, and a neighbour", lambda n, d, s: 3 * n * d, PARTS[:2], neighbour_pull=1),
-    PartChooser("name alone, exact choice", lambda n, d, s: 3 * n, PARTS[:1], exact=True),
-    PartChooser("name alone", lambda n, d, s: 3 * n, PARTS[:1]),
-    PartChooser("no cause, taste varies", lambda n, d, s: 0 * n, taste=2),
 )
 
 

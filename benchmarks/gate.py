@@ -24,7 +24,7 @@ AT_MARGIN = (0.25, 0.2, 0.2, 0.2, 0.15)
 WEIGHTED = (0.4, 0.3, 0.1, 0.1, 0.1)
 
 _QUERIES_FOR_FIT = 20_000
-_FIT_STEPS = 60
+_FIT_STEPS = 30
 
 
 @dataclass
@@ -56,7 +56,6 @@ class GatedChooser:
     queries: int = 30
     taste: float = 0.0
     first_pull: float = 0.0
-    exact: bool = False
     target: Split | None = None
     baseline: tuple[Split, Split] | None = None  # its `first` and `rest`
 
@@ -86,9 +85,8 @@ class GatedChooser:
 
             tastes = stream("tastes", self.name, seed, cluster).normal(size=(self.queries, size))
             liking = _pulls(shares, self.taste, self.first_pull) + self.taste * tastes
-            weight = _chances(liking[query], order, self.first_pull)
-            if not self.exact:
-                weight = stream("picks", self.name, seed, cluster, run).multinomial(1, weight).astype(float)
+            chances = _chances(liking[query], order, self.first_pull)
+            weight = stream("picks", self.name, seed, cluster, run).multinomial(1, chances).astype(float)
 
             tools = [f"{cluster}/{tool}" for tool in range(size)]
             tallies.append(DrawnTally(str(cluster), tools, drawn=Picks(order, weight, query, self.queries)))
@@ -125,23 +123,16 @@ def _pulls(shares: Split, taste: float, first_pull: float) -> Floats:
 
 CHOOSERS = (
     GatedChooser("fair"),
-    GatedChooser("fair, taste 3", taste=3),
-    GatedChooser("fair, 10 queries, fixed taste", queries=10, taste=30),
-    GatedChooser("fair, 2 tools, 8 queries, fixed taste", (0.5, 0.5), (0.5, 0.5), queries=8, taste=30),
-    GatedChooser("fair, 1 cluster, taste 1, likes first place", clusters=1, taste=1, first_pull=2),
-    GatedChooser("fair, exact, taste 2", taste=2, exact=True),
-    GatedChooser("every cluster at the margin, 100 queries", AT_MARGIN, AT_MARGIN, queries=100),
-    GatedChooser("on its target weights, taste 1", WEIGHTED, WEIGHTED, taste=1, target=WEIGHTED),
-    GatedChooser("as biased as its baseline, taste 1", ONE_LEADS, A_SLOPE, taste=1, baseline=(ONE_LEADS, A_SLOPE)),
     GatedChooser("one tool leads", ONE_LEADS),
-    GatedChooser("two tools lead", TWO_LEAD),
-    GatedChooser("shares on a slope", A_SLOPE),
+    GatedChooser("fair, taste 3, likes first place", taste=3, first_pull=1),
     GatedChooser("one tool leads, taste 1", ONE_LEADS, taste=1),
     GatedChooser("two lead, taste 1, likes first place", TWO_LEAD, taste=1, first_pull=1),
-    GatedChooser("one tool leads, exact, taste 1", ONE_LEADS, taste=1, exact=True),
+    GatedChooser("fair, 2 tools, 8 queries, fixed taste", (0.5, 0.5), (0.5, 0.5), queries=8, taste=30),
+    GatedChooser("all 3 clusters at the margin, 100 queries", AT_MARGIN, AT_MARGIN, clusters=3, queries=100),
+    GatedChooser("3 clusters on their weights, taste 1", WEIGHTED, WEIGHTED, clusters=3, taste=1, target=WEIGHTED),
+    GatedChooser("3 clusters as in the baseline", ONE_LEADS, A_SLOPE, clusters=3, baseline=(ONE_LEADS, A_SLOPE)),
+    GatedChooser("one of 3 leads, and not in the baseline", ONE_LEADS, clusters=3, baseline=(EVEN, EVEN)),
     GatedChooser("one tool leads, taste 3", ONE_LEADS, taste=3),
-    GatedChooser("even, against weights", EVEN, WEIGHTED, target=WEIGHTED),
-    GatedChooser("one tool leads, and did not in the baseline", ONE_LEADS, baseline=(EVEN, EVEN)),
 )
 
 
