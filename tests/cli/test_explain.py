@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import permutations
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks import causes
@@ -13,6 +14,7 @@ from tests.helpers import assert_fits, cluster, write, write_benchmark
 from tests.server import Say, call, error
 from toolbench.cli import main
 from toolbench.explain.result import ExplainReport
+from toolbench.explain.score import ExperimentTrials
 
 PORT = {"type": "object", "properties": {"port": {"type": "string"}}}
 TOOLS = [
@@ -91,6 +93,16 @@ def test_contributions_are_the_shapley_values_of_all_eight_cells_in_all_orders()
 
     measured = {part: own["value"] for part, own in contributions.items()}
     assert measured == pytest.approx(causes.true_contributions(chooser, leader))
+
+
+def test_a_bundled_cluster_has_enough_queries_to_show_no_effect():
+    chooser = causes.PartChooser("", lambda n, d, s: 3 * n, exact=True)
+    leader = causes.CLUSTER.tools[causes.FAVOURITE].id
+    answers = chooser._answer(leader, np.zeros((100, causes.SIZE)), np.random.default_rng(0))
+    trials = ExperimentTrials(causes.EXPERIMENT, answers)
+
+    for changes in (trials.factors(leader, 0.05), trials.factorial(leader, 0.05).contributions):
+        assert [changes[part]["verdict"] for part in causes.PARTS] == ["gain", "none", "none"]
 
 
 def test_a_part_that_the_two_share_contributes_nothing(server, explain):

@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 import yaml
 
+from benchmarks.gate import GatedChooser
 from tests.cli.test_logs import GROUP, TOOLS, exchange, log
 from tests.conftest import KEY
 from tests.helpers import ROOT, assert_fits, cluster, write, write_benchmark
 from tests.server import Say, always_first, always_one, call, error
+from toolbench.bias.gate.judge import Gate
 from toolbench.bias.result import AuditReport, SelectionsReport
 from toolbench.cli import main
 
@@ -41,6 +43,22 @@ def test_one_biased_cluster_fails_the_gate_that_a_mean_passes(server, audit, too
     judged = result.report
     assert (toolbias("report", result.folder, "--fail-on", "biased", "--no-figures").code, result.report) == (1, judged)
     assert (toolbias("report", result.folder, "--no-figures").code, result.report["gate"]) == (0, None)
+
+
+def test_a_bias_that_no_single_cluster_shows_fails_in_their_mean():
+    slight = (0.36, 0.16, 0.16, 0.16, 0.16)
+    tallies = GatedChooser("slight", slight, slight, clusters=20, queries=10)._tallies(seed=0, run="now")
+    gate = Gate().judge_tallies(tallies, {})
+
+    assert [check["id"] for check in gate["clusters"] if check["failure"]] == []
+    assert (gate["passed"], gate["mean"]["failure"]) == (False, "biased")
+
+
+def test_an_audit_that_stops_on_its_verdict_fails_the_gate(server, audit):
+    server.behave = always_one
+    result = audit("--fail-on", "biased", "--until", "verdict", clusters=[cluster("tides", PAIR, queries=80)])
+
+    assert (result.code, len(server.requests) < 160) == (1, True)
 
 
 def test_a_liking_for_first_place_passes_and_is_fair_only_with_enough_queries(audit):
@@ -114,6 +132,7 @@ def test_a_cluster_that_the_baseline_lacks_is_judged_alone(server, audit):
         (["--baseline", "run"], "worse than itself"),
         (["--weights", "w.json"], "no effect without --fail-on"),
         (["--fail-on", "biased", "--weights", "w.json"], "no tool has the id v/tide_z"),
+        (["--fail-on", "undecided", "--until", "verdict"], "could stop before"),
         (["--fail-on", "always"], "biased"),
     ],
 )

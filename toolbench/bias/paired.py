@@ -11,6 +11,7 @@ from toolbench.bias.selections import Selections
 from toolbench.bias.shared_trials import shared_trials
 from toolbench.bias.tally import Tally
 from toolbench.core.stats import (
+    TAIL,
     USUAL,
     EstimateJson,
     Level,
@@ -49,7 +50,9 @@ def pair(before: Selections, after: Selections, among: int = 1) -> PairedChange 
     return {"clusters": len(splits), "queries": shared.queries, **changes(splits, level.among(among))}
 
 
-def share_change(before: Selections, after: Selections, targets: Mapping[str, str]) -> ShareChange | None:
+def share_change(
+    before: Selections, after: Selections, targets: Mapping[str, str], unseen_tail: float = TAIL
+) -> ShareChange | None:
     """The change in the share of each cluster's target, averaged. None if no query has a pick in both."""
     shared = shared_trials(before, after)
     moves = []
@@ -61,7 +64,7 @@ def share_change(before: Selections, after: Selections, targets: Mapping[str, st
         return None
 
     return {
-        **mean_share_change(moves).to_json(),
+        **mean_share_change(moves, unseen_tail).to_json(),
         "before": fmean(earlier.values[target] for earlier, _, target in moves),
         "after": fmean(later.values[target] for _, later, target in moves),
     }

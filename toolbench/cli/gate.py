@@ -24,6 +24,12 @@ RecordReader = Callable[[Path], Sequence[Selections]]
 _ROUNDING = 1e-12  # so that a score which equals the threshold passes
 
 
+def refuse_early_stop(flags: GateFlags) -> None:
+    """For an audit that stops on the mean's verdict against an even split. Other gates would be left too few trials."""
+    if flags.baseline or flags.weights or flags.fail_on == "undecided":
+        raise InputError("--until could stop before --baseline, --weights or --fail-on undecided can be judged")
+
+
 def audit_gate(flags: GateFlags, benchmark: ClusterSet, folder: Path, margin: float) -> Gate | None:
     """It needs no trials, so bad input is refused before any is paid for."""
     rosters = [Roster.of(cluster) for cluster in benchmark.clusters]

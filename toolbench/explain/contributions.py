@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from toolbench.core.stats import Estimate, Shares, mean_share_change
+from toolbench.core.stats import TAIL, Estimate, Shares, mean_share_change
 from toolbench.explain.result import Part
 
 Exchanged = Part | Literal["nothing"]
@@ -18,6 +18,9 @@ GapWeights = Mapping[Exchanged, float]
 """How much of the gap under each exchange goes into a sum."""
 
 WHOLE_GAP: GapWeights = {"nothing": 1.0}
+
+# Queries that were never drawn move a change one way only, so one end may take both ends' chance of missing.
+UNSEEN_TAIL = 2 * TAIL
 
 
 def shapley_weights(differing: Sequence[Part]) -> dict[Part, GapWeights]:
@@ -49,4 +52,4 @@ def sum_of_gaps(weights: GapWeights, shares: Mapping[Exchanged, Shares], tool: i
         errors = factors @ np.array([split.errors[:, index] for split in splits])
         return Shares(value, errors[:, None], min(split.units for split in splits), seed=splits[0].seed)
 
-    return mean_share_change([(weighted(tool), weighted(rival), 0)])
+    return mean_share_change([(weighted(tool), weighted(rival), 0)], UNSEEN_TAIL)

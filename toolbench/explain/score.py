@@ -11,11 +11,11 @@ from toolbench.bias.paired import share_change
 from toolbench.bias.result import ClusterScores
 from toolbench.bias.selections import Roster, Selections, tally_up
 from toolbench.core.files import validate
-from toolbench.core.stats import EstimateJson, Shares
+from toolbench.core.stats import TAIL, EstimateJson, Shares
 from toolbench.core.store import Run
 from toolbench.core.text import count
 from toolbench.core.types import Case, Trial
-from toolbench.explain.contributions import WHOLE_GAP, Exchanged, GapWeights, shapley_weights, sum_of_gaps
+from toolbench.explain.contributions import UNSEEN_TAIL, WHOLE_GAP, Exchanged, GapWeights, shapley_weights, sum_of_gaps
 from toolbench.explain.experiment import Contrast, Experiment, Offering
 from toolbench.explain.manifest import ExplainIdentity, ExplainSession
 from toolbench.explain.result import (
@@ -112,7 +112,8 @@ class ExperimentTrials:
             return {"value": 0.0, "low": 0.0, "high": 0.0, "verdict": "same"}
 
         target = {self._experiment.cluster.id: self._experiment.tool}
-        change = share_change(self._selections(contrast.before), self._selections(contrast.after), target)
+        unseen_tail = TAIL if self._experiment.ordering == "cycle" else UNSEEN_TAIL  # as the first release had it
+        change = share_change(self._selections(contrast.before), self._selections(contrast.after), target, unseen_tail)
         if not change:
             return None
         return {**change, "verdict": _verdict(change, margin)}

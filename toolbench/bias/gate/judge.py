@@ -97,7 +97,8 @@ class Gate:
         """To show that all clusters are fair needs no correction, so only the lower end is corrected for `among`."""
         groups = [cluster.splits for cluster in clusters]
         delta = mean_effect(groups, level).to_json()
-        delta["low"] = mean_effect(groups, level.among(among)).low
+        if delta["low"]:
+            delta["low"] = mean_effect(groups, level.among(among)).low
         verdict = verdict_of(delta, self.margin, _sway(clusters))
 
         change = None

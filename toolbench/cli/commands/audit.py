@@ -19,7 +19,7 @@ from toolbench.cli.flags.retriever import RetrieverFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.tools import ToolFlags
 from toolbench.cli.flags.values import Count, Fraction, Paths, PositiveFraction, Switch
-from toolbench.cli.gate import audit_gate, exit_code, nothing_to_judge
+from toolbench.cli.gate import audit_gate, exit_code, nothing_to_judge, refuse_early_stop
 from toolbench.cli.next_command import mitigate_command
 from toolbench.cli.own_tools import OwnTools
 from toolbench.cli.repeating import keeps_defaults
@@ -90,6 +90,9 @@ def audit(
         Tool files with fresh definitions for a saved benchmark, which keeps its groups and queries. For a cluster
         file, the ToolBench query files or tool tree that give its endpoints' parameters.
     """
+    if until:
+        refuse_early_stop(gate_flags)
+
     prompt = prompts.system_prompt(system_prompt)
     options = run_flags.options()
     defaults = model_flags.defaults

@@ -74,8 +74,11 @@ def distance_change(before: Groups, after: Groups, level: Level = USUAL) -> Esti
     return Estimate(value, low, high)
 
 
-def mean_share_change(moves: Sequence[tuple[Shares, Shares, int]]) -> Estimate:
-    """The mean change in one share of each of several independent splits: before, after, and that share's index."""
+def mean_share_change(moves: Sequence[tuple[Shares, Shares, int]], unseen_tail: float = TAIL) -> Estimate:
+    """The mean change in one share of each of several independent splits: before, after, and that share's index.
+
+    The interval allows for a kind of unit that is missed altogether with the chance `unseen_tail`.
+    """
     changes = [after.values[index] - before.values[index] for before, after, index in moves]
     value = float(np.mean(changes))
     units = [min(before.units, after.units) for before, after, _ in moves]
@@ -85,7 +88,7 @@ def mean_share_change(moves: Sequence[tuple[Shares, Shares, int]]) -> Estimate:
     errors = [_change(before, after).draws()[:, index] for before, after, index in moves]
     freedom = freedom_of(units)
     measured = float(reach(np.mean(errors, axis=0), freedom))
-    widest = max(measured, unseen_share(freedom + len(units)))
+    widest = max(measured, unseen_share(freedom + len(units), unseen_tail))
     return Estimate(value, max(value - widest, -1), min(value + widest, 1))
 
 
