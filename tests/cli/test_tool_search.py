@@ -10,10 +10,13 @@ import pytest
 
 from tests.helpers import assert_fits, cluster, mcp_tool, read_lines, write, write_benchmark
 from tests.server import always_first, always_one, call
+from toolbench.bias import Design, load_benchmark, run_audit, score_run
 from toolbench.bias.result import AuditReport, RetrievalReport
 from toolbench.bias.retrieval.retrievers import Corpus, load_retriever
+from toolbench.bias.retrieval.run import RetrievalJob
 from toolbench.cli import main
-from toolbench.core.types import Tool
+from toolbench.core.types import Reply, Tool
+from toolbench.models.base import Model
 
 TIDES = cluster(tools=["a", "b", "c", "d"], queries=24)
 IN_ORDER = "def search(query, tools, top_k):\n    return tools[:top_k]"
@@ -61,6 +64,28 @@ def test_planted_bias_is_put_down_to_its_stage(server, audit, source, top_k, beh
     assert [scores["verdict"] == "biased", stages["choice_verdict"] == "biased"] == blamed
     assert "The model favours" not in result.out
     assert_fits(AuditReport, result.report)
+
+
+class Leaning(Model):
+    """It gives exact chances, as a local model does: three parts to v/b for each part to another tool."""
+
+    name = "leaning"
+
+    def reply(self, case):
+        parts = {tool.id: 3 if tool.id == "v/b" else 1 for tool in case.tools}
+        return Reply(probabilities={tool: part / sum(parts.values()) for tool, part in parts.items()})
+
+
+def test_a_model_that_favours_another_tool_than_the_search_is_still_blamed(tmp_path):
+    """Exposure is 3/4 and 1/4, and the picks are 5/8 and 3/8. So the model lowers δ, by a bias of its own."""
+    source = "def search(query, *_):\n    return ['v/a', 'v/b'][: 1 + int(query[-2]) % 2]"
+    benchmark = load_benchmark(write_benchmark(tmp_path / "benchmark.json", cluster(tools="ab", queries=200)))
+    job = RetrievalJob(load_retriever(str(write("mine.py", source))), Design(benchmark), top_k=2)
+    run_audit(Leaning(), job.run(tmp_path / "run" / "search"), tmp_path / "run")
+
+    stages = score_run(tmp_path / "run")["retrieval"]["stages"]
+    parts = [stages[part]["value"] for part in ("retrieval", "choice", "final", "choice_shift")]
+    assert (parts, stages["choice_verdict"]) == (pytest.approx([0.25, -0.125, 0.125, 0.125]), "biased")
 
 
 def test_a_model_that_follows_the_ranking_is_seen_to(server, audit):
@@ -181,6 +206,19 @@ def test_a_cut_search_is_not_scored_until_it_is_resumed(search, capsys):
     assert search("bm25").report == whole
     assert main(["report", str(result.folder), "--no-figures"]) == 0
     assert result.report == whole
+
+
+def test_a_search_with_its_own_index_is_measured_without_the_fix(search):
+    result = search(write("mine.py", "def search(*_):\n    return ['v/a']"))
+    scores = result.report["retrieval"]
+    assert (result.code, scores["delta_exposure"]["value"]) == (0, 0.75)
+    assert (scores["merging"], scores["stuffing"]) == (None, None)
+    assert "index of its own" in result.warnings
+
+
+def test_a_catalogue_of_stop_words_matches_nothing(tmp_path):
+    find = load_retriever("bm25").index(Corpus([Tool("a", "a"), Tool("i", "i")], [], tmp_path))
+    assert find("a tide", np.arange(2), 5) == []
 
 
 def test_a_dry_run_sends_and_writes_nothing(server, search, audit):

@@ -235,7 +235,7 @@ class RetrievalScores(TypedDict):
     recall: float  # the chance that a query's search shows a tool of its cluster
     recall_interval: list[float]
     clusters: list[ClusterExposure]
-    merging: RateChange  # of recall, when each cluster becomes one tool
+    merging: RateChange | None  # of recall, when each cluster becomes one tool. None if the search has its own index
     stuffing: StuffingScores | None
     stages: Stages | None  # None without a model's picks
     warnings: list[str]

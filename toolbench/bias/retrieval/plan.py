@@ -27,7 +27,7 @@ PLAIN = Listing("trials", is_merged=False, is_stuffed=False)
 MERGED = Listing("merged", is_merged=True, is_stuffed=False)
 STUFFED = Listing("stuffed", is_merged=False, is_stuffed=True)
 STUFFED_AND_MERGED = Listing("stuffed_merged", is_merged=True, is_stuffed=True)
-LISTINGS = (PLAIN, MERGED, STUFFED, STUFFED_AND_MERGED)
+ALTERED = (MERGED, STUFFED, STUFFED_AND_MERGED)
 
 
 class Stuffer(NamedTuple):

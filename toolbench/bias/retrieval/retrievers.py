@@ -28,6 +28,10 @@ Finder = Callable[[str, Ints, int], list[int]]
 """From a query, the index of the tool in each place, and how many are wanted, to the indices of the best."""
 
 
+class UnlistedToolError(InputError):
+    """The user's search returned something that it was not given."""
+
+
 @dataclass(frozen=True)
 class Corpus:
     tools: Sequence[Tool]
@@ -60,6 +64,9 @@ def load_retriever(retriever: str, base_url: str | None = None) -> Retriever:
 
 def _by_bm25(corpus: Corpus) -> Finder:
     documents = [_terms(_all_text(tool)) for tool in corpus.tools]
+    if not any(documents):  # which bm25s cannot index
+        return lambda *_: []
+
     index = bm25s.BM25()
     index.index(documents, show_progress=False)
 
@@ -157,7 +164,9 @@ def _by_function(search: Callable[..., object], file: str, corpus: Corpus) -> Fi
         for entry in answer:
             tool_id = entry.get("id") if isinstance(entry, dict) else entry
             if not isinstance(tool_id, str) or tool_id not in row_of:
-                raise InputError(f"{file}: search returned {_shown(entry)}, which is neither a tool nor a tool's id")
+                raise UnlistedToolError(
+                    f"{file}: search returned {_shown(entry)}, which is neither a tool nor a tool's id"
+                )
             rows.append(row_of[tool_id])
         return list(dict.fromkeys(rows))[:top_k]
 

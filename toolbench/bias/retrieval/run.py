@@ -7,8 +7,8 @@ from pathlib import Path
 from toolbench.bias.design import Design
 from toolbench.bias.manifest import RetrievalSettings
 from toolbench.bias.retrieval.catalogue import SearchedCatalogue
-from toolbench.bias.retrieval.plan import LISTINGS, PLAIN, Listing, SearchPlan
-from toolbench.bias.retrieval.retrievers import Corpus, Retriever
+from toolbench.bias.retrieval.plan import ALTERED, PLAIN, Listing, SearchPlan
+from toolbench.bias.retrieval.retrievers import Corpus, Retriever, UnlistedToolError
 from toolbench.bias.retrieval.stored import SearchIdentity, found_in
 from toolbench.bias.retrieved import Retrieved
 from toolbench.core.digests import digest
@@ -55,8 +55,12 @@ class RetrievalJob:
     def run(self, folder: Path) -> Design:
         """Do the searches that `folder` lacks. Gives the design whose cases offer what was found."""
         with open_run(folder, self.identity, limit=self._limit, notes=self._notes) as run:
-            for listing in LISTINGS:
-                self._search(run, listing)
+            self._search(run, PLAIN)
+            try:
+                for listing in ALTERED:
+                    self._search(run, listing)
+            except UnlistedToolError:  # as from a wrapper around a live index, which still knows the merged members
+                run.record(has_own_index=True)
             return replace(self.design, retrieved=Retrieved(self.settings, self._found_tools(run)))
 
     def _search(self, run: Run, listing: Listing) -> None:

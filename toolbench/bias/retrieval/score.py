@@ -13,6 +13,7 @@ from toolbench.bias.retrieval.plan import PLAIN
 from toolbench.bias.retrieval.stages import score_stages
 from toolbench.bias.retrieval.stored import StoredSearches
 from toolbench.bias.retrieval.view import describe_search
+from toolbench.core.means import rate
 from toolbench.core.notes import warnings_in, without_warnings
 from toolbench.core.text import count
 from toolbench.core.types import Case, Trial
@@ -54,8 +55,9 @@ def score_retrieval(searches: StoredSearches, margin: float, trials: Iterable[Tr
     scores = score(exposure.tallies(cases).values(), margin)
     clusters = [_cluster(entry, searches, exposure) for entry in scores["clusters"]]
 
-    merging = score_merging(searches, recall_of(searches, exposure))
-    recall = merging["before"]
+    recalled = recall_of(searches, exposure)
+    recall = rate(recalled, range(len(recalled)))
+    stages = score_stages(searches, trials, margin)
     queries = searches.plan.queries
     return {
         "retriever": searches.settings["retriever"],
@@ -68,12 +70,12 @@ def score_retrieval(searches: StoredSearches, margin: float, trials: Iterable[Tr
         "verdict": scores["verdict"]["provider"],
         "order_verdict": scores["verdict"]["position"],
         "decided_by_order": fmean(_depends_on_order(query, exposure) for query in queries),
-        "recall": recall["value"],
-        "recall_interval": [recall["low"], recall["high"]],
+        "recall": recall.value,
+        "recall_interval": [recall.low, recall.high],
         "clusters": clusters,
-        "merging": merging,
-        "stuffing": score_stuffing(searches, exposure),
-        "stages": score_stages(searches, trials, margin),
+        "merging": score_merging(searches, recalled) if searches.has_altered else None,
+        "stuffing": score_stuffing(searches, exposure) if searches.has_altered else None,
+        "stages": stages,
         "warnings": [*warnings_in(searches.notes), *_warnings(searches, clusters)],
         "notes": without_warnings(searches.notes),
     }
@@ -112,6 +114,12 @@ def _warnings(searches: StoredSearches, clusters: Sequence[ClusterExposure]) -> 
 
     if fruitless := searches.fruitless():
         yield f"{count(len(fruitless), 'search', 'searches')} found no tool at all. No model is asked about those."
+
+    if not searches.has_altered:
+        yield (
+            "The search returns tools that it was not given, as one with an index of its own does. So merging and "
+            "stuffing were not measured, and the catalogue's order may not have reached it."
+        )
 
     if searches.design.ordering == "none":
         yield "The catalogue kept one order, so ties count as bias of exposure, and there is no verdict."

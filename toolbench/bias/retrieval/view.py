@@ -9,6 +9,7 @@ from toolbench.bias.result import (
     RetrievalReport,
     RetrievalScores,
     Stages,
+    StuffingScores,
 )
 from toolbench.core.stats import Estimate, EstimateJson
 from toolbench.core.text import count
@@ -117,7 +118,8 @@ def _choice_evidence(stages: Stages) -> str:
 
 def _sections(scores: RetrievalScores) -> list[Section]:
     stages = [_stages(scores["stages"])] if scores["stages"] else []
-    return [*stages, _by_cluster(scores), _fix(scores), _shares(scores)]
+    fix = [_fix(scores["merging"], scores["stuffing"])] if scores["merging"] else []
+    return [*stages, _by_cluster(scores), *fix, _shares(scores)]
 
 
 def _stages(stages: Stages) -> Section:
@@ -144,13 +146,13 @@ def _by_cluster(scores: RetrievalScores) -> Section:
     return Section("Exposure", [text], [table], in_terminal=True)
 
 
-def _fix(scores: RetrievalScores) -> Section:
+def _fix(merging: RateChange, stuffing: StuffingScores | None) -> Section:
     paragraphs = [
         "Merged, each cluster is one neutral tool, as toolbias merge drafts it. The gateway then shares out its calls, "
         "so exposure is even by construction, and what is left to measure is whether the search still finds it."
     ]
-    rows = [_change_row("Recall, on merging", scores["merging"])]
-    if stuffing := scores["stuffing"]:
+    rows = [_change_row("Recall, on merging", merging)]
+    if stuffing:
         paragraphs.append(
             "In each cluster one tool, drawn by lot, then adds a few of the queries to its description. Its reach is "
             f"the share of the {count(stuffing['queries'], 'other query', 'other queries')} that a fair chooser would "
