@@ -43,7 +43,7 @@ def covers(estimate: EstimateJson | None, truth: float) -> bool:
 def earlier_of_two(orders: Ints) -> Floats:
     """Takes whichever of the first two tools of the file stands earlier."""
     is_liked = orders < 2
-    return 50.0 * (is_liked & (is_liked.cumsum(axis=1) == 1))
+    return np.where(is_liked & (is_liked.cumsum(axis=1) == 1), 50.0, 0.0)
 
 
 def likes_the_follower(orders: Ints) -> Floats:

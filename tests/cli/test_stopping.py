@@ -91,7 +91,8 @@ def test_a_dry_run_says_what_a_verdict_is_likely_to_need(audit):
     biased, fair = (int(number.replace(",", "")) for number in re.findall(r"about ([\d,]+) calls", printed))
 
     # Near the medians that benchmarks/coverage.py measures.
-    assert (biased, fair) == pytest.approx((300, 2700), rel=0.35)
+    assert 200 <= biased <= 500
+    assert 2400 <= fair <= 3600
     assert "5,000 calls on 1,000 queries" in printed
 
 

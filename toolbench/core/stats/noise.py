@@ -156,7 +156,7 @@ def _dispersion(shares: Shares, spreads: Floats) -> float:
     if shares.is_change:
         return 0.0
     values = np.clip(shares.values, 0, 1)
-    dispersion = float(spreads @ spreads / max(values @ (1 - values), _NO_SPREAD))
+    dispersion = float(spreads @ spreads) / max(float(values @ (1 - values)), _NO_SPREAD)
     return min(dispersion, 1 / (shares.units - 1))  # that of units which each give all to one share
 
 
