@@ -19,26 +19,34 @@ class _OneDnnLinear(torch.nn.Linear):
     """A layer whose weights no longer change. Putting them in oneDNN's layout takes as long as a product of 8 rows."""
 
     keeps_layout: bool
+    product_dtype: torch.dtype  # float32 for half-precision weights too, where the processor has nothing faster
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if not input.requires_grad:
-            return self.times(input)
-        output: torch.Tensor = _Product.apply(input, self)  # type: ignore[no-untyped-call]
+        rows = input.to(self.weight.dtype)
+        if not rows.requires_grad:
+            return self.times(rows)
+        output: torch.Tensor = _Product.apply(rows, self)  # type: ignore[no-untyped-call]
         return output
 
     def times(self, rows: torch.Tensor) -> torch.Tensor:
-        return _product(rows, self._forwards if self.keeps_layout else self.weight, self.bias)
+        weight = self._forwards if self.keeps_layout else self.weight.to(self.product_dtype)
+        bias = None if self.bias is None else self.bias.to(self.product_dtype)
+        return _product(rows.to(self.product_dtype), weight, bias).to(rows.dtype)
 
     def times_transposed(self, rows: torch.Tensor) -> torch.Tensor:
-        return _product(rows, self._backwards if self.keeps_layout else self.weight.T.contiguous(), None)
+        weight = self._backwards if self.keeps_layout else self._transposed()
+        return _product(rows.to(self.product_dtype), weight, None).to(rows.dtype)
+
+    def _transposed(self) -> torch.Tensor:
+        return self.weight.T.to(self.product_dtype).contiguous()
 
     @cached_property
     def _forwards(self) -> Any:
-        return torch.ops.mkldnn._reorder_linear_weight(self.weight, _ROWS)
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight.to(self.product_dtype), _ROWS)
 
     @cached_property
     def _backwards(self) -> Any:
-        return torch.ops.mkldnn._reorder_linear_weight(self.weight.T.contiguous(), _ROWS)
+        return torch.ops.mkldnn._reorder_linear_weight(self._transposed(), _ROWS)
 
 
 class _Product(torch.autograd.Function):
@@ -69,9 +77,16 @@ def use_onednn(network: torch.nn.Module) -> None:
         if type(module) is not torch.nn.Linear:
             continue
         weight = module.weight
-        if weight.is_cpu and weight.dtype == torch.float32 and not weight.requires_grad:
+        if weight.is_cpu and weight.dtype in (torch.float32, torch.bfloat16) and not weight.requires_grad:
             module.__class__ = _OneDnnLinear
             vars(module)["keeps_layout"] = is_small
+            vars(module)["product_dtype"] = weight.dtype if has_bfloat16() else torch.float32
+
+
+def has_bfloat16() -> bool:
+    """Whether this processor multiplies bfloat16 itself, which is twice as fast as float32 or more."""
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def _has_onednn() -> bool:
