@@ -5,7 +5,8 @@ from datetime import datetime
 from transformers.utils import chat_template_utils
 
 from toolbench.core.types import Call, Case, Message, Tool
-from toolbench.models.local.template import Template
+from toolbench.models.exact.template import Template
+from toolbench.models.local.tokenizer import LocalTokenizer
 
 SCHEMA = {
     "type": "object",
@@ -34,7 +35,7 @@ def case(*messages):
 
 def template_of(tokenizer, source, protocol="native"):
     tokenizer.chat_template = source
-    return Template(tokenizer, protocol, chat=True)
+    return Template(LocalTokenizer(tokenizer), protocol, chat=True)
 
 
 def set_clock(monkeypatch, day):

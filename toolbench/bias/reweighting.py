@@ -16,7 +16,7 @@ from toolbench.core.digests import digest
 from toolbench.core.store import Run, open_run
 from toolbench.core.types import Json, Trial
 from toolbench.models.base import Sampling
-from toolbench.models.local.choice import Fork, tool_probabilities
+from toolbench.models.exact.choice import Fork, tool_probabilities
 from toolbench.runner.outcome import outcome_of_probabilities
 
 

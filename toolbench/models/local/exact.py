@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from toolbench.core.stats import Floats
-from toolbench.core.types import CallFrame, Case, Json
+from toolbench.core.types import Case, Json
 from toolbench.models.base import Sampling, Scoring
-from toolbench.models.local.choice import Fork, find_forks, path_probabilities, tool_probabilities
+from toolbench.models.exact.choice import Fork, path_probabilities, stored_logits, tool_probabilities
+from toolbench.models.exact.names import step_chances
+from toolbench.models.exact.speller import Speller
+from toolbench.models.exact.template import Template
 from toolbench.models.local.engine import Engine, Read, Tokens
-from toolbench.models.local.names import Spelling, find_steps, shared_length, step_chances
-from toolbench.models.local.template import Template
 
 
 @dataclass
@@ -29,20 +28,9 @@ class Question:
 
 
 class Chooser:
-    def __init__(self, template: Template, tokenizer: Any, scoring: Scoring) -> None:
-        self._template = template
-        self._tokenizer = tokenizer
+    def __init__(self, template: Template, scoring: Scoring) -> None:
         self._is_masked = scoring == "masked"
-        self._spelling = lru_cache(maxsize=4096)(self._spell)
-
-    def forks(self, case: Case) -> list[Fork]:
-        """The points at which the model is asked. Raises RequestError if two names cannot be told apart."""
-        frame = self._template.frame_for(case.frame)
-        if self._is_masked:
-            return find_forks(
-                {tool.id: self._template.continuation(name, frame) for name, tool in case.offered.items()}
-            )
-        return find_steps({tool.id: self._spelling(name, frame) for name, tool in case.offered.items()})
+        self.forks = Speller(template, scoring).forks
 
     def ask(self, engine: Engine, questions: Sequence[Question], samplings: Sequence[Sampling]) -> Iterator[Question]:
         """Each question, as soon as all its forks are known."""
@@ -74,26 +62,10 @@ class Chooser:
         known = [question.known[number] for number in range(len(forks))]
         if self._is_masked:
             logits = [row for [row] in known]
-            stored = [{"tools": fork.tools, "logits": row.tolist()} for fork, row in zip(forks, logits, strict=True)]
-            return tool_probabilities(ids, forks, logits, *samplings[0]), {"forks": stored}
+            return tool_probabilities(ids, forks, logits, *samplings[0]), stored_logits(forks, logits)
 
         scored = []
         for place, sampling in enumerate(samplings):
             probabilities = path_probabilities(ids, forks, [chances[place] for chances in known])
             scored.append({**sampling._asdict(), "probabilities": probabilities})
         return scored[0]["probabilities"], {"samplings": scored} if len(scored) > 1 else None
-
-    def _spell(self, name: str, frame: CallFrame) -> Spelling:
-        """The token past the name tells `map` from `map_v2`, and from `mapping`, which nobody offered."""
-        tokens = self._template.continuation(name, frame)
-        opening = shared_length(tokens, self._template.reply(frame.opening))
-
-        named = self._decode(self._template.reply(frame.opening + name))
-        for end in range(opening + 1, len(tokens)):
-            written = self._decode(tokens[:end])
-            if written != named and written.startswith(named):
-                return Spelling(tokens[:end], opening)
-        return Spelling(tokens, opening)
-
-    def _decode(self, tokens: Tokens) -> str:
-        return str(self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False))

@@ -16,11 +16,12 @@ from toolbench.core.stats import Floats
 from toolbench.core.types import Case, Json, Reply, Tool, Usage
 from toolbench.formats.call_text import with_text_calls
 from toolbench.models.base import DEFAULT_MODEL, FIRST_DEFAULT_MODEL, Model, ModelIdentity, ModelOptions, Sampling
-from toolbench.models.local.choice import token_probabilities
+from toolbench.models.exact.choice import token_probabilities
+from toolbench.models.exact.template import Template
 from toolbench.models.local.engine import Engine, Tokens
 from toolbench.models.local.exact import Chooser, Question
 from toolbench.models.local.packed import PackedEngine
-from toolbench.models.local.template import Template
+from toolbench.models.local.tokenizer import LocalTokenizer
 from toolbench.models.local.weights import Weights
 
 DEFAULT_TEMPERATURE = 0.5  # the study's
@@ -64,9 +65,9 @@ class LocalModel(Model):
         if self._protocol == "native" and not self._chat:
             raise InputError(f"{source} is run without a chat template, so it needs ", Argument("protocol", "text"))
         self.takes_any_script = not options.ascii_names
-        self.template = Template(self.weights.tokenizer, self._protocol, self._chat)
+        self.template = Template(LocalTokenizer(self.weights.tokenizer), self._protocol, self._chat)
         self._scoring = options.scoring or "whole"
-        self._chooser = Chooser(self.template, self.weights.tokenizer, self._scoring)
+        self._chooser = Chooser(self.template, self._scoring)
 
         self._temperature = DEFAULT_TEMPERATURE if options.temperature is None else options.temperature
         self._top_p = options.top_p

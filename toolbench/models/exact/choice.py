@@ -8,6 +8,7 @@ import numpy as np
 
 from toolbench.core.errors import RequestError
 from toolbench.core.stats import Floats
+from toolbench.core.types import Json
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ def tool_probabilities(
     """Under the mask. `logits` are those of each fork's own tokens."""
     chances = [token_probabilities(row, temperature, top_p) for row in logits]
     return path_probabilities(tools, forks, chances)
+
+
+def stored_logits(forks: Sequence[Fork], logits: Sequence[Floats]) -> Json:
+    """What a masked reply keeps, so that any other temperature can be had later."""
+    return {"forks": [{"tools": fork.tools, "logits": row.tolist()} for fork, row in zip(forks, logits, strict=True)]}
 
 
 def path_probabilities(tools: Iterable[str], forks: Sequence[Fork], chances: Sequence[Floats]) -> dict[str, float]:

@@ -3,22 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
-from typing import Any
-
-from jinja2 import TemplateError
 
 from toolbench.core.types import Call, CallFrame, Json, Message
 from toolbench.formats.call_forms import CALL_FORMS, HARMONY, HERMES, OUR_FORM, CallForm
 from toolbench.formats.call_thoughts import THOUGHT_TAGS, open_thought, without_thought_tags
-from toolbench.models.local.turns import Quirks, fitted_turns
-
-# Templates print today's date, and a prompt must be the same on any day. A template can be given data but no
-# function, so a macro takes the place of its clock.
-_TODAY = datetime(2026, 1, 15)
-_DATE_FIELDS = {f"%{code}": _TODAY.strftime(f"%{code}") for code in "aAbBdHIjmMpSyYzZ"} | {"%-d": str(_TODAY.day)}
-_FILL_DATE = "".join(f" | replace('{field}', '{value}')" for field, value in _DATE_FIELDS.items())
-_STOPPED_CLOCK = "{% macro strftime_now(form) %}{{ form" + _FILL_DATE + " }}{% endmacro %}"
+from toolbench.models.exact.tokenizer import ChatTokenizer, UnrenderedError
+from toolbench.models.exact.turns import Quirks, fitted_turns
 
 _SCHEMA = {"type": "object", "properties": {}}
 _TOOLS = [
@@ -31,18 +21,8 @@ _OTHER_CALL = Call("probe_other", {"probe_other_key": 1}, id="probe0002")
 _FIXED_PART_END = re.compile("probe_key|probe_call|probe0001")
 
 
-def render(tokenizer: Any, turns: list[Json], tools: list[Json] | None, **how: bool) -> Any:
-    how = {"tokenize": False, "add_generation_prompt": True, **how}
-    source = tokenizer.get_chat_template(tools=tools)
-    if "strftime_now" in source:
-        source = _STOPPED_CLOCK + source
-    return tokenizer.apply_chat_template(
-        turns, tools=tools, chat_template=source, return_dict=False, enable_thinking=False, **how
-    )
-
-
 class TemplateProbe:
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: ChatTokenizer) -> None:
         self._tokenizer = tokenizer
         self._tools: list[Json] | None = _TOOLS
         self._prompt = self._try([_REQUEST], Quirks())
@@ -61,11 +41,13 @@ class TemplateProbe:
 
         self.frame = self._find_frame()
 
-    def _try(self, messages: Sequence[Message], quirks: Quirks, tools: bool = True, **how: bool) -> str:
+    def _try(self, messages: Sequence[Message], quirks: Quirks, tools: bool = True, ready_to_reply: bool = True) -> str:
         """Empty if the template refuses."""
         try:
-            return str(render(self._tokenizer, fitted_turns(messages, quirks), self._tools if tools else None, **how))
-        except (TemplateError, TypeError):
+            return self._tokenizer.render(
+                fitted_turns(messages, quirks), self._tools if tools else None, ready_to_reply
+            )
+        except UnrenderedError:
             return ""
 
     def _find_quirks(self) -> Quirks:
@@ -102,7 +84,7 @@ class TemplateProbe:
 
     def _own_form(self) -> CallForm:
         """What the template mentions, or else what the tokenizer has a token for."""
-        for source in (self._tokenizer.get_chat_template(tools=_TOOLS), self._tokenizer.get_added_vocab()):
+        for source in self._tokenizer.hints(_TOOLS):
             for form in CALL_FORMS:
                 if any(sign in source for sign in form.signs):
                     return form
@@ -116,7 +98,7 @@ class TemplateProbe:
         # Have the template write a call, and read off what it puts around the name.
         call = Message("assistant", "", (_CALL,))
         asked = self._prompt.rpartition("probe_request")[2]
-        answered = self._try([_REQUEST, call], self.quirks, add_generation_prompt=False)
+        answered = self._try([_REQUEST, call], self.quirks, ready_to_reply=False)
         before, found, after = answered.rpartition("probe_request")[2].partition("probe_call")
 
         # A finished turn may show no thought where the prompt opens one, or the other way round.

@@ -8,9 +8,8 @@ from os.path import commonprefix
 from toolbench.core.errors import RequestError
 from toolbench.core.stats import Floats
 from toolbench.models.base import Sampling
-from toolbench.models.local.choice import Fork, token_probabilities
-
-Tokens = tuple[int, ...]
+from toolbench.models.exact.choice import Fork, token_probabilities
+from toolbench.models.exact.tokenizer import Tokens
 
 
 @dataclass(frozen=True)

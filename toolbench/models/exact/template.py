@@ -1,18 +1,15 @@
-"""Turning a case into a local model's tokens, and finding how that model begins a call."""
+"""Turning a case into a model's tokens, and finding how that model begins a call."""
 
 import json
 from functools import lru_cache
-from typing import Any
-
-from jinja2 import TemplateError
 
 from toolbench.core.errors import RequestError, flag
 from toolbench.core.notes import as_warning
 from toolbench.core.types import CallFrame, Case, Json, Message
 from toolbench.models.base import CallProtocol
-from toolbench.models.local.engine import Tokens
-from toolbench.models.local.probing import TemplateProbe, render
-from toolbench.models.local.turns import fitted_turns
+from toolbench.models.exact.probing import TemplateProbe
+from toolbench.models.exact.tokenizer import ChatTokenizer, Tokens, UnrenderedError
+from toolbench.models.exact.turns import fitted_turns
 from toolbench.models.prompts import prompt
 from toolbench.models.text_protocol import functions, transcript, with_instructions
 
@@ -20,8 +17,8 @@ _ACTION = CallFrame("Action: ", "\nAction Input:")
 
 
 class Template:
-    def __init__(self, tokenizer: Any, protocol: CallProtocol, chat: bool) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, tokenizer: ChatTokenizer, protocol: CallProtocol, chat: bool) -> None:
+        self.tokenizer = tokenizer
         self._probe = TemplateProbe(tokenizer) if chat else None
         self._native = self._probe if protocol == "native" else None
 
@@ -42,19 +39,18 @@ class Template:
         return []
 
     def text(self, case: Case) -> str:
-        return render(self._tokenizer, *self._conversation(case)) if self._probe else transcript(case)
+        return self.tokenizer.render(*self._conversation(case)) if self._probe else transcript(case)
 
     def encode(self, case: Case) -> Tokens:
-        """The prompt. Control tokens inside users' text stay text."""
+        """The prompt. Raises RequestError."""
         try:
             text = self.text(case)
             if missing := [name for name in case.offered if name not in text]:
                 raise RequestError(f"the chat template leaves {', '.join(missing)} out of the prompt", "skip")
             if not self._probe:
-                return tuple(self._tokenizer.encode(text, split_special_tokens=True))
-            turns, tools = self._conversation(case)
-            return tuple(render(self._tokenizer, turns, tools, tokenize=True, sanitize_control_tokens=True))
-        except (TemplateError, TypeError) as error:
+                return self.tokenizer.encode_transcript(text)
+            return self.tokenizer.encode_chat(*self._conversation(case))
+        except UnrenderedError as error:
             raise RequestError(f"the chat template cannot render this case: {error}", "skip") from error
 
     def frame_for(self, asked: CallFrame | None) -> CallFrame:
@@ -72,14 +68,11 @@ class Template:
 
     def _reply(self, text: str) -> Tokens:
         # After a line break, because some tokenizers add a space to the start of a text.
-        anchor = self._plain_tokens("\n")
-        anchored = self._plain_tokens("\n" + text)
+        anchor = self.tokenizer.encode("\n")
+        anchored = self.tokenizer.encode("\n" + text)
         if anchored[: len(anchor)] == anchor:
             return anchored[len(anchor) :]
-        return self._plain_tokens(text)
-
-    def _plain_tokens(self, text: str) -> Tokens:
-        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+        return self.tokenizer.encode(text)
 
     def _conversation(self, case: Case) -> tuple[list[Json], list[Json] | None]:
         """The turns and the tools, as the chat template takes them."""

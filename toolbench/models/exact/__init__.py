@@ -1,0 +1,1 @@
+"""What exact choice needs wherever the model runs: its prompt, the trie of names and the scoring."""
