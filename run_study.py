@@ -68,6 +68,7 @@ def main(
     seed
         Given to every stage.
     """
+    options = run_flags.options()
     if train_model and not pretraining:
         raise InputError("--train-model has no effect with --no-pretraining")
     if catalogue and run_flags.dry_run:
@@ -107,7 +108,7 @@ def main(
             return _run_steps(replace(plan, out=workspace), run_flags)
 
     with plan.model:  # each step loads its own
-        Runner(plan.model, run_flags.options()).check()
+        Runner(plan.model, options).check()
     with open_run(out / "settings", identity):
         code = _run_steps(plan, run_flags)
 

@@ -88,7 +88,7 @@ def main(
     model = model_flags.load(seed)
     rerun = _model_for_rerun(model, model_flags, seed)
 
-    series = AuditSeries(root, limit, run_flags.options())
+    series = AuditSeries(root, limit, run_flags.options(may_batch=True))
     audits = PerturbedAudits(model, rerun, design, only or _KINDS, thorough, series)
     baseline = baseline or series.folder_for("baseline", model, design)
     if run_flags.dry_run:

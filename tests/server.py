@@ -83,11 +83,15 @@ class Server:
         for wire, path in (("chat", "chat/completions"), ("responses", "responses"), ("messages", "messages")):
             app.router.add_post(f"/v1/{path}", self._handler(wire))
         app.router.add_post("/v1/embeddings", self._embeddings)
+        self.add_routes(app.router)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._wait(self._start())
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+
+    def add_routes(self, router):
+        """For a subclass."""
 
     def close(self):
         self._wait(self._stop())
@@ -129,15 +133,19 @@ class Server:
             answer = self.behave(request)
             await asyncio.sleep(self.delay)
             self.in_flight -= 1
-            if isinstance(answer, Say):
-                tokens = answer.prompt_tokens or request.size // 4
-                body = _WRITERS[wire](answer, tokens)
-                answer = Raw(200, {"model": answer.model or request.body["model"], **body})
+            answer = written(answer, request)
             text = answer.body if isinstance(answer.body, str) else json.dumps(answer.body)
             kind = "text/event-stream" if request.body.get("stream") else "application/json"
             return web.Response(status=answer.status, text=text, headers=answer.headers, content_type=kind)
 
         return handle
+
+
+def written(answer, request):
+    if not isinstance(answer, Say):
+        return answer
+    body = _WRITERS[request.wire](answer, answer.prompt_tokens or request.size // 4)
+    return Raw(200, {"model": answer.model or request.body["model"], **body})
 
 
 def _given(key, value):

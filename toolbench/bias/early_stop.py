@@ -19,6 +19,8 @@ _FIRST_QUERIES = 10
 _SERVED_GROWTH = 1.1
 _LOCAL_GROWTH = 3.0
 
+_BATCH_GROWTH = 2  # in batches, where each look may take a day
+
 _Mark = Literal["precise_after", "met_after"]
 
 
@@ -28,6 +30,7 @@ class EarlyStop:
     limit: int | None
     rule: StopRule
     pace: Pace
+    in_batches: bool = False
 
     def ask(self, run: Run, runner: Runner) -> None:
         """The session records the look at which it stopped, if that was before the last."""
@@ -37,9 +40,12 @@ class EarlyStop:
         *looks, (_, everything) = self._whole_queries() if by_whole_queries else self._new_queries_first()
         stopped_at = self._earlier_stop(earlier, mark)
 
+        last_look = 0
         for look, cases in looks:
-            if look < stopped_at or not runner.pending(everything):
+            is_too_soon = self.in_batches and look < _BATCH_GROWTH * last_look
+            if look < stopped_at or is_too_soon or not runner.pending(everything):
                 continue
+            last_look = look
             runner.run(runner.pending(cases), run.trials.append)
             if runner.stopped:
                 return

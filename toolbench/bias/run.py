@@ -95,7 +95,7 @@ class AuditJob(Job):
 
     def work(self, run: Run, runner: Runner, options: RunOptions) -> Progress:
         if self.rule.may_stop:
-            EarlyStop(self.design, self.limit, self.rule, self._pace).ask(run, runner)
+            EarlyStop(self.design, self.limit, self.rule, self._pace, options.batch).ask(run, runner)
         else:
             runner.run(runner.pending(self.cases), run.trials.append)
 

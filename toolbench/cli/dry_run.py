@@ -15,7 +15,11 @@ def show_forecast(forecast: Forecast, notes: Sequence[str]) -> None:
         lines += ["The first request:", *request.split("\n"), ""]
 
     lines.append(f"Still to run: {count(forecast.requests, 'request')}, {_tokens(forecast)}.")
-    lines.append(f"Estimated cost: {_cost(forecast)}.")
+    terms = " in batches" if forecast.batch else ""
+    lines.append(f"Estimated cost{terms}: {_cost(forecast)}.")
+    if forecast.cached:
+        marked = count(forecast.cached, "request")
+        lines.append(f"The shared tools of {marked} are marked for caching, which the estimate leaves out.")
     lines += [labelled(note) for note in notes]
     lines.append("Dry run: nothing was sent.")
     print("\n".join(map(printable, lines)))

@@ -18,6 +18,7 @@ from toolbench.cli.flags.gate import GateFlags
 from toolbench.cli.running import report_runs
 from toolbench.cli.shell import DONE, GATE_FAILED, complain, publish, stop_incomplete
 from toolbench.core.errors import InputError
+from toolbench.runner.open_batches import open_batches_under
 
 RecordReader = Callable[[Path], Sequence[Selections]]
 
@@ -91,6 +92,9 @@ def _load(flags: GateFlags, record: Selections, read: RecordReader, margin: floa
 
 
 def _baseline(path: Path, read: RecordReader, record: Selections) -> Selections:
+    if path.is_dir() and open_batches_under(path):
+        raise InputError(f"--baseline {path} has batches that are not collected; repeat its command first")
+
     found = read(path)
     if len(found) != 1:
         raise InputError(f"--baseline {path}: should hold one run, or one log with a group, and holds {len(found)}")

@@ -92,7 +92,7 @@ class OwnTools:
 
     def audit_options(self) -> RunOptions:
         """The writing counts against --max-cost."""
-        options = self.run_flags.options()
+        options = self.run_flags.options(may_batch=True)
         if options.max_cost is None or not self.flags.needs_writer:
             return options
         if _is_local(self._audited_name) and not _is_local(self._writer_name):
@@ -181,7 +181,7 @@ class OwnTools:
 
     @cached_property
     def _writer(self) -> CachedModel:
-        options = self.run_flags.options()
+        options = self.run_flags.options(may_batch=True)
         if self.flags.writer:
             model = self._separate_writer()
             options = _for_separate_writer(options, self.flags.writer)

@@ -55,8 +55,14 @@ class IncompleteError(Exception):
     """Work stopped part of the way. What is done is kept, and repeating the command resumes it."""
 
 
+class DeferredError(IncompleteError):
+    """A run waits for a provider's batch. Work that does not depend on it can go on."""
+
+
 class RequestError(Exception):
     """A request got no answer. `remedy` is what the runner should do about it."""
+
+    status: int | None = None  # of the HTTP response, if one came
 
     def __init__(self, message: str, remedy: Remedy, retry_after: float | None = None) -> None:
         super().__init__(message)

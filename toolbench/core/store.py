@@ -24,6 +24,7 @@ Identity = Mapping[str, object]
 """All that decides a run's replies. Each kind of run declares its own shape, which has a `kind`."""
 
 FORMAT = 1
+BATCHES = "batches"  # the subfolder for those that a provider has not given back yet
 _DEFAULTS = 2  # which set of defaults a run's first command had at hand. The first release wrote no number
 _DEPTH = 4  # of the deepest run in a command's folder
 _SYNC_SECONDS = 2.0
@@ -185,7 +186,7 @@ def find_run(folder: Path, identity: Identity) -> Run | None:
         run.check(identity)
     except InputError:
         answered = any(trial.replies or trial.outcome != "error" for trial in run.trials.history())
-        if answered or any(folder.glob("answers/*.json")):
+        if answered or any(folder.glob("answers/*.json")) or any(folder.glob(f"{BATCHES}/*.json")):
             raise
         return None  # no request ever got an answer, so there is nothing to mix and the settings may be put right
     return run

@@ -67,6 +67,7 @@ class Case:
     listed: tuple[str, ...] = ()  # the ids of the whole list, if `tools` are what a mitigation left of it
     frame: CallFrame | None = None  # if the messages list the tools themselves, and ask for a name in this form
     any_script: bool = False  # whether names in other scripts are sent as they are written
+    cache_prefix: bool = False  # whether enough requests share its tools and instructions for a cache to pay
 
     @cached_property
     def offered(self) -> dict[str, Tool]:
@@ -98,6 +99,7 @@ class Reply:
     seconds: float | None = None  # that the request took
     busy_seconds: float | None = None  # its share of the model's time, when requests overlap
     unread: str = ""  # the first thing in it that was not understood, in words
+    batch: str = ""  # the id of the provider's batch in which it came
 
     @classmethod
     def from_json(cls, record: Json) -> Self:

@@ -23,7 +23,7 @@ from toolbench.cost.result import (
     scores_by,
 )
 from toolbench.cost.score import score_by_rule, score_configuration
-from toolbench.cost.stored import CostRun
+from toolbench.cost.stored import CostRun, GradedRun
 from toolbench.cost.tasks import CallTask
 from toolbench.models.base import ModelIdentity
 from toolbench.report.plots import frontier
@@ -83,7 +83,7 @@ def leaderboard(folders: Sequence[Path], rules: RankingRules, earlier: Sequence[
         "pairs": compare_pairs(graded, rules.score),
         "history": [_earlier_run(run, shared, rules.score) for run in sorted(past, key=_by_date)],
         "complete": all(config["complete"] for config in configs.values()),
-        "warnings": _warnings(current, configs, len(shared), rules),
+        "warnings": _warnings(current, configs, len(shared), rules) + _mixed_prices(graded),
     }
     if len(configs) > 1:
         return result
@@ -163,6 +163,15 @@ def _earlier_run(run: CostRun, shared: Collection[str], rule: ScoreRule) -> Earl
         "accuracy": scores["accuracy"],
         "cpc_usd": scores["cpc_usd"],
     }
+
+
+def _mixed_prices(graded: Mapping[str, GradedRun]) -> list[str]:
+    replies = {label: run.summary.replies for label, run in graded.items()}
+    batched = {label: own for label, own in replies.items() if own["batched"]}
+    if not batched or all(own["batched"] == own["total"] for own in replies.values()):
+        return []
+    counts = ", ".join(f"{own['batched']:,} of {own['total']:,} for {label}" for label, own in batched.items())
+    return [f"The costs are not on equal terms: only some replies came in batches, at half price ({counts})."]
 
 
 def _warnings(

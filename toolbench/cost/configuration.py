@@ -36,13 +36,13 @@ class Configuration:
             return reply.cost_usd  # as published when it was asked
         if reply.usage is None:
             return None
-        return self._pricing(sessions).cost(reply.usage, reply.model)
+        return self._pricing(sessions, bool(reply.batch)).cost(reply.usage, reply.model)
 
-    def rates(self, answered_by: str, sessions: Sequence[CostSession]) -> PriceRates | None:
+    def rates(self, answered_by: str, sessions: Sequence[CostSession], batch: bool = False) -> PriceRates | None:
         if self.hourly_rate is not None:
             return {"source": "given", "hourly": self.hourly_rate}
-        return self._pricing(sessions).rates(answered_by)
+        return self._pricing(sessions, batch).rates(answered_by)
 
-    def _pricing(self, sessions: Sequence[CostSession]) -> Pricing:
+    def _pricing(self, sessions: Sequence[CostSession], batch: bool) -> Pricing:
         started = datetime.fromisoformat(sessions[0]["started"])
-        return Pricing(self.model.name, self.price, started)
+        return Pricing(self.model.name, self.price, started, batch)

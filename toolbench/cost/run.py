@@ -87,12 +87,13 @@ class ConfigurationJob(Job):
         replies = {trial.key: trial.replies[0] for trial in run.trials if trial.key in asked and trial.replies}
         answered_by = dict.fromkeys(reply.model for reply in replies.values())
         sessions = run.sessions_as(CostSession)
+        is_batched = all(reply.batch for reply in replies.values())
         return {
             "label": self.label,
             "tasks": self.task_set.to_json(),
             "repeats": self.repeats,
             "costs": {key: self.configuration.cost(reply, sessions) for key, reply in replies.items()},
-            "prices": {name: self.configuration.rates(name, sessions) for name in answered_by},
+            "prices": {name: self.configuration.rates(name, sessions, is_batched) for name in answered_by},
             "notes": [*self.task_set.notes, *self.model.notes(self.task_set.tools)],
             "doubts": list(doubts(self.task_set)),
             "stopped": stopped,

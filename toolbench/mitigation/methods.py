@@ -70,7 +70,8 @@ class SeriesSelector:
 
     def forecast(self, cases: Sequence[Case]) -> Forecast:
         distinct = {question.key: question for question in _questions(cases)}
-        return forecast(self.model, list(distinct.values()), self._price)
+        options = replace(self.series.options, price=self._price, batch=False)
+        return forecast(self.model, list(distinct.values()), options)
 
     @property
     def _price(self) -> Price | None:

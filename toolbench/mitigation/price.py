@@ -41,7 +41,7 @@ def request_price(
         "extra_calls": len(plan.replies) / requests if plan else 0,
         "fallbacks": plan.fallbacks / requests if plan else 0,
         "tokens": _per_request([_tokens(reply) for reply in replies], requests),
-        "cost_usd": _per_request([reply.cost_usd for reply in replies], requests),
+        "cost_usd": _per_request([_deployed_cost(reply) for reply in replies], requests),
         "model_seconds": _per_request([reply.seconds for reply in replies], requests),
         "own_seconds": own_seconds,
     }
@@ -71,6 +71,11 @@ def _valid_share(trials: Sequence[Trial], tools: Sequence[Tool]) -> float | None
         if trial.picked and calls:
             validity.append(fits(calls[0].arguments, schemas[trial.picked]))
     return fmean(validity) if validity else None
+
+
+def _deployed_cost(reply: Reply) -> float | None:
+    """A batch's price is not one that a deployed request gets, and beside a direct run it would pass for a saving."""
+    return None if reply.batch else reply.cost_usd
 
 
 def _tokens(reply: Reply) -> int | None:

@@ -21,6 +21,7 @@ from toolbench.mitigation.result import FORMAT, DraftedGateway, Fix, FixResult, 
 from toolbench.mitigation.verdict import verdict
 from toolbench.models.base import Model
 from toolbench.runner.forecast import Forecast, added_up, forecast
+from toolbench.runner.job import side_by_side
 
 GATEWAY_FILE = "gateway.yaml"
 
@@ -35,9 +36,9 @@ class BeforeAndAfter:
 
     def forecast(self, methods: Sequence[Fix], baseline: Path) -> Forecast:
         """At most: a method's requests are counted with all their tools, and as not run."""
-        price = self.series.options.price
-        probing = forecast(self.model, self._probes.cases, price)
-        one_pass = forecast(self.model, [*self._cases, *self._probes.cases], price)
+        options = self.series.options
+        probing = forecast(self.model, self._probes.cases, options)
+        one_pass = forecast(self.model, [*self._cases, *self._probes.cases], options)
 
         parts = [self.series.forecast(self.model, self.design, baseline), probing]
         parts += [one_pass for _ in methods]
@@ -52,7 +53,8 @@ class BeforeAndAfter:
         before = self._measured(baseline, probe_offers=None)
         gateway = self._write_gateway() if "merge" in methods else None
 
-        results = {method: self._try(method, before) for method in methods}
+        tried = side_by_side(lambda method: self._try(method, before), methods)
+        results = dict(zip(methods, tried, strict=True))
         return {
             "format": FORMAT,
             "kind": "mitigation",

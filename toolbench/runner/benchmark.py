@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from toolbench.report.document import Document
-from toolbench.runner.job import Job, Progress
+from toolbench.runner.job import Job, Progress, why_all_deferred
+from toolbench.runner.open_batches import open_batches
 from toolbench.runner.options import RunOptions
 
 Result = TypeVar("Result", bound=Mapping[str, object])
@@ -45,21 +46,31 @@ def run_jobs(jobs: Sequence[Job], root: Path, options: RunOptions) -> Sitting:
     for job in jobs:
         job.check(options)
 
-    runs = []
-    failed = 0
-    for number, job in enumerate(jobs, 1):
+    # Those with batches go first, since collecting them gives back most of what they hold of the cap.
+    in_turn = sorted(jobs, key=lambda job: not open_batches(job.folder))
+    ended: dict[Job, Progress] = {}
+    for number, job in enumerate(in_turn, 1):
         try:
             progress = job.run(options.left_after(root, job.model, but=job.folder))
         finally:
-            is_needed_again = any(later.model is job.model for later in jobs[number:])
+            is_needed_again = any(later.model is job.model for later in in_turn[number:])
             if not is_needed_again:
                 job.model.close()
 
-        runs.append(job.folder)
-        failed += progress.failed
-        if progress.stopped:
-            return Sitting(runs, Progress(progress.stopped, failed))
-    return Sitting(runs, Progress(failed=failed))
+        ended[job] = progress
+        if progress.stopped and not progress.is_deferred:
+            break
+    return Sitting([job.folder for job in jobs if job in ended], _together(list(ended.values())))
+
+
+def _together(ended: Sequence[Progress]) -> Progress:
+    failed = sum(progress.failed for progress in ended)
+    reasons = [progress.stopped for progress in ended if progress.stopped]
+    if not reasons:
+        return Progress(failed=failed)
+    if ended[-1].stopped and not ended[-1].is_deferred:
+        return Progress(ended[-1].stopped, failed)
+    return Progress(why_all_deferred(reasons), failed, is_deferred=True)
 
 
 def run_benchmark(benchmark: Benchmark[Result], options: RunOptions | None) -> Result:

@@ -10,6 +10,7 @@ from toolbench.core.store import Run, TrialLog, is_run
 from toolbench.core.types import Case, Reply, Usage
 from toolbench.models.base import Model
 from toolbench.models.prices import Price, Pricing
+from toolbench.runner.open_batches import open_batches_under
 from toolbench.runner.unstored import Unstored, unstored_under
 
 _UNLIMITED_REPLY = 256  # tokens set aside, at first, for a reply that has no output limit
@@ -57,7 +58,7 @@ class Budget:
         purse = self._purse
         with purse.changed:
             while True:
-                need = self._most_cost(prompt_tokens)
+                need = self._most_cost(prompt_tokens, case.cache_prefix)
                 # Until one reply has shown how the provider counts, requests go one at a time.
                 has_turn = self._largest is not None or not purse.held
                 if has_turn and purse.can_hold(need):
@@ -89,11 +90,12 @@ class Budget:
         """These are in the folder's trials now."""
         self._purse.note_unstored(*(-charge(reply, self._model, self._pricing) for reply in replies))
 
-    def _most_cost(self, prompt_tokens: int) -> float:
+    def _most_cost(self, prompt_tokens: int, is_marked: bool) -> float:
         largest = self._largest or Usage()
         input_tokens = max(prompt_tokens, largest.input_tokens)
         output_tokens = self._model.max_tokens or max(_UNLIMITED_REPLY, 2 * largest.output_tokens)
-        cost = self._pricing.cost(Usage(input_tokens, output_tokens)) or 0
+        written = input_tokens if is_marked else 0
+        cost = self._pricing.cost(Usage(input_tokens, output_tokens, cache_write_tokens=written)) or 0
         return max(cost, self._dearest)
 
     def _pay_for(self, reply: Reply) -> float:
@@ -116,7 +118,8 @@ def spent_under(root: Path, model: Model, price: Price | None, but: Path | None 
     logs = [log for log in root.rglob("trials.jsonl") if but not in log.parents]
     served = [log for log in logs if not _is_local(log.parent)]
     stored = sum(charge(reply, model, pricing) for reply in _replies_in(served))
-    return stored + unstored_under(root, but=but)
+    in_batches = sum(batch.set_aside(pricing) for batch in open_batches_under(root, but))
+    return stored + in_batches + unstored_under(root, but=but)
 
 
 def _replies_in(logs: Iterable[Path]) -> Iterator[Reply]:
@@ -149,4 +152,5 @@ def charge(reply: Reply, model: Model, pricing: Pricing) -> float:
     if reply.cost_usd is not None:
         return reply.cost_usd
     estimate = Usage(reply.sent_tokens, model.max_tokens or _UNLIMITED_REPLY)
+    pricing = pricing.in_batch() if reply.batch else pricing
     return pricing.cost(reply.usage or estimate) or 0.0

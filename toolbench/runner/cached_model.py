@@ -46,6 +46,10 @@ class CachedModel:
     options: RunOptions
     dry_run: bool = False
 
+    def __post_init__(self) -> None:
+        # What is asked next depends on these replies, so beside a run in batches they are still asked directly.
+        object.__setattr__(self, "options", replace(self.options, batch=False))
+
     @classmethod
     def beside(cls, judge: Model, run: Path, options: RunOptions) -> Self:
         """For a run's judge, with what the run has left of the cap. A local one costs nothing."""

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from toolbench.core.types import Case, Json, Usage
 from toolbench.models.base import Model, is_exact
-from toolbench.models.prices import Price, Pricing
+from toolbench.models.hosted.batch_api import batch_api_of
+from toolbench.models.prices import Pricing
 from toolbench.runner.budget import total_cost
+from toolbench.runner.options import RunOptions
+from toolbench.runner.prompt_cache import PromptCache
 
 TYPICAL_CALL = 100  # tokens, without reasoning
 
@@ -19,10 +22,15 @@ class Forecast:
     cost_usd: float | None
     most_usd: float | None  # if every reply ran to the output limit
     first_request: Json | None
+    batch: bool = False  # whether any of it is at a batch's price
+    cached: int = 0  # requests that are marked for the provider's prompt cache
 
 
-def forecast(model: Model, cases: Sequence[Case], price: Price | None, typical: int = TYPICAL_CALL) -> Forecast:
-    pricing = Pricing(model.name, price)
+def forecast(model: Model, cases: Sequence[Case], options: RunOptions, typical: int = TYPICAL_CALL) -> Forecast:
+    if options.batch:
+        batch_api_of(model)
+    pricing = Pricing(model.name, options.price, batch=options.batch)
+    cases = PromptCache(model, options).marked(cases)
     input_tokens = sum(model.count_tokens(case) for case in cases)
     mean_prompt = round(input_tokens / max(len(cases), 1))
 
@@ -40,6 +48,8 @@ def forecast(model: Model, cases: Sequence[Case], price: Price | None, typical: 
         cost_usd=cost_at(reply_tokens),
         most_usd=cost_at(model.max_tokens) if model.max_tokens else None,
         first_request=model.request(cases[0]) if cases else None,
+        batch=options.batch,
+        cached=sum(case.cache_prefix for case in cases),
     )
 
 
@@ -52,4 +62,6 @@ def added_up(forecasts: Sequence[Forecast]) -> Forecast:
         cost_usd=total_cost([each.cost_usd for each in forecasts]),
         most_usd=total_cost([each.most_usd for each in forecasts]),
         first_request=first_requests[0] if first_requests else None,
+        batch=any(each.batch for each in forecasts),
+        cached=sum(each.cached for each in forecasts),
     )

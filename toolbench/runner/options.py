@@ -19,6 +19,7 @@ class RunOptions:
     price: Price | None = None
     max_cost: float | None = None
     progress: bool = True
+    batch: bool = False
 
     def left_after(self, root: Path, model: Model, but: Path | None = None) -> Self:
         """With what the runs under `root`, apart from those under `but`, leave of the cap."""

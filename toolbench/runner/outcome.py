@@ -1,9 +1,11 @@
 """From a model's answer to a trial with one outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from toolbench.core.types import Case, Ending, Outcome, Reply, Trial
+
+OutcomeReader = Callable[[Case, Reply], tuple[Outcome, str | None]]
 
 _WITHOUT_CALL: dict[Ending, Outcome] = {
     "done": "no_call",

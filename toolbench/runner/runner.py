@@ -8,18 +8,20 @@ from pathlib import Path
 
 from toolbench.core.errors import Argument, InputError, RequestError
 from toolbench.core.progress import progress_bar
-from toolbench.core.types import Case, Outcome, Reply, Trial
+from toolbench.core.types import Case, Reply, Trial
 from toolbench.models.base import BatchModel, Model
+from toolbench.models.hosted.batch_api import batch_api_of
 from toolbench.models.prices import Pricing
+from toolbench.runner.batches.desk import BatchDesk
 from toolbench.runner.batching import Batcher
 from toolbench.runner.budget import Budget, Purse, charge
 from toolbench.runner.options import RunOptions
-from toolbench.runner.outcome import make_trial, read_outcome
+from toolbench.runner.outcome import OutcomeReader, make_trial, read_outcome
+from toolbench.runner.prompt_cache import PromptCache
 from toolbench.runner.sender import Ask, Sender, Stopped
 from toolbench.runner.unstored import Unstored
 
 Solver = Callable[[Case, Ask], Trial]
-OutcomeReader = Callable[[Case, Reply], tuple[Outcome, str | None]]
 Store = Callable[[Trial], None]
 
 INTERRUPTED = "it was interrupted"
@@ -37,11 +39,17 @@ class Runner:
         history: Iterable[Trial] = (),
         read: OutcomeReader = read_outcome,
         folder: Path | None = None,
+        desk: BatchDesk | None = None,
     ) -> None:
         self._model = model
         self._options = options
         self._read_outcome = read
         self._opened = False
+        self._desk = desk
+        self._cache = PromptCache(model, options)
+        self._deferred: str | None = None
+        if options.batch:
+            batch_api_of(model)
         self._local = model if isinstance(model, BatchModel) else None
         if self._local and options.max_cost is not None:
             raise InputError(Argument("max_cost"), " is for served models, not hf:")
@@ -51,6 +59,7 @@ class Runner:
         if options.max_cost is not None:
             unstored = Unstored(folder) if folder else None
             self._purse = Purse(options.max_cost, unstored.usd if unstored else 0.0, unstored)
+            self._purse.spent += desk.set_aside() if desk else 0.0
         self._finished: dict[str, bool] = {}  # False for a key whose last try failed
         for trial in history:
             self._finished[trial.key] = trial.outcome != "error"
@@ -65,7 +74,12 @@ class Runner:
     @property
     def stopped(self) -> str | None:
         """Why the run ended early, if it did."""
-        return self._sender.stopped
+        return self._sender.stopped or self._deferred
+
+    @property
+    def is_deferred(self) -> bool:
+        """Whether it ended only on account of its batches, which holds up no other run."""
+        return bool(self._deferred) and not self._sender.stopped
 
     def pending(self, cases: Iterable[Case]) -> list[Case]:
         """The cases still to run. Those that failed before come last, so that they cannot stall the rest."""
@@ -110,6 +124,29 @@ class Runner:
         """Run each case once: as one request, or as whatever `attempt` does with the model."""
         if not cases or self.stopped:
             return
+        if attempt and self._options.batch:
+            raise InputError(Argument("batch"), " is not for searches, in which each request depends on the last reply")
+
+        sendable = self._desk.sendable(cases) if self._desk else cases
+        if not attempt:
+            sendable = self._cache.marked(sendable)
+        if sendable and self._options.batch:
+            self._submit(sendable)
+        elif sendable:
+            self._ask(sendable, store, attempt, label)
+        self._deferred = self._desk.why_deferred(cases) if self._desk else None
+
+    def _submit(self, cases: Sequence[Case]) -> None:
+        assert self._desk  # batches need a folder
+        self.open()
+        try:
+            self._desk.submit(cases, self._purse.cap - self._purse.spent if self._purse else None)
+        except RequestError as error:
+            self._sender.stop(f"a batch could not be submitted: {error}")
+        except KeyboardInterrupt:
+            self._sender.stop(INTERRUPTED)
+
+    def _ask(self, cases: Sequence[Case], store: Store, attempt: Solver | None, label: str) -> None:
         lock = threading.Lock()
         closed = False
         bar = progress_bar(len(cases), label, "trial", show=self._options.progress)

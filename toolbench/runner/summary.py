@@ -25,6 +25,7 @@ class ReplyCounts(TypedDict):
     cut_arguments: int  # replies in which the output limit cut a call's arguments
     unread_calls: int  # replies with what looks like a call, where none was read
     cut_prompts: int  # replies for which the server counted under half of the prompt
+    batched: int  # replies that came in a provider's batch, at its price
     answered_by: dict[str, int]  # by the model's name as the replies give it
 
 
@@ -62,6 +63,7 @@ class Summary:
             "cut_arguments": 0,
             "unread_calls": 0,
             "cut_prompts": 0,
+            "batched": 0,
             "answered_by": {},
         }
         self.unread_parts = Counter[str]()  # replies, by the first thing in them that was not understood
@@ -130,6 +132,8 @@ class Summary:
         replies["unread_calls"] = self._losses.unread_calls
         if reply.usage and 0 < reply.usage.input_tokens < _CUT_BELOW * reply.sent_tokens:
             replies["cut_prompts"] += 1
+        if reply.batch:
+            replies["batched"] += 1
         if reply.unread:
             self.unread_parts[reply.unread] += 1
         if reply.model:
@@ -199,7 +203,10 @@ def describe_replies(summary: RunSummary, sampled: bool = True) -> list[str]:
         f"Of {count(replies['total'], 'reply', 'replies')}, {replies['several_calls']:,} held several calls, "
         f"{replies['text_calls']:,} wrote the call as text and {replies['invalid_arguments']:,} had invalid arguments."
     )
-    return [outcomes, oddities, describe_spending(summary)]
+    sentences = [outcomes, oddities, describe_spending(summary)]
+    if replies["batched"]:
+        sentences.append(f"{count(replies['batched'], 'reply', 'replies')} came in batches, at the batch price.")
+    return sentences
 
 
 def describe_spending(spending: Spending) -> str:

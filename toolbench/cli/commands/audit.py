@@ -28,6 +28,7 @@ from toolbench.cli.tool_search import tool_search
 from toolbench.core.files import write_json
 from toolbench.formats.tools.tool_files import Catalogue
 from toolbench.models import prompts
+from toolbench.models.hosted.batch_api import batch_api_of
 
 _QUICK_QUERIES = 10
 
@@ -94,7 +95,7 @@ def audit(
         refuse_early_stop(gate_flags)
 
     prompt = prompts.system_prompt(system_prompt)
-    options = run_flags.options()
+    options = run_flags.options(may_batch=True)
     defaults = model_flags.defaults
     inputs = read_inputs(files, definitions, tool_flags, embedder_flags, defaults.edition)
 
@@ -105,6 +106,8 @@ def audit(
     if is_search_alone:
         _refuse_without_model(system_prompt, gate_flags, model_flags, run_flags, tool_flags)
     model = None if is_search_alone else model_flags.load(seed)
+    if model and options.batch:
+        batch_api_of(model)  # before a writer is paid
 
     if isinstance(inputs, Catalogue):
         own_tools = OwnTools(inputs, tool_flags, embedder_flags, model_flags, run_flags, seed, out)
@@ -156,6 +159,7 @@ def _refuse_without_model(
 ) -> None:
     reason = "needs --model; without it the retriever is measured alone"
     refuse_flags(reason, system_prompt=None if system_prompt == "base" else system_prompt)
+    refuse_flags(reason, batch=run_flags.batch or None)
     refuse_given(reason, gate_flags, model_flags)
     if not tool_flags.writer:
         refuse_given(reason, run_flags, but=["dry_run"])

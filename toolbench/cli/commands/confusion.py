@@ -84,7 +84,7 @@ def confusion(
         _save(dataset, save)
         return DONE
 
-    options = run_flags.options()
+    options = run_flags.options(may_batch=True)
     tracker = Tracker(wandb) if wandb else None
     if model_flags.choice == "exact" and (bertscore or judge_flags.judge):
         raise InputError("--choice exact gives no reasoning, so there is nothing for --judge or --bertscore")

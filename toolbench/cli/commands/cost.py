@@ -78,7 +78,7 @@ def cost(
         Save the charts as PNG and PDF too.
     """
     task_set = load_tasks(file, tools).first(limit)
-    options = run_flags.options()
+    options = run_flags.options(may_batch=True)
     rules = board_flags.rules(audits)
     earlier = runs_of("cost", history)
 

@@ -76,4 +76,5 @@ def explain(
 
     job = ExplainJob(model_flags.load(seed), experiment, out)
     job.folder = defaults.folder(out, job.folder.name)
-    return run_and_report(Explanation(job, margin), run_flags.options(), dry_run=run_flags.dry_run, figures=figures)
+    options = run_flags.options(may_batch=True)
+    return run_and_report(Explanation(job, margin), options, dry_run=run_flags.dry_run, figures=figures)

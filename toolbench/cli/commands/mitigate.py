@@ -109,7 +109,7 @@ def mitigate(
     model = model_flags.load(seed)
     design = Design(benchmark, system_text, ordering, seed).for_model(model)
     root = defaults.folder(out, f"mitigate-{default_folder(model, design).name}")
-    series = AuditSeries(root, limit, run_flags.options())
+    series = AuditSeries(root, limit, run_flags.options(may_batch=True))
     refuse_run_folder(root, "mitigation")
 
     selector = None

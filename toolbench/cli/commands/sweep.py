@@ -124,7 +124,7 @@ def sweep(
     refuse_run_folder(folder, "comparison", "selections")
 
     jobs = Sweep(combinations, folder, limit, margin, announce=say).plan()
-    options = run_flags.options()
+    options = run_flags.options(may_batch=True)
     if run_flags.dry_run:
         _show_forecast(jobs, options)
         return DONE

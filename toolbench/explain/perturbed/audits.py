@@ -17,6 +17,7 @@ from toolbench.core.store import is_run
 from toolbench.explain.perturbed.result import FORMAT, PerturbationEffect, PerturbationReport
 from toolbench.models.base import Model
 from toolbench.runner.forecast import Forecast, added_up
+from toolbench.runner.job import side_by_side
 
 
 def targets_of(clusters: Sequence[ClusterScores], source: str) -> Targets:
@@ -69,8 +70,8 @@ class PerturbedAudits:
         effects = {}
         failed = baseline.failed
         warnings = list(baseline.warnings)
-        for planned in self._plan(targets):
-            audit = self._audit(planned)
+        plan = list(self._plan(targets))
+        for planned, audit in zip(plan, side_by_side(self._audit, plan), strict=True):
             kind = planned.edit.kind
             effects[kind] = _effect(planned, baseline, audit)
             failed += audit.selections.failed

@@ -31,6 +31,15 @@ def body(messages: Sequence[Message], functions: list[Json]) -> Json:
     return request
 
 
+def mark_prefix(request: Json) -> None:
+    """Have the provider cache the tools, and the instructions that it reads after them. The query stays unmarked."""
+    mark = {"cache_control": {"type": "ephemeral"}}
+    if "tools" in request:
+        request["tools"][-1] |= mark
+    if "system" in request:
+        request["system"] = [{"type": "text", "text": request["system"], **mark}]
+
+
 def parse(raw: Json) -> Reply:
     blocks = raw["content"]
     if not isinstance(blocks, list):

@@ -4,6 +4,7 @@ import json
 import os
 import ssl
 from collections import deque
+from collections.abc import Mapping
 from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -54,25 +55,42 @@ class Connection:
 
     def post(self, path: str, content: bytes) -> Json:
         """The body comes encoded, because the SDK would first search a dictionary for files."""
-        response = self._send(path, content)
-        try:
-            text = response.text
-        except httpx2.StreamError:
-            text = ""
+        return self._object_in(self._send("post", path, {}, content=content))
 
-        safe_text = redacted(text, self._secrets, _SHORTEST_REAL_KEY)
+    def get(self, path: str, query: Json | None = None) -> Json:
+        return self._object_in(self._send("get", path, {"params": query or {}}))
+
+    def upload(self, path: str, fields: Json, name: str, content: bytes) -> Json:
+        options = {"headers": {"Content-Type": "multipart/form-data"}}
+        return self._object_in(self._send("post", path, options, body=fields, files=[("file", (name, content))]))
+
+    def download(self, path: str) -> str:
+        response = self._send("get", path, {"headers": {"Accept": "application/binary"}})
+        if not response.is_success:
+            raise self._failure(response)
+        return redacted(_text_of(response), self._secrets, _SHORTEST_REAL_KEY)
+
+    def _object_in(self, response: Any) -> Json:
+        safe_text = redacted(_text_of(response), self._secrets, _SHORTEST_REAL_KEY)
         try:
             value = tamed(json.loads(safe_text))
         except (ValueError, RecursionError):
             value = None
         if not response.is_success or not isinstance(value, dict) or value.get("error"):
-            raise failure(self._provider, response.status_code, redacted(text, self._secrets), response.headers)
+            raise self._failure(response)
         return value
 
-    def _send(self, path: str, content: bytes) -> Any:
+    def _failure(self, response: Any) -> RequestError:
+        text = redacted(_text_of(response), self._secrets)
+        error = failure(self._provider, response.status_code, text, response.headers)
+        error.status = response.status_code
+        return error
+
+    def _send(self, method: str, path: str, options: Json, **body: object) -> Any:
+        options = options | {"headers": self._headers | options.get("headers", {})}
         line = self._take_line()
         try:
-            response = self._exchange(line, path, content)
+            response = self._exchange(line, method, path, {"options": options, **body})
             if line.deadline.has_passed:  # a body with no stated length seems to end where it was cut
                 raise self._too_slow()
         finally:
@@ -80,9 +98,9 @@ class Connection:
             self._idle.append(line)
         return response
 
-    def _exchange(self, line: _Line, path: str, content: bytes) -> Any:
+    def _exchange(self, line: _Line, method: str, path: str, arguments: Mapping[str, object]) -> Any:
         try:
-            return line.client.post(path, content=content, cast_to=httpx2.Response, options={"headers": self._headers})
+            return getattr(line.client, method)(path, cast_to=httpx2.Response, **arguments)
         except self._sdk.APIStatusError as error:
             return error.response
         except (self._sdk.APIError, httpx2.HTTPError) as error:
@@ -144,6 +162,14 @@ class Connection:
         if self._key and self._provider.wire != "messages":
             headers["Authorization"] = f"Bearer {self._key}"
         return headers
+
+
+def _text_of(response: Any) -> str:
+    try:
+        text: str = response.text
+    except httpx2.StreamError:
+        return ""
+    return text
 
 
 def _find_key(provider: Provider, given: str | None) -> str:

@@ -28,6 +28,9 @@ _UNPARSED_CALL = re.compile(
 _DELAY_IN_BODY = re.compile(r'(?:"retryDelay"\s*:\s*"|(?:retry|try again) in )(\d+(?:\.\d+)?)(ms|s)\b')
 _KEY_TEXT = re.compile(r"API_KEY_INVALID|API key not valid|pass a valid API key")
 
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
+"""What reading an answer raises if it has the wrong shape."""
+
 
 class UnparsedCallError(RequestError):
     """The model did reply. Asking again until a call parses would hide how often it fails, and with which tool."""

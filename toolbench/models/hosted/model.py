@@ -11,8 +11,9 @@ from toolbench.formats.call_text import with_text_calls
 from toolbench.formats.valid_schema import valid_schema, with_properties
 from toolbench.formats.wire import chat, messages, responses
 from toolbench.models.base import BYTES_A_TOKEN, CallProtocol, Model, ModelIdentity, ModelOptions
+from toolbench.models.hosted.batches import BATCH_APIS
 from toolbench.models.hosted.connection import Connection
-from toolbench.models.hosted.failures import UnparsedCallError
+from toolbench.models.hosted.failures import MISSHAPEN, UnparsedCallError
 from toolbench.models.hosted.providers import Provider
 from toolbench.models.hosted.rejections import explained
 from toolbench.models.text_protocol import functions, transcript
@@ -36,6 +37,10 @@ class HostedModel(Model):
         self.location = self._connection.location
         self.max_tokens = options.max_tokens or provider.required_limit
         self._settings = _settings(provider, options, self.max_tokens)
+        marks_its_own = "cache_control" in self._settings
+        self.marked_cache = provider.marked_cache if self._native and not marks_its_own else None
+        if provider.has_batches:
+            self.batch_api = BATCH_APIS[provider.wire](provider, self._connection, self._encoded, self._batch_reply)
 
     @property
     def identity(self) -> ModelIdentity:
@@ -56,22 +61,35 @@ class HostedModel(Model):
             conversation = self._wire.body(case.messages, offered)
             if self._provider.signs_calls:
                 chat.sign_foreign_calls(conversation)
+            if self.marked_cache and case.cache_prefix:
+                messages.mark_prefix(conversation)
         else:
             conversation = self._wire.body([Message("user", transcript(case))], [])
         return {"model": self._model, **conversation, **self._settings}
 
     def reply(self, case: Case) -> Reply:
         body = self._encoded(case)
+        sent_tokens = self.count_tokens(case) if case.cache_prefix else len(body) // BYTES_A_TOKEN
         try:
             raw = self._connection.post(self._wire.PATH, body)
-        except UnparsedCallError as error:
-            return Reply(ending="malformed", sent_tokens=len(body) // BYTES_A_TOKEN, raw={"error": str(error)})
         except RequestError as error:
-            raise explained(error, case, self.name, self._settings) from None
+            return self._read_error(case, error, sent_tokens)
+        return self._read(case, raw, sent_tokens)
 
+    def _batch_reply(self, case: Case, answer: Json | RequestError) -> Reply:
+        if isinstance(answer, RequestError):
+            return self._read_error(case, answer, self.count_tokens(case))
+        return self._read(case, answer, self.count_tokens(case))
+
+    def _read_error(self, case: Case, error: RequestError, sent_tokens: int) -> Reply:
+        if isinstance(error, UnparsedCallError):
+            return Reply(ending="malformed", sent_tokens=sent_tokens, raw={"error": str(error)})
+        raise explained(error, case, self.name, self._settings) from None
+
+    def _read(self, case: Case, raw: Json, sent_tokens: int) -> Reply:
         try:
             reply: Reply = self._wire.parse(raw)
-        except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
+        except MISSHAPEN:
             excerpt = shorten(json.dumps(raw), 200)
             raise RequestError(f"the server's answer is not a reply: {excerpt}", "retry") from None
 
@@ -79,7 +97,7 @@ class HostedModel(Model):
             reply,
             calls=tuple(self._with_own_parameters(call, case) for call in reply.calls),
             model=str(raw.get("model") or ""),
-            sent_tokens=len(body) // BYTES_A_TOKEN,
+            sent_tokens=sent_tokens,
             raw={field: value for field, value in raw.items() if field not in _ECHOED},
         )
         if self._provider.hides_unread_calls and case.tools and _lacks_what_was_written(reply):
@@ -87,7 +105,8 @@ class HostedModel(Model):
         return with_text_calls(reply, case.offered)
 
     def count_tokens(self, case: Case) -> int:
-        return len(self._encoded(case)) // BYTES_A_TOKEN
+        unmarked = replace(case, cache_prefix=False) if case.cache_prefix else case
+        return len(self._encoded(unmarked)) // BYTES_A_TOKEN
 
     def notes(self, tools: Sequence[Tool]) -> list[str]:
         notes = [self._provider.caveat] if self._provider.caveat else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.types import Json
@@ -28,6 +28,13 @@ def _qwen_effort(level: str) -> Json:
     return {"enable_thinking": False}
 
 
+class MarkedCache(NamedTuple):
+    """A prompt cache that holds only what a request marks. Its prices are multiples of that of input."""
+
+    write: float
+    read: float
+
+
 @dataclass(frozen=True)
 class Provider:
     name: str
@@ -44,6 +51,8 @@ class Provider:
     caveat: str | None = None
     hides_unread_calls: bool = False  # it answers with an empty reply when it cannot read its model's call
     signs_calls: bool = False  # it wants a signature on each earlier turn of calls
+    has_batches: bool = False
+    marked_cache: MarkedCache | None = None
 
 
 _ROWS = (
@@ -58,6 +67,7 @@ _ROWS = (
         effort=lambda level: {"reasoning": {"effort": level}},
         dialect=OPENAI,
         price_list="openai",
+        has_batches=True,
     ),
     Provider(
         "anthropic",
@@ -70,6 +80,8 @@ _ROWS = (
         effort=_anthropic_effort,
         dialect=ANTHROPIC,
         price_list="anthropic",
+        has_batches=True,
+        marked_cache=MarkedCache(write=1.25, read=0.1),
     ),
     Provider(
         "gemini",
