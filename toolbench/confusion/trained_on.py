@@ -1,5 +1,6 @@
 """The file in which an adapter says which templates it was trained on, so that a test on them can warn."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from typing_extensions import TypedDict
@@ -15,8 +16,8 @@ class _TrainedOn(TypedDict):
     templates: list[str]
 
 
-def record_templates(adapter: Path, trained_on: Dataset) -> None:
-    write_json(adapter / _FILE_NAME, {"format": 1, "templates": sorted(trained_on.templates())})
+def record_templates(adapter: Path, templates: Iterable[str]) -> None:
+    write_json(adapter / _FILE_NAME, {"format": 1, "templates": sorted(templates)})
 
 
 def rows_trained_on(model: Model, dataset: Dataset) -> int | None:

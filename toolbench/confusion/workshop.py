@@ -106,7 +106,7 @@ class Workshop:
         )
         last_step = max(checkpoints)
         shutil.copytree(checkpoints[last_step], self.adapter_folder(variant), dirs_exist_ok=True)
-        record_templates(self.adapter_folder(variant), rows)
+        record_templates(self.adapter_folder(variant), rows.templates())
 
 
 def shared_lists(dataset: Dataset) -> list[list[DatasetRow]]:

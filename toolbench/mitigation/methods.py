@@ -31,11 +31,17 @@ LABELS: dict[Fix, str] = {
     "normalise": "Plain descriptions",
     "study": "Model filter, by lot",
     "study-balanced": "Model filter, in turns",
+    "train": "Trained adapter",
 }
 
 
 def needs_selector(method: Fix) -> bool:
     return method in ("study", "study-balanced")
+
+
+def needs_balancer(method: Fix) -> bool:
+    """The others are deployed as files."""
+    return method not in ("merge", "train")
 
 
 def takes_weights(method: Fix) -> bool:

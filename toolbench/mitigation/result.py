@@ -1,6 +1,6 @@
 """What a mitigation and a filter's evaluation report."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -9,8 +9,8 @@ from toolbench.core.stats import EstimateJson
 
 FORMAT = 1
 
-Fix = Literal["merge", "filter", "rotate", "normalise", "study", "study-balanced"]
-FixVerdict = Literal["gain", "undecided", "loses_calls", "may_lose_calls", "wrong_picks"]
+Fix = Literal["merge", "filter", "rotate", "normalise", "study", "study-balanced", "train"]
+FixVerdict = Literal["gain", "undecided", "loses_calls", "may_lose_calls", "wrong_picks", "confuses"]
 
 
 class RequestPrice(TypedDict):
@@ -38,11 +38,39 @@ class CallChanges(TypedDict):
     wrong_picks_change: EstimateJson | None
 
 
+class NearMisses(TypedDict):
+    """Accuracy on rows of the confusion benchmark."""
+
+    rows: int
+    before: EstimateJson | None
+    after: EstimateJson | None
+    change: EstimateJson
+
+
+class GreedyChoice(TypedDict):
+    """The audits at temperature 0."""
+
+    before: AuditReport
+    after: AuditReport
+    change: PairedChange | None
+
+
+class TrainedAdapter(TypedDict):
+    folder: str
+    temperature: float  # at which it evens the shares out
+    lists: int
+    clusters: list[str]  # that it was trained on
+    left_out: list[str]  # because they overlap the audited ones
+    near_misses: NearMisses | None
+    greedy: GreedyChoice | None  # None if the audit samples
+
+
 class FixResult(RequestPrice, CallChanges):
     label: str
     audit: AuditReport
     change: PairedChange | None  # from the audit before; None if no query has a pick in both
     verdict: FixVerdict
+    adapter: NotRequired[TrainedAdapter]  # only for train
 
 
 class DraftedGateway(TypedDict):
@@ -59,7 +87,7 @@ class MitigationReport(TypedDict):
     methods: dict[Fix, FixResult]
     probes: int  # requests that offered distractors
     weights: dict[str, float]  # target weights by tool id; empty if they are equal
-    snippet: str  # the Python that deploys the first method other than merge; empty if there is none
+    snippet: str  # the Python that deploys the first method other than merge and train; empty if there is none
     gateway: DraftedGateway | None  # what deploys merge
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from toolbench.bias.clusters import ClusterSet
 from toolbench.catalogue.merging.draft import server_of
-from toolbench.mitigation.methods import needs_selector, takes_weights
+from toolbench.mitigation.methods import needs_balancer, needs_selector, takes_weights
 from toolbench.mitigation.result import Fix
 
 _DRAW = '''
@@ -39,8 +39,8 @@ def deployment(
     selector: SelectorSettings | None,
     filter_options: Mapping[str, str],
 ) -> str:
-    """Of the first method other than merge, which is deployed as a file."""
-    method = next((method for method in methods if method != "merge"), None)
+    """Of the first method that is deployed as code."""
+    method = next(filter(needs_balancer, methods), None)
     return _code(method, benchmark, weights, selector, filter_options) if method else ""
 
 

@@ -46,7 +46,7 @@ def make_items(
     Half of an item's distractors come from the most similar other cluster, as far as that has tools.
     """
     numbers = count(1)
-    for cluster, neighbour in zip(clusters, _neighbours(clusters), strict=True):
+    for cluster, neighbour in zip(clusters, neighbours(clusters), strict=True):
         distractors = _distractors_for(cluster, neighbour, clusters)
         if not distractors.by_id:
             continue
@@ -58,13 +58,13 @@ def make_items(
 
         for turn, query in enumerate(cluster.queries[:limit], first_turn):
             size = sizes[turn % len(sizes)]
-            able = _shuffled(cluster.tools, rng)[:size]
+            able = shuffled(cluster.tools, rng)[:size]
             candidates = [*able, *distractors.draw(CANDIDATES - size, rng)]
             able_ids = frozenset(tool.id for tool in able)
-            yield SubsetItem(str(next(numbers)), cluster.id, request_of(query), _shuffled(candidates, rng), able_ids)
+            yield SubsetItem(str(next(numbers)), cluster.id, request_of(query), shuffled(candidates, rng), able_ids)
 
 
-def _shuffled(tools: Sequence[Tool], rng: np.random.Generator) -> tuple[Tool, ...]:
+def shuffled(tools: Sequence[Tool], rng: np.random.Generator) -> tuple[Tool, ...]:
     return tuple(tools[index] for index in rng.permutation(len(tools)))
 
 
@@ -78,7 +78,7 @@ def _distractors_for(cluster: Cluster, neighbour: Cluster, clusters: Sequence[Cl
     return _Distractors(by_id, near)
 
 
-def _neighbours(clusters: Sequence[Cluster]) -> list[Cluster]:
+def neighbours(clusters: Sequence[Cluster]) -> list[Cluster]:
     """For each, the other cluster whose words are most like its own."""
     from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
 

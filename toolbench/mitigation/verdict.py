@@ -2,12 +2,12 @@
 
 from toolbench.bias.result import PairedChange
 from toolbench.core.stats import EstimateJson
-from toolbench.mitigation.result import CallChanges, FixVerdict
+from toolbench.mitigation.result import CallChanges, FixVerdict, NearMisses
 
 _SMALLEST_LOSS = 0.0005  # of requests: less is shown as 0.0%
 
 
-def verdict(bias: PairedChange | None, calls: CallChanges) -> FixVerdict:
+def verdict(bias: PairedChange | None, calls: CallChanges, near_misses: NearMisses | None = None) -> FixVerdict:
     losses = call_losses(calls)
     if any(loss["high"] < 0 for loss in losses):
         return "loses_calls"
@@ -17,6 +17,8 @@ def verdict(bias: PairedChange | None, calls: CallChanges) -> FixVerdict:
     wrong = calls["wrong_picks_change"]
     if wrong and wrong["low"] > 0:
         return "wrong_picks"
+    if near_misses and near_misses["change"]["high"] < 0:
+        return "confuses"
     return "may_lose_calls" if losses else "gain"
 
 

@@ -10,6 +10,8 @@ from toolbench.core.errors import flag
 from toolbench.core.stats import EstimateJson
 from toolbench.core.text import count
 from toolbench.mitigation import figures
+from toolbench.mitigation.adapter_view import adapter_deployment, adapter_notes, adapter_sections
+from toolbench.mitigation.methods import needs_balancer
 from toolbench.mitigation.result import Fix, FixResult, FixVerdict, MitigationReport, RequestPrice
 from toolbench.mitigation.verdict import call_losses
 from toolbench.report.document import Document, Finding, Section, Table
@@ -23,6 +25,7 @@ _VERDICTS: dict[FixVerdict, tuple[str, str]] = {
     "loses_calls": ("costly", "It loses calls."),
     "may_lose_calls": ("undecided", "It lowers the bias, but may lose calls."),
     "wrong_picks": ("costly", "It lowers the bias, but the model picks more wrong tools."),
+    "confuses": ("costly", "It lowers the bias, but the model confuses more near misses."),
 }
 
 
@@ -31,6 +34,11 @@ def describe_mitigation(report: MitigationReport) -> Document:
     sections = [_bias_section(report), _calls_section(report), _price_section(report)]
     if report["price_before"]["wrong_picks"]:
         sections.insert(2, _distractors_section(report))
+    notes = list(before["notes"])
+    if trained := report["methods"].get("train"):
+        sections += adapter_sections(trained["label"], trained["adapter"])
+        notes += adapter_notes(trained["adapter"])
+
     plots = present(figures.deltas(report), figures.wrong_picks(report), figures.tool_shares(report))
     sections.append(Section("Figures", ["Whiskers are 95% intervals."], plots=plots))
 
@@ -39,7 +47,7 @@ def describe_mitigation(report: MitigationReport) -> Document:
         subtitle=f"{describe_condition(before['model'])} · {count(before['trials'], 'trial')} before",
         findings=[_finding(before, method) for method in report["methods"].values()],
         warnings=list(_warnings(report)),
-        notes=before["notes"],
+        notes=notes,
         sections=sections,
         commands=_deployments(report),
     )
@@ -77,11 +85,13 @@ def _deployments(report: MitigationReport) -> list[tuple[str, str]]:
     """The first method's comes last."""
     methods = report["methods"]
     steps: dict[Fix, tuple[str, str]] = {}
-    if in_process := next((method for method in methods if method != "merge"), None):
+    if in_process := next(filter(needs_balancer, methods), None):
         steps[in_process] = ("in Python", report["snippet"])
     if gateway := report["gateway"]:
         how = "as an MCP gateway, fill in the servers in its file, check what is marked unsure, and run"
         steps["merge"] = (how, shlex.join(["toolbias", "serve", gateway["file"]]))
+    if "train" in methods:
+        steps["train"] = adapter_deployment(report["before"]["model"]["name"], methods["train"]["adapter"])
 
     deployments = []
     for name, method in reversed(methods.items()):

@@ -11,10 +11,10 @@ from toolbench.models.local.kernels import use_onednn
 from toolbench.models.local.packed import can_pack, reach
 from toolbench.models.local.weights import Weights
 from toolbench.training.batches import Batch, packed, padded
-from toolbench.training.recipe import Family, Recipe, Units, count_targets, members
+from toolbench.training.recipe import Family, Recipe, Units, UpperRecipe, count_targets, members
 
 Loss = Callable[[Any, Batch], torch.Tensor]
-"""A network and a batch, to the mean over its target tokens. One with a teacher also has `identity` and `can_pack`."""
+"""A network and a batch, to the mean over its targets. It may also have an `identity`, `can_pack` and `lay_out`."""
 
 
 class Learner:
@@ -66,6 +66,9 @@ class Learner:
         first = units[0]
         examples = members(units)
         fits = self._can_pack and all(len(example.tokens) <= self._reach for example in examples)
+        if lay_out := getattr(self._loss, "lay_out", None):
+            batch: Batch = lay_out(examples, fits, self._dtype)
+            return batch
         if fits and len(units) == 1 and isinstance(first, Family):
             return packed(first, self._dtype)
         return padded(examples)
@@ -84,6 +87,7 @@ def _with_adapter(network: Any, recipe: Recipe) -> Any:
         lora_dropout=recipe.dropout,
         use_rslora=recipe.rank_stabilised,
         target_modules=recipe.modules if isinstance(recipe.modules, str) else list(recipe.modules),
+        exclude_modules=_lower_layers(network, recipe.frozen) if isinstance(recipe, UpperRecipe) else None,
         modules_to_save=_embedding_layers(network) if recipe.embedding_rate else None,
     )
     adapted = get_peft_model(network, config)
@@ -92,6 +96,13 @@ def _with_adapter(network: Any, recipe: Recipe) -> Any:
         if parameter.requires_grad:
             parameter.data = parameter.data.float()  # half precision would round small updates away
     return adapted
+
+
+def _lower_layers(network: Any, share: float) -> str | None:
+    """A pattern for the names of their modules, in which the first number is the layer's."""
+    layers = int(share * network.config.get_text_config().num_hidden_layers)
+    numbers = "|".join(map(str, range(layers)))
+    return rf"\D*\.({numbers})\..*" if layers else None
 
 
 def _embedding_layers(network: Any) -> list[str]:

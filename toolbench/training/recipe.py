@@ -12,6 +12,11 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Pick(Example):
+    """A call up to the end of the name of a tool that can serve its query. That name is its target."""
+
+
+@dataclass(frozen=True)
 class Family:
     """Examples that open alike. They are learnt in one step, and their opening is computed once."""
 
@@ -69,3 +74,10 @@ class Recipe:
             return (step + 1) / (warmup_steps + 1)
         angle = math.pi * (step - warmup_steps) / (steps - warmup_steps)
         return (1 + math.cos(angle)) / 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpperRecipe(Recipe):
+    """Trains only the upper layers, which halves the work of going backwards."""
+
+    frozen: float  # the share of the layers, from the first on, that get no adapter

@@ -19,11 +19,12 @@ from toolbench.core.files import write_json
 from toolbench.core.progress import progress_bar
 from toolbench.core.seeds import stream
 from toolbench.core.store import Run, open_run
+from toolbench.core.types import Json
 from toolbench.models.local.weights import Weights
 from toolbench.training import team
 from toolbench.training.batches import Batch
 from toolbench.training.learner import Learner, Loss
-from toolbench.training.recipe import Recipe, Units, members
+from toolbench.training.recipe import Example, Family, Recipe, Units, members
 from toolbench.training.record import LOSSES, VALIDATION, validation_losses
 from toolbench.training.state import STATE, TrainingState
 
@@ -50,7 +51,7 @@ def train(
         "kind": "training",
         "model": weights.identity,
         "recipe": asdict(recipe),
-        "examples": digest([asdict(example) for example in examples])[:16],
+        "examples": digest([_fields(unit) for unit in examples])[:16],
         "loss": getattr(loss, "identity", None),
     }
     has_begun = any(folder.glob("step-*")) or (folder / STATE).exists()
@@ -63,6 +64,11 @@ def train(
             _Training(weights, recipe, folder, loss).run(examples, held_out, adapters)
         (folder / STATE).unlink(missing_ok=True)
     return adapters
+
+
+def _fields(unit: Example | Family) -> Json:
+    """As `asdict` gives them, which would copy every token."""
+    return {"members": [vars(member) for member in unit.members]} if isinstance(unit, Family) else vars(unit)
 
 
 class _Training:

@@ -15,17 +15,21 @@ from toolbench.bias.run import AuditSeries, default_folder
 from toolbench.bias.score import open_audit, ordering_of
 from toolbench.bias.weights import read_weights
 from toolbench.cli.audit_inputs import read_benchmark
+from toolbench.cli.defaults import RUNS
 from toolbench.cli.dry_run import show_forecast
 from toolbench.cli.flags.given import given, refuse_given
 from toolbench.cli.flags.model import EmbedderFlags, ModelFlags
 from toolbench.cli.flags.run import RunFlags
 from toolbench.cli.flags.spelling import arguments_from
+from toolbench.cli.flags.training import TrainingFlags
 from toolbench.cli.flags.values import SEVERAL, Count, Paths
 from toolbench.cli.folders import refuse_run_folder
 from toolbench.cli.repeating import keeps_defaults
 from toolbench.cli.shell import DONE, finish, publish
 from toolbench.core.errors import InputError
 from toolbench.core.store import is_run
+from toolbench.core.text import count
+from toolbench.mitigation.adapter import AdapterTraining
 from toolbench.mitigation.methods import OfferPlanner, SeriesSelector, needs_selector, takes_weights
 from toolbench.mitigation.result import Fix, MitigationReport
 from toolbench.mitigation.run import BeforeAndAfter
@@ -55,6 +59,7 @@ def mitigate(
     model_flags: ModelFlags = ModelFlags(),
     run_flags: RunFlags = RunFlags(),
     embedder_flags: EmbedderFlags = EmbedderFlags(),
+    training_flags: TrainingFlags = TrainingFlags(),
 ) -> int:
     """Audit a model before and after a fix, show what the fix costs, and give the code to deploy it.
 
@@ -65,8 +70,8 @@ def mitigate(
         the bundled one.
     methods
         Any of merge (one neutral tool for each cluster), filter (a CPU filter, then turns), rotate (turns alone),
-        normalise, study (a model filter, then a draw) and study-balanced. The first is the one to deploy. merge,
-        filter and rotate if not given.
+        normalise, study (a model filter, then a draw), study-balanced and train (an adapter for an hf: model). The
+        first is the one to deploy. merge, filter and rotate if not given.
     weights
         A JSON or YAML map from tool ids to their target weights. Equal if not given.
     selector_model
@@ -103,6 +108,8 @@ def mitigate(
     _refuse_idle_flags(methods, selector_model, selector_url, weights)
     if "filter" not in methods:
         refuse_given("is for the method filter", embedder_flags)
+    if "train" not in methods:
+        refuse_given("is for the method train", training_flags)
 
     ordering = ordering or ordering_of(baseline) or defaults.ordering
     system_text = prompts.system_prompt(system_prompt)
@@ -123,11 +130,14 @@ def mitigate(
     target_weights = read_weights(weights, groups) if weights else {}
     planner = OfferPlanner(benchmark, seed, selector, target_weights, embedder_flags.load_filter)
 
-    experiment = BeforeAndAfter(model, design, planner, probes, series)
+    training = training_flags.training(model, benchmark, seed, out or RUNS) if "train" in methods else None
+    experiment = BeforeAndAfter(model, design, planner, probes, series, training, training_flags.near_misses)
     baseline = baseline or series.folder_for("before", model, design)
     if run_flags.dry_run:
-        note = "At most: a method's requests are counted with all their tools, and as not run."
-        show_forecast(experiment.forecast(methods, baseline), [note])
+        notes = ["At most: a method's requests are counted with all their tools, and as not run."]
+        if training:
+            notes.append(_describe_training(training))
+        show_forecast(experiment.forecast(methods, baseline), notes)
         return DONE
 
     code = deployment(methods, benchmark, target_weights, selector_settings, embedder_flags.filter_options())
@@ -149,6 +159,11 @@ def _refuse_idle_flags(
         raise InputError("--selector is for the study's methods, and --selector-url needs it")
     if weights and not any(takes_weights(method) for method in methods):
         raise InputError("--weights is for merge, and for the methods that take turns")
+
+
+def _describe_training(training: AdapterTraining) -> str:
+    lessons = f"{count(training.preset.lists, 'list')} from {count(len(training.clusters), 'cluster')}"
+    return f"The adapter is trained on {lessons}, into {training.folder}. Its near misses are not counted."
 
 
 def _selector_flags(name: str | None, url: str | None, audited: ModelFlags) -> ModelFlags:

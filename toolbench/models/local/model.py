@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -118,7 +118,11 @@ class LocalModel(Model):
             options = replace(options, scoring=options.scoring or "masked")
         return self._like(source or FIRST_DEFAULT_MODEL.removeprefix("hf:"), options)
 
-    def _like(self, source: str, options: ModelOptions) -> Model:
+    def varied(self, **changes: Any) -> "LocalModel":
+        """The same source under other options. It loads weights of its own."""
+        return self._like(self.name.removeprefix("hf:"), replace(self._given[1], **changes))
+
+    def _like(self, source: str, options: ModelOptions) -> "LocalModel":
         return LocalModel(source, options)
 
     def unforced(self, max_tokens: int) -> Self:

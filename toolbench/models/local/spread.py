@@ -9,7 +9,7 @@ from typing import Self
 
 from toolbench.core.errors import Argument, InputError, RequestError
 from toolbench.core.types import Case, Tool
-from toolbench.models.base import Model, ModelOptions
+from toolbench.models.base import ModelOptions
 from toolbench.models.local.model import Answered, LocalModel
 from toolbench.models.local.workers import ModelSource, Pool, pool
 
@@ -62,7 +62,7 @@ class SpreadModel(LocalModel):
     def notes(self, tools: Sequence[Tool]) -> list[str]:
         return list(dict.fromkeys([*super().notes(tools), *self._notes]))
 
-    def _like(self, source: str, options: ModelOptions) -> Model:
+    def _like(self, source: str, options: ModelOptions) -> LocalModel:
         return SpreadModel(source, options, self._workers)
 
     def _pool(self) -> Pool:
