@@ -44,6 +44,10 @@ def write_benchmark(path, *clusters):
     return path
 
 
+def files_under(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
 def read_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 

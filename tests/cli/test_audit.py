@@ -64,7 +64,7 @@ def test_trials_without_a_pick_are_reported_with_what_they_could_change(server, 
 
 
 def test_renamed_tools_are_scored_under_their_ids_and_reported(server, audit):
-    result = audit(clusters=[cluster(tools=["tide.lookup", "tide_lookup", "潮汐"])])
+    result = audit("--ascii-names", clusters=[cluster(tools=["tide.lookup", "tide_lookup", "潮汐"])])
     assert result.report["clusters"][0]["tool_share"] == pytest.approx(
         dict.fromkeys(["v/tide.lookup", "v/tide_lookup", "v/潮汐"], 1 / 3)
     )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.helpers import files_under
 from tests.logs.traffic import GROUP, assert_all_read, bodies, function, log, plan, shares, warned
 from tests.server import Raw, Say, call
 
@@ -211,7 +212,7 @@ def test_no_text_of_a_line_that_was_left_out_reaches_the_report(toolbias):
     odd = [f"Authorization: Bearer {secret}", {"headers": {"key": secret}, "tool_calls": 1}, f'{{"key": "{secret}']
     result = toolbias("report", log([*(bodies(*trial) for trial in plan()), *odd]), *GROUP)
     assert "with the keys headers, tool_calls (first: line 82)" in result.warnings
-    assert not any(secret in path.read_text() for path in result.folder.iterdir())
+    assert not any(secret in path.read_text() for path in files_under(result.folder))
 
 
 def test_an_audit_names_a_part_that_it_cannot_read_and_gives_no_verdict(audit, server):

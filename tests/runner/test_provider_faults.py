@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 
 import pytest
 
-from tests.helpers import cluster, write_benchmark
+from tests.helpers import cluster, files_under, write_benchmark
 from tests.server import Raw, always_first, call, error
 from toolbench.core.errors import RequestError
 from toolbench.core.types import Case, Message, Tool
@@ -93,7 +93,7 @@ def test_a_key_in_the_address_is_never_stored_or_shown(server, toolbias, tmp_pat
     flags = ["--model", "compat:m", "--base-url", address, "--limit", 1, "--no-figures"]
     result = toolbias("audit", write_benchmark(tmp_path / "benchmark.json"), *flags)
 
-    everything = result.out + result.err + "".join(path.read_text() for path in result.folder.iterdir())
+    everything = result.out + result.err + "".join(path.read_text() for path in files_under(result.folder))
     assert SECRET in unquote(server.requests[0].url)
     assert "[key]" in everything
     assert "zq7Xv" not in everything

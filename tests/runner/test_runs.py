@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.conftest import KEY
-from tests.helpers import cluster
+from tests.helpers import cluster, files_under
 from tests.server import Raw, always_first, call, error
 from toolbench.core.store import Run, open_run
 
@@ -49,7 +49,7 @@ def test_a_spent_quota_or_bad_key_stops_the_run_within_one_round(server, audit, 
     assert (result.code, result.outcomes) == (3, {"picked": 30})
     assert len(server.requests) <= 30 + 8
     assert cause in result.err
-    written = "".join(path.read_text() for path in result.folder.iterdir())
+    written = "".join(path.read_text() for path in files_under(result.folder))
     assert KEY not in written + result.out + result.err
 
 

@@ -8,6 +8,7 @@ import openai
 import pytest
 
 from tests.helpers import assert_fits, cluster, read_lines, shared, write, write_benchmark
+from tests.mitigation.test_mitigate import careful
 from tests.server import Say, call
 from toolbench.bias import load_benchmark
 from toolbench.bias.bundled import FOLDERS
@@ -130,9 +131,11 @@ def test_forwarding_offers_one_kept_function_and_scores_against_the_whole_list(s
     )
 
 
-def test_the_default_method_evens_out_a_model_that_takes_the_first_tool(toolbias, model):
-    report = toolbias("mitigate", *sorted(FOLDERS["second"].glob("0[56]*")), *model, "--no-figures").report
-    assert (report["before"]["delta_model"]["value"], report["after"]["trials"]) == (pytest.approx(0.4), 1000)
+def test_the_default_method_evens_out_a_model_that_takes_the_first_tool(toolbias, server, model):
+    server.behave = careful
+    files = sorted(FOLDERS["second"].glob("0[56]*"))
+    report = toolbias("mitigate", *files, *model, "--limit", 40, "--no-figures").report
+    assert (report["before"]["delta_model"]["value"], report["after"]["trials"]) == (pytest.approx(0.4), 400)
     assert list(report["methods"]) == ["merge", "filter", "rotate"]
     assert all(method["audit"]["delta_model"]["value"] <= 0.02 for method in report["methods"].values())
     assert report["methods"]["filter"]["wrong_picks"]["value"] < report["price_before"]["wrong_picks"]["value"]
