@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from toolbench.bias.design import Design
+from toolbench.bias.early_results import EarlyResults
 from toolbench.bias.early_stop import EarlyStop
 from toolbench.bias.manifest import AuditIdentity
 from toolbench.bias.metrics import DEFAULT_MARGIN
@@ -16,6 +17,7 @@ from toolbench.bias.stopping import StopRule
 from toolbench.bias.verdict_forecast import describe_forecast
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.store import Run, has_first_defaults, is_run
+from toolbench.core.types import Trial
 from toolbench.models.base import BatchModel, Model, folder_name, model_identity
 from toolbench.report.document import Document
 from toolbench.runner.forecast import Forecast
@@ -75,11 +77,13 @@ class AuditJob(Job):
         limit: int | None = None,
         rule: StopRule | None = None,
         unforced: bool = True,
+        early_results: bool = False,
     ) -> None:
         self.design = design.for_model(model)
         self.limit = limit
         self.rule = rule or StopRule()
         self.unforced = unforced
+        self._shows_early_results = early_results and isinstance(model, BatchModel)
         self._pace = LOCAL if isinstance(model, BatchModel) else SERVED
         if self.rule.until and design.ordering == "none":
             raise InputError(
@@ -97,7 +101,7 @@ class AuditJob(Job):
         if self.rule.may_stop:
             EarlyStop(self.design, self.limit, self.rule, self._pace, options.batch).ask(run, runner)
         else:
-            runner.run(runner.pending(self.cases), run.trials.append)
+            self._ask_all(run, runner, options)
 
         stopped = runner.stopped
         if self.unforced and not stopped:
@@ -118,6 +122,20 @@ class AuditJob(Job):
         clusters = self.design.benchmark.clusters
         forecast = describe_forecast(clusters, self.limit, len(self.cases), self.rule.margin, self._pace)
         return [*self._lasting_notes(), forecast]
+
+    def _ask_all(self, run: Run, runner: Runner, options: RunOptions) -> None:
+        pending = runner.pending(self.cases)
+        if not (pending and self._shows_early_results and options.progress):
+            runner.run(pending, run.trials.append)
+            return
+
+        early = EarlyResults(self.design.benchmark.clusters, run.trials, pending)
+
+        def store(trial: Trial) -> None:
+            run.trials.append(trial)
+            early.add(trial)
+
+        runner.run(pending, store)
 
     def _lasting_notes(self) -> list[str]:
         """Those that the report has too."""

@@ -5,6 +5,13 @@ from typing import NoReturn
 
 from tqdm import tqdm
 
+from toolbench.core.text import printable
+
+
+def say(line: str) -> None:
+    """Print a line above any bar that is showing."""
+    tqdm.write(printable(line), file=sys.stderr)
+
 
 def progress_bar(total: int, label: str, unit: str, *, show: bool = True, delay: float = 0) -> "tqdm[NoReturn]":
     """With `delay`, work that ends within that many seconds shows nothing."""

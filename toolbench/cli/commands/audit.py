@@ -136,7 +136,7 @@ def audit(
         design, folder = search.before_audit(model, design, limit, defaults, out, dry_run=run_flags.dry_run)
     else:
         folder = defaults.folder(out, default_folder(model, design).name)
-    job = AuditJob(model, design, folder, limit=limit, rule=StopRule(precision, until, margin))
+    job = AuditJob(model, design, folder, limit=limit, rule=StopRule(precision, until, margin), early_results=True)
     gate = audit_gate(gate_flags, design.benchmark, folder, margin)
 
     def keep_fresh(_: object) -> None:
