@@ -43,15 +43,18 @@ class Template:
 
     def encode(self, case: Case) -> Tokens:
         """The prompt. Raises RequestError."""
-        try:
-            text = self.text(case)
-            if missing := [name for name in case.offered if name not in text]:
-                raise RequestError(f"the chat template leaves {', '.join(missing)} out of the prompt", "skip")
-            if not self._probe:
-                return self.tokenizer.encode_transcript(text)
-            return self.tokenizer.encode_chat(*self._conversation(case))
-        except UnrenderedError as error:
-            raise RequestError(f"the chat template cannot render this case: {error}", "skip") from error
+        if self._probe:
+            try:
+                text, tokens = self.tokenizer.prompt(*self._conversation(case))
+            except UnrenderedError as error:
+                raise RequestError(f"the chat template cannot render this case: {error}", "skip") from error
+        else:
+            text = transcript(case)
+            tokens = self.tokenizer.encode_transcript(text)
+
+        if missing := [name for name in case.offered if name not in text]:
+            raise RequestError(f"the chat template leaves {', '.join(missing)} out of the prompt", "skip")
+        return tokens
 
     def frame_for(self, asked: CallFrame | None) -> CallFrame:
         """The frame that a case asks for, or else the model's own. Either first closes a thought that is open."""

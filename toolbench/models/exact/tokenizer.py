@@ -19,6 +19,10 @@ class ChatTokenizer(Protocol):
     def encode_chat(self, turns: list[Json], tools: list[Json] | None) -> Tokens:
         """The prompt that `render` gives. Raises UnrenderedError."""
 
+    def prompt(self, turns: list[Json], tools: list[Json] | None) -> tuple[str, Tokens]:
+        """What `render` and `encode_chat` give, which a tokenizer may know how to get with less work."""
+        return self.render(turns, tools), self.encode_chat(turns, tools)
+
     def encode_transcript(self, text: str) -> Tokens:
         """A prompt that no chat template has touched."""
 

@@ -8,6 +8,7 @@ from jinja2 import TemplateError
 
 from toolbench.core.types import Json
 from toolbench.models.exact.tokenizer import ChatTokenizer, Tokens, UnrenderedError
+from toolbench.models.local.pieces import PieceEncoder
 
 # Templates print today's date, and a prompt must be the same on any day. A template can be given data but no
 # function, so a macro takes the place of its clock.
@@ -22,12 +23,18 @@ class LocalTokenizer(ChatTokenizer):
 
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
+        self._pieces = PieceEncoder(tokenizer)
 
     def render(self, turns: list[Json], tools: list[Json] | None, ready_to_reply: bool = True) -> str:
         return str(self._apply(turns, tools, tokenize=False, add_generation_prompt=ready_to_reply))
 
     def encode_chat(self, turns: list[Json], tools: list[Json] | None) -> Tokens:
         return tuple(self._apply(turns, tools, tokenize=True, add_generation_prompt=True, sanitize_control_tokens=True))
+
+    def prompt(self, turns: list[Json], tools: list[Json] | None) -> tuple[str, Tokens]:
+        text = self.render(turns, tools)
+        is_plain = self._pieces.is_plain(turns, tools)
+        return text, self._pieces.encode(text) if is_plain else self.encode_chat(turns, tools)
 
     def encode_transcript(self, text: str) -> Tokens:
         return tuple(self._tokenizer.encode(text, split_special_tokens=True))
