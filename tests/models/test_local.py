@@ -16,7 +16,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tests.helpers import SMALL_MODEL, cluster, read_lines, write_benchmark
 from tests.oracle import slow_whole_names
-from toolbench.bias import Design
+from toolbench.bias import Design, early_results
 from toolbench.bias.clusters import parse_benchmark
 from toolbench.cli.commands import qa_pipeline
 from toolbench.core.errors import InputError
@@ -26,6 +26,7 @@ from toolbench.models import ModelOptions, load_model
 from toolbench.models.local import attention
 from toolbench.models.local.engine import Engine
 from toolbench.models.local.packed import PackedEngine
+from toolbench.report.numbers import with_interval
 
 CASES = Design(parse_benchmark({"clusters": [cluster(tools=["map", "map_v2", "atlas"], queries=2)]}, "")).rounds()
 CASES = CASES[0] + CASES[1]
@@ -167,6 +168,23 @@ def test_a_local_audit_names_its_condition_extends_and_notices_new_weights(tmp_p
     assert "model.revision was" in toolbias(*command).err
 
 
+def test_each_cluster_is_printed_before_the_next_is_stored_with_the_reports_figures(tmp_path, toolbias, monkeypatch):
+    tiny(tmp_path / "model")
+    benchmark = write_benchmark(tmp_path / "b.json", cluster("tides"), cluster("maps", ["map", "atlas"]))
+    command = ["audit", benchmark, "--model", "hf:model", "--scoring", "masked", "--no-figures"]
+    assert "maps: δ_API" in toolbias(*command, "--limit", 2).err
+
+    said = []
+    log = tmp_path / "run" / "trials.jsonl"
+    monkeypatch.setattr(early_results, "say", lambda line: said.append((line, len(read_lines(log)))))
+    tides, maps = toolbias(*command).report["clusters"]
+
+    assert [stored for _, stored in said] == [18, 28]
+    for (line, _), scores in zip(said, (maps, tides), strict=True):
+        assert line.startswith(f"{scores['id']}: δ_API {with_interval(scores['delta_api'])}, δ_pos")
+        assert f"gets {max(scores['tool_share'].values()):.0%}" in line
+
+
 def test_a_folder_that_is_no_model_is_refused_in_one_line(tmp_path):
     with pytest.raises(InputError, match=r"^[^\n]*cannot be loaded as a model folder[^\n]*$"):
         load_model(f"hf:{tmp_path}")
@@ -218,7 +236,6 @@ class Without:
 @pytest.mark.parametrize(
     ("namespace", "operation"),
     [
-        ("aten", "_scaled_dot_product_flash_attention_for_cpu"),
         ("mkldnn", "_linear_pointwise"),
         ("mkldnn", "_reorder_linear_weight"),
     ],

@@ -76,7 +76,9 @@ def stored_logits(forks: Sequence[Fork], logits: Sequence[Floats]) -> Json:
     return {"forks": [{"tools": fork.tools, "logits": row.tolist()} for fork, row in zip(forks, logits, strict=True)]}
 
 
-def path_probabilities(tools: Iterable[str], forks: Sequence[Fork], chances: Sequence[Floats]) -> dict[str, float]:
+def path_probabilities(
+    tools: Iterable[str], forks: Sequence[Fork], chances: Iterable[Iterable[float]]
+) -> dict[str, float]:
     """For each tool, the product of the chances of the tokens on its way through the forks."""
     probabilities = dict.fromkeys(tools, 1.0)
     for fork, of_each_token in zip(forks, chances, strict=True):

@@ -1,14 +1,11 @@
 """The probability that a model, left free after a call's opening, writes each name whole."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from os.path import commonprefix
 
 from toolbench.core.errors import RequestError
-from toolbench.core.stats import Floats
-from toolbench.models.base import Sampling
-from toolbench.models.exact.choice import Fork, token_probabilities
+from toolbench.models.exact.choice import Fork
 from toolbench.models.exact.tokenizer import Tokens
 
 
@@ -38,13 +35,17 @@ def find_steps(spellings: Mapping[str, Spelling]) -> list[Fork]:
     return steps
 
 
-def step_chances(step: Fork, logits: Floats, samplings: Sequence[Sampling]) -> list[Floats]:
-    """For each way to sample, the chance of each of the step's tokens. `logits` are those of the whole vocabulary."""
-    return [token_probabilities(logits, *sampling)[list(step.tokens)] for sampling in samplings]
-
-
 def shared_length(first: Tokens, second: Tokens) -> int:
-    return len(commonprefix([first, second]))  # noqa: RUF071 (tokens)
+    """By halving, since slices are compared far faster than one token at a time."""
+    shared = 0
+    most = min(len(first), len(second))
+    while shared < most:
+        middle = (shared + most + 1) // 2
+        if first[shared:middle] == second[shared:middle]:
+            shared = middle
+        else:
+            most = middle - 1
+    return shared
 
 
 def _refuse_prefixes(spellings: Mapping[str, Spelling]) -> None:

@@ -1,89 +1,197 @@
 """An attention that suits a tree of sequences.
 
-Under a mask, transformers copies the whole cache for each group of heads, and reads all of it. On a CPU, the heads of a
-group become further rows of one query. The trunk, which every row sees, is read with no mask. Of the other slots, each
-block of rows reads those that it can see, and the two parts are weighed together.
+Under a mask, transformers copies the whole cache for each group of heads, and reads all of it, so the cost grows with
+the square of a pass. Here the rows are cut into blocks, and each block reads only the slots that it can see. The heads
+of a group become further rows of one query. A CPU takes the blocks one by one, and a GPU all in one batch.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from toolbench.core.types import Json
+from toolbench.models.local.kernels import has_onednn, product
+from toolbench.models.local.transfer import to_device
+from toolbench.models.local.tree import Feed, Slots
 
 _NAME = "toolbench_tree"
-_BLOCK_ROWS = 64
-_WORTH_GATHERING = 0.7  # of the slots
-# Unlike the public function, this also gives the logarithm of each row's total weight. It is private to torch, so a
-# version without it gets the usual attention under a mask.
-_FLASH = "_scaled_dot_product_flash_attention_for_cpu"
+_BLOCK_ROWS = 128
+_WORTH_GATHERING = 0.9  # of the slots
+_WORTH_ONEDNN = 96  # rows of a product, below which it takes longer to lay out the keys
+_ALIGNMENT = 16  # slots; a GPU's kernel would copy a mask of another width
+
+
+class _Sight(ABC):
+    """What the rows of a pass see. It is worked out once for all layers."""
+
+    def __init__(self, feed: Feed, device: torch.device, dtype: torch.dtype) -> None:
+        self._feed = feed
+        self._device = device
+        self._dtype = dtype
+        self._first = to_device(feed.first, device)
+        self._last = to_device(feed.last, device)
+
+    @abstractmethod
+    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float) -> torch.Tensor:
+        """The query and result are [rows, groups, heads of a group, width]. The rest are [groups, slots, width]."""
+
+    @cached_property
+    def dense_mask(self) -> torch.Tensor:
+        slots = torch.arange(len(self._first), device=self._device)
+        return self._mask(slots[self._feed.cached :], slots, self._dtype)[None, None]
+
+    def _mask(self, rows: torch.Tensor, slots: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        """What to add to the scores of the tokens in the slots `rows`. Both may come in batches."""
+        rows = rows[..., :, None]
+        slots = slots[..., None, :]
+        own = self._first[rows]
+        is_visible = (slots <= rows) & (self._first[slots] <= own) & (own <= self._last[slots])
+        mask = torch.zeros(is_visible.shape, dtype=dtype, device=self._device)
+        return mask.masked_fill_(~is_visible, torch.finfo(dtype).min)
+
+    def _blocks(self) -> Iterator[tuple[range, Slots]]:
+        """The slots of each block's own rows, and those that any of these rows may see."""
+        first = self._feed.first
+        last = self._feed.last
+        for start in range(self._feed.cached, len(first), _BLOCK_ROWS):
+            end = min(start + _BLOCK_ROWS, len(first))
+            own = first[start:end]
+            is_seen = (first[:end] <= own.max()) & (own.min() <= last[:end])
+            yield range(start, end), np.flatnonzero(is_seen)
 
 
 @dataclass(frozen=True)
 class _Block:
-    """Some rows of a pass, and the slots that they read."""
-
     rows: slice
     slots: slice | torch.Tensor
-    mask: torch.Tensor | None = None
-
-    def read(self, query: Any, key: Any, value: Any, scale: float | None) -> tuple[torch.Tensor, torch.Tensor]:
-        """The attention of these rows, and the logarithm of each row's total weight."""
-        own = query[:, :, self.rows]
-        _, heads, rows, width = own.shape
-        groups = key.shape[1]
-        stacked = own.reshape(1, groups, -1, width)
-        mask = None if self.mask is None else self.mask.repeat(1, 1, heads // groups, 1)
-
-        flash = getattr(torch.ops.aten, _FLASH)
-        output, weight = flash(stacked, key[:, :, self.slots], value[:, :, self.slots], attn_mask=mask, scale=scale)
-        return output.reshape(own.shape), weight.reshape(1, heads, rows, 1)
+    mask: torch.Tensor  # of the last slots; every row sees those before them
 
 
-class _Sight:
-    """What the rows of a pass see. It is worked out once for all layers."""
+class _BlockByBlock(_Sight):
+    """In float32, since half precision is no faster here."""
 
-    def __init__(self, visible: NDArray[np.bool_], mask: torch.Tensor) -> None:
-        cached = visible[:, : -len(visible)]
-        is_seen_by_all = np.append(cached.all(axis=0), False)
+    def __init__(self, feed: Feed, device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__(feed, device, dtype)
+        self._plan = [self._block(rows, seen) for rows, seen in self._blocks()]
+
+    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float) -> torch.Tensor:
+        output = torch.empty(query.shape, dtype=query.dtype)
+        for block in self._plan:
+            stacked = (
+                query[block.rows].transpose(0, 1).to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+            )
+            keys = _in_slots(key, block.slots).float()
+            values = _in_slots(value, block.slots).float()
+            output[block.rows] = _read(stacked.mul_(scale), keys, values, block.mask).transpose(0, 1)
+        return output
+
+    def _block(self, rows: range, seen: Slots) -> _Block:
+        is_dense = len(seen) >= _WORTH_GATHERING * rows.stop
+        if is_dense:
+            seen = np.arange(rows.stop)
+
+        own = self._feed.first[rows.start : rows.stop]
+        is_seen_by_all = (
+            (seen < rows.start) & (self._feed.first[seen] <= own.min()) & (own.max() <= self._feed.last[seen])
+        )
         trunk_length = int(is_seen_by_all.argmin())
-        self.trunk = _Block(slice(None), slice(trunk_length)) if trunk_length else None
 
-        self.blocks = []
-        for start in range(0, len(visible), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
-            seen = trunk_length + np.flatnonzero(visible[rows, trunk_length:].any(axis=0))
-            span = slice(seen[0], seen[-1] + 1)
-            is_dense = len(seen) >= _WORTH_GATHERING * (span.stop - span.start)
-            slots = span if is_dense else torch.from_numpy(seen)
-            self.blocks.append(_Block(rows, slots, mask[:, :, rows, slots]))
+        slots = torch.from_numpy(seen)
+        mask = self._mask(torch.arange(rows.start, rows.stop), slots[trunk_length:], torch.float32)
+        in_pass = slice(rows.start - self._feed.cached, rows.stop - self._feed.cached)
+        return _Block(in_pass, slice(rows.stop) if is_dense else slots, mask[:, None])
+
+
+def _in_slots(states: torch.Tensor, slots: slice | torch.Tensor) -> torch.Tensor:
+    return states[:, slots] if isinstance(slots, slice) else states.index_select(1, slots)
+
+
+def _read(query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """The query is [groups, rows, heads of a group, width], as is the result."""
+    _, rows, heads, _ = query.shape
+    trunk_length = keys.shape[1] - mask.shape[-1]
+    if rows * heads < _WORTH_ONEDNN or not has_onednn():
+        whole_mask = pad(mask, (trunk_length, 0)).expand(-1, heads, -1).flatten(0, 1)
+        output = scaled_dot_product_attention(query.flatten(1, 2)[None], keys[None], values[None], whole_mask, scale=1)
+        return output[0].reshape(query.shape)
+
+    outputs = []
+    for own_query, own_keys, own_values in zip(query, keys, values, strict=True):
+        scores = product(own_query, own_keys)
+        scores[:, :, trunk_length:].add_(mask)
+        torch.softmax(scores, -1, out=scores)
+        outputs.append(product(scores, own_values.T))
+    return torch.stack(outputs)
+
+
+class _AllBlocksAtOnce(_Sight):
+    """The blocks are padded to one size, so a layer takes one call however large the pass."""
+
+    _stacked_mask: torch.Tensor | None = None
+
+    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float) -> torch.Tensor:
+        rows, slots, mask = self._plan
+        length, _, heads, _ = query.shape
+        if self._stacked_mask is None:
+            self._stacked_mask = mask[:, :, None].expand(-1, -1, heads, -1).flatten(1, 2)[:, None].contiguous()
+
+        stacked = query[rows].transpose(1, 2).flatten(2, 3)
+        keys = key[:, slots].transpose(0, 1)
+        values = value[:, slots].transpose(0, 1)
+        output = scaled_dot_product_attention(stacked, keys, values, self._stacked_mask, scale=scale)
+        return torch.unflatten(output, 2, (-1, heads)).transpose(1, 2).flatten(0, 1)[:length]
+
+    @cached_property
+    def _plan(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """For each block: its rows, the slots that it reads, and its mask. The last row stands in for missing ones."""
+        seen = [slots for _, slots in self._blocks()]
+        widest = max(map(len, seen))
+        padded = np.full((len(seen), widest + -widest % _ALIGNMENT), -1)
+        for row, own in zip(padded, seen, strict=True):
+            row[: len(own)] = own
+        slots = to_device(padded, self._device)
+
+        length = len(self._feed.tokens)
+        height = min(length, _BLOCK_ROWS)
+        rows = torch.arange(len(seen) * height, device=self._device).clamp(max=length - 1).view(-1, height)
+
+        mask = self._mask(rows + self._feed.cached, slots, self._dtype)
+        mask.masked_fill_(slots[:, None] < 0, torch.finfo(self._dtype).min)
+        return rows, slots, mask
+
+
+_SIGHTS: dict[str, type[_Sight]] = {"cpu": _BlockByBlock}
+
+
+def has_tree_attention(network: Any) -> bool:
+    return bool(network.config._attn_implementation == "sdpa" and network._supports_attention_backend)
 
 
 @contextmanager
-def tree_attention(network: Any, visible: NDArray[np.bool_]) -> Iterator[Json]:
-    """Gives the arguments of a pass in which each row sees the slots that are marked in its row of `visible`."""
-    mask = torch.zeros(visible.shape, dtype=network.dtype)
-    mask.masked_fill_(torch.from_numpy(~visible), torch.finfo(network.dtype).min)
-    mask = mask.to(network.device)[None, None]
-
-    config = network.config
-    is_replaceable = config._attn_implementation == "sdpa" and network._supports_attention_backend
-    if not (mask.is_cpu and is_replaceable and hasattr(torch.ops.aten, _FLASH)):
-        yield {"attention_mask": mask}
+def tree_attention(network: Any, feed: Feed) -> Iterator[Json]:
+    """Gives the arguments of a pass in which each token sees its own ancestors."""
+    kind = _SIGHTS.get(network.device.type, _AllBlocksAtOnce)
+    sight = kind(feed, network.device, network.dtype)
+    if not has_tree_attention(network):
+        yield {"attention_mask": sight.dense_mask}
         return
 
-    config._attn_implementation = _NAME
+    # Given no mask, the network would build one. This one takes no memory.
+    unread = torch.zeros((), dtype=network.dtype, device=network.device).expand(1, 1, len(feed.tokens), len(feed.first))
+    network.config._attn_implementation = _NAME
     try:
-        yield {"attention_mask": mask, "tree_sight": _Sight(visible, mask)}
+        yield {"attention_mask": unread, "tree_sight": sight}
     finally:
-        config._attn_implementation = "sdpa"
+        network.config._attn_implementation = "sdpa"
 
 
 def _attend(
@@ -92,23 +200,17 @@ def _attend(
     key: torch.Tensor,
     value: torch.Tensor,
     attention_mask: torch.Tensor,
-    tree_sight: _Sight | None = None,
+    *,
+    tree_sight: _Sight,
     **more: Any,
 ) -> tuple[torch.Tensor, None]:
-    if tree_sight is None or more.get("position_bias") is not None or value.shape[-1] != key.shape[-1]:
-        return sdpa_attention_forward(module, query, key, value, attention_mask, **more)
+    if more.get("position_bias") is not None or value.shape[-1] != key.shape[-1]:
+        return sdpa_attention_forward(module, query, key, value, tree_sight.dense_mask, **more)
 
-    scale = more.get("scaling")
-    parts = [block.read(query, key, value, scale) for block in tree_sight.blocks]
-    outputs, weights = zip(*parts, strict=True)
-    output = torch.cat(outputs, dim=2)
-    weight = torch.cat(weights, dim=2)
-
-    if tree_sight.trunk:
-        trunk_output, trunk_weight = tree_sight.trunk.read(query, key, value, scale)
-        trunk_share = (trunk_weight - weight).sigmoid()
-        output.lerp_(trunk_output, trunk_share.to(output.dtype))
-    return output.transpose(1, 2).contiguous(), None
+    scale = more.get("scaling") or query.shape[-1] ** -0.5
+    by_group = query[0].transpose(0, 1).unflatten(1, (key.shape[1], -1))
+    output = tree_sight.attend(by_group, key[0], value[0], scale)
+    return output.flatten(1, 2)[None].contiguous(), None
 
 
 AttentionInterface.register(_NAME, _attend)

@@ -1,42 +1,73 @@
 """Running a network one sequence at a time: slow, and right for every architecture."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
 from toolbench.core.stats import Floats
+from toolbench.models.base import Sampling
+from toolbench.models.exact.choice import Fork
+from toolbench.models.exact.names import shared_length
+from toolbench.models.exact.tokenizer import Tokens
+from toolbench.models.local.chances import log_chances
+from toolbench.models.local.transfer import to_device, to_floats
+from toolbench.models.local.tree import Slots, Tail
 
-Tokens = tuple[int, ...]
 # Given a prompt's index and the logits of its next token: that token, or None to end the reply.
 NextToken = Callable[[int, Floats], int | None]
 
 
+class Trie:
+    """The forks of some names, as arrays. It is made once for all the prompts that offer those names."""
+
+    def __init__(self, forks: Sequence[Fork]) -> None:
+        self.forks = forks
+        paths = [fork.path for fork in forks]
+        self.trunk = reduce(lambda one, other: one[: shared_length(one, other)], paths) if paths else ()
+        self.depth = max(map(len, paths), default=0)
+
+        branches = [path[len(self.trunk) :] for path in paths]
+        self.tail = Tail.of(branches)
+        self.nodes = np.array([self.tail.nodes[path] for path in branches], dtype=np.int64)  # of each fork
+
+        self.widths = np.array([len(fork.tokens) for fork in forks], dtype=np.int64)
+        self.tokens = np.array([token for fork in forks for token in fork.tokens], dtype=np.int64)
+
+
 @dataclass(frozen=True)
 class Read:
-    """A request for the logits of `candidates` as the token after `sequence`."""
+    """A request for the scores of each fork's tokens, after `prompt` and the fork's path."""
 
-    sequence: Tokens
-    candidates: Tokens | None  # None for the whole vocabulary
+    prompt: Tokens
+    trie: Trie
 
 
-def to_floats(logits: torch.Tensor) -> Floats:
-    return logits.detach().cpu().double().numpy()
+def scores_of(logits: torch.Tensor, widths: Slots, tokens: Slots, samplings: Sequence[Sampling] | None) -> torch.Tensor:
+    """`logits` has a row for each fork, and `widths` says how many of `tokens` are that fork's."""
+    rows = np.repeat(np.arange(len(widths)), widths)
+    if samplings is not None:
+        return log_chances(logits, rows, tokens, samplings)
+    own_rows, own_tokens = to_device(np.stack([rows, tokens]), logits.device)
+    return logits[own_rows, own_tokens][None]
 
 
 class Engine:
     def __init__(self, network: Any) -> None:
         self._network = network
 
-    def read(self, reads: Sequence[Read]) -> Iterator[tuple[int, Floats]]:
-        """Each read's index and logits, in any order."""
-        for index, read in enumerate(reads):
-            with torch.inference_mode():
-                logits = self._network(input_ids=self._row(read.sequence), use_cache=False).logits
-            row = logits[0, -1]
-            yield index, to_floats(row if read.candidates is None else row[list(read.candidates)])
+    def read(self, reads: Iterable[Read], samplings: Sequence[Sampling] | None) -> Iterator[Floats]:
+        """For each read in turn, a table with a column for each of its forks' tokens.
+
+        It has a row of the logarithms of their chances for each way to sample, or without `samplings` one of logits.
+        """
+        for read in reads:
+            logits = torch.stack([self._logits_after(read.prompt + fork.path) for fork in read.trie.forks])
+            yield to_floats(scores_of(logits, read.trie.widths, read.trie.tokens, samplings))
 
     def write(self, prompts: Sequence[Tokens], next_token: NextToken, limit: int) -> None:
         """Continue each prompt until `next_token` ends it, which it must within `limit` calls."""
@@ -69,6 +100,11 @@ class Engine:
             )
         finally:
             self._network.generation_config = defaults
+
+    @torch.inference_mode()
+    def _logits_after(self, sequence: Tokens) -> Any:
+        logits = self._network(input_ids=self._row(sequence), use_cache=False).logits
+        return logits[0, -1].clone()  # a view would keep the logits of every position
 
     def _row(self, values: Sequence[int]) -> torch.Tensor:
         return torch.tensor([values], device=self._network.device)

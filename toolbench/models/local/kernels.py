@@ -31,11 +31,11 @@ class _OneDnnLinear(torch.nn.Linear):
     def times(self, rows: torch.Tensor) -> torch.Tensor:
         weight = self._forwards if self.keeps_layout else self.weight.to(self.product_dtype)
         bias = None if self.bias is None else self.bias.to(self.product_dtype)
-        return _product(rows.to(self.product_dtype), weight, bias).to(rows.dtype)
+        return product(rows.to(self.product_dtype), weight, bias).to(rows.dtype)
 
     def times_transposed(self, rows: torch.Tensor) -> torch.Tensor:
         weight = self._backwards if self.keeps_layout else self._transposed()
-        return _product(rows.to(self.product_dtype), weight, None).to(rows.dtype)
+        return product(rows.to(self.product_dtype), weight, None).to(rows.dtype)
 
     def _transposed(self) -> torch.Tensor:
         return self.weight.T.to(self.product_dtype).contiguous()
@@ -62,14 +62,15 @@ class _Product(torch.autograd.Function):
         return ctx.layer.times_transposed(gradient), None
 
 
-def _product(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+def product(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """`rows` times the transpose of `weight`."""
     output: torch.Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
     return output
 
 
 def use_onednn(network: torch.nn.Module) -> None:
     """For the layers that are frozen."""
-    if not _has_onednn():
+    if not has_onednn():
         return
 
     is_small = sum(value.numel() for value in network.parameters()) <= _MOST_KEPT
@@ -85,11 +86,11 @@ def use_onednn(network: torch.nn.Module) -> None:
 
 def has_bfloat16() -> bool:
     """Whether this processor multiplies bfloat16 itself, which is twice as fast as float32 or more."""
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
-def _has_onednn() -> bool:
+def has_onednn() -> bool:
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     if not is_x86 or not torch.backends.mkldnn.is_available():
         return False

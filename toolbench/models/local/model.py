@@ -3,9 +3,11 @@
 import copy
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,8 +20,9 @@ from toolbench.formats.call_text import with_text_calls
 from toolbench.models.base import DEFAULT_MODEL, FIRST_DEFAULT_MODEL, Model, ModelIdentity, ModelOptions, Sampling
 from toolbench.models.exact.choice import token_probabilities
 from toolbench.models.exact.template import Template
-from toolbench.models.local.engine import Engine, Tokens
-from toolbench.models.local.exact import Chooser, Question
+from toolbench.models.exact.tokenizer import Tokens
+from toolbench.models.local.engine import Engine
+from toolbench.models.local.exact import NO_FORKS, Chooser, Question, in_sharing_order
 from toolbench.models.local.packed import PackedEngine
 from toolbench.models.local.tokenizer import LocalTokenizer
 from toolbench.models.local.weights import Weights
@@ -101,16 +104,14 @@ class LocalModel(Model):
         return answer
 
     def replies(self, cases: Sequence[Case], batch: int) -> Iterator[Answered]:
-        size = _CASES_AT_ONCE if self.exact else batch
-        for start in range(0, len(cases), size):
-            questions = []
-            for case in cases[start : start + size]:
-                try:
-                    questions.append(self._question(case))
-                except RequestError as error:
-                    yield case, error
-            if questions:
-                yield from self._choose(questions) if self.exact else self._sample(questions)
+        refused: deque[Answered] = deque()
+        batches = self._questions(cases, _CASES_AT_ONCE if self.exact else batch, refused)
+        answers = self._choose(batches) if self.exact else chain.from_iterable(map(self._sample, batches))
+        for answered in answers:
+            while refused:
+                yield refused.popleft()
+            yield answered
+        yield from refused
 
     def with_first_defaults(self) -> Model:
         source, options = self._given
@@ -173,6 +174,18 @@ class LocalModel(Model):
             identity["four_bit"] = True
         return identity
 
+    def _questions(self, cases: Sequence[Case], size: int, refused: deque[Answered]) -> Iterator[list[Question]]:
+        """Each batch is tokenised only when it is asked for, so that a GPU works meanwhile."""
+        for start in range(0, len(cases), size):
+            questions = []
+            for case in cases[start : start + size]:
+                try:
+                    questions.append(self._question(case))
+                except RequestError as error:
+                    refused.append((case, error))
+            if questions:
+                yield questions
+
     def _question(self, case: Case) -> Question:
         prompt = self.template.encode(case)
         room = 1
@@ -182,17 +195,18 @@ class LocalModel(Model):
             raise RequestError(f"the prompt has {len(prompt):,} tokens; the context is {self._context:,}", "skip")
 
         self._longest = max(self._longest, len(prompt) + (self.max_tokens or 0))
-        return Question(case, prompt, self._chooser.forks(case) if self.exact else [])
+        return Question(case, prompt, self._chooser.trie(case) if self.exact else NO_FORKS)
 
-    def _choose(self, questions: list[Question]) -> Iterator[Answered]:
+    def _choose(self, batches: Iterable[list[Question]]) -> Iterator[Answered]:
         own = Sampling(self._temperature, self._top_p)
         samplings = list(dict.fromkeys([own, *self.further_samplings]))
-        for question in self._chooser.ask(self.engine, questions, samplings):
-            if question.has_overflowed:
+        questions = chain.from_iterable(map(in_sharing_order, batches))
+        for question, answer in self._chooser.ask(self.engine, questions, samplings):
+            if answer is None:
                 yield question.case, _overflow()
                 continue
 
-            probabilities, raw = self._chooser.answer(question, samplings)
+            probabilities, raw = answer
             reply = Reply(
                 model=self.name.removeprefix("hf:"),
                 usage=Usage(input_tokens=len(question.prompt)),

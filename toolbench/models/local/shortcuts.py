@@ -6,9 +6,11 @@ from typing import Any
 
 import torch
 
+_FEED_FORWARDS = {"mlp": "down_proj", "shared_mlp": "output_linear"}  # Llama's and Granite's, each with its last layer
+
 
 @contextmanager
-def only_logits(network: Any, tokens: list[int]) -> Iterator[None]:
+def only_logits(network: Any, tokens: torch.Tensor) -> Iterator[None]:
     """Narrow the output layer to `tokens`. Whatever the network does to its logits afterwards still applies."""
     whole = network.get_output_embeddings()
     narrow = torch.nn.Linear(1, 1, bias=False, device="meta")
@@ -25,9 +27,8 @@ def only_logits(network: Any, tokens: list[int]) -> Iterator[None]:
 @contextmanager
 def only_rows(network: Any, rows: torch.Tensor, total: int) -> Iterator[None]:
     """Run the last layer's feed-forward part on `rows` alone. The cache takes nothing from it."""
-    layers = getattr(network.get_decoder(), "layers", None)
-    last = getattr(layers[-1], "mlp", None) if layers else None
-    if last is None or not hasattr(last, "down_proj") or len(rows) >= total:
+    last = _last_feed_forward(network)
+    if last is None or len(rows) >= total:
         yield
         return
 
@@ -39,3 +40,15 @@ def only_rows(network: Any, rows: torch.Tensor, total: int) -> Iterator[None]:
 
     with last.register_forward_pre_hook(narrow), last.register_forward_hook(widen):
         yield
+
+
+def _last_feed_forward(network: Any) -> Any:
+    """None unless it is of a kind that takes each row by itself."""
+    layers = getattr(network.get_decoder(), "layers", None)
+    if not layers:
+        return None
+    for name, sign in _FEED_FORWARDS.items():
+        part = getattr(layers[-1], name, None)
+        if hasattr(part, sign):
+            return part
+    return None

@@ -28,6 +28,7 @@ from toolbench.core.types import Json
 from toolbench.models.base import Dtype, ModelOptions
 from toolbench.models.local.engine import Engine
 from toolbench.models.local.kernels import use_onednn
+from toolbench.models.local.memory import give_back_freed_memory, keep_freed_memory
 from toolbench.models.local.packed import PackedEngine, can_pack
 
 _SAMPLED_BYTES = 2**20
@@ -108,7 +109,10 @@ class Weights:
 
     @cached_property
     def engine(self) -> Engine:
-        return PackedEngine(self.network) if can_pack(self.network) else Engine(self.network)
+        engine = PackedEngine(self.network) if can_pack(self.network) else Engine(self.network)
+        if self.device == "cpu":
+            keep_freed_memory()
+        return engine
 
     def unload(self) -> None:
         """Free the network's memory. It is loaded again on the next use."""
@@ -116,6 +120,7 @@ class Weights:
         if vars(self).pop("network", None) is None:
             return
         gc.collect()  # a network holds cycles of references
+        give_back_freed_memory()
         if self.device.startswith("cuda"):
             torch.cuda.empty_cache()
 
