@@ -1,14 +1,36 @@
-"""How much arithmetic a network does, and how much this processor could."""
+"""How much arithmetic a network does, how much this machine could, and networks whose time alone matters."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen2Config
+
+from toolbench.core.types import Json
 
 _PRODUCTS = ((2048, 2048, 2048), (512, 960, 2560), (512, 2560, 960))  # rows, inner size and columns
+_TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_SIZES = (
+    "vocab_size",
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_key_value_heads",
+)
+
+
+def write_random(folder: Path, shape: Sequence[int], device: str) -> str:
+    """A model with random weights. The time of a pass does not depend on what they hold."""
+    sizes: Json = dict(zip(_SIZES, shape, strict=True))
+    with torch.device(device):
+        AutoModelForCausalLM.from_config(Qwen2Config(**sizes), dtype=torch.bfloat16).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(_TOKENIZER).save_pretrained(folder)
+    return f"hf:{folder}"
 
 
 class WorkMeter:
@@ -17,18 +39,22 @@ class WorkMeter:
     def __init__(self, network: Any) -> None:
         self.tokens = 0
         self.in_weights = 0
-        self.in_attention = 0
+        self._seen = torch.zeros((), dtype=torch.long, device=network.device)  # reading it would wait for a GPU
         self._per_slot = 4 * network.config.hidden_size * network.config.num_hidden_layers
 
         network.register_forward_pre_hook(self._fed, with_kwargs=True)
-        for layer in network.get_decoder().modules():
+        for layer in network.modules():
             if isinstance(layer, torch.nn.Linear):
                 layer.register_forward_hook(self._multiplied)
+
+    @property
+    def in_attention(self) -> int:
+        return int(self._per_slot) * int(self._seen)
 
     def _fed(self, _: object, __: object, inputs: dict[str, torch.Tensor]) -> None:
         slots = inputs["position_ids"] + 1  # masked ones do not count
         self.tokens += inputs["input_ids"].numel()
-        self.in_attention += self._per_slot * int(slots.sum())
+        self._seen = self._seen + slots.sum()
 
     def _multiplied(self, layer: Any, _: object, output: torch.Tensor) -> None:
         self.in_weights += 2 * layer.in_features * output.numel()

@@ -5,6 +5,8 @@ prompts and threads. They take turns, one tool list to a round, so that a machin
 """
 
 import platform
+import subprocess
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -22,6 +24,7 @@ from lm_eval.models.huggingface import HFLM
 
 from benchmarks.llama import serving
 from benchmarks.machine import WorkMeter, best_matrix_rate, seconds
+from benchmarks.scaling import saved, timed_command
 from toolbench.bias import Design
 from toolbench.bias.clusters import ClusterSet
 from toolbench.cli.audit_inputs import read_benchmark
@@ -35,6 +38,11 @@ from toolbench.runner.runner import Runner
 _LONGEST_NAME = 40  # tokens
 _MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"  # which llama.py can convert
 _OURS = "exact choice"
+_LOADING = """
+import sys, transformers
+transformers.AutoTokenizer.from_pretrained(sys.argv[1])
+transformers.AutoModelForCausalLM.from_pretrained(sys.argv[1], dtype="float32")
+"""
 
 
 class Peers:
@@ -75,12 +83,13 @@ class Peers:
 def samples_needed(trials: Sequence[Trial], within: float = 0.01, runs: int = 2000) -> int:
     """Samples, in whole passes over the trials, until 95% of simulated runs have every tool's share this close."""
     exact = np.array([_chances(trial) for trial in trials])
-    true_shares = exact.mean(axis=0)
+    true_shares = exact.sum(axis=0) / exact.sum()
+    with_other_names = np.pad(exact, ((0, 0), (0, 1)))  # numpy gives the last whatever is left
     rng = np.random.default_rng(0)
 
     def is_enough(passes: int) -> bool:
-        picks = rng.multinomial(passes, exact, size=(runs, len(trials)))
-        shares = picks.mean(axis=1) / passes
+        picks = rng.multinomial(passes, with_other_names, size=(runs, len(trials)))[:, :, :-1].sum(axis=1)
+        shares = picks / picks.sum(axis=1, keepdims=True)
         worst_errors = np.abs(shares - true_shares).max(axis=1)
         return bool(np.quantile(worst_errors, 0.95) <= within)
 
@@ -94,20 +103,33 @@ def _chances(trial: Trial) -> list[float]:
     return [probabilities[tool] for tool in sorted(probabilities)]
 
 
-def study_cases(study: Path) -> list[Case]:
+def study_cluster(study: Path) -> ClusterSet:
     queries = study / "3_generate_queries_for_clusters"
     files = [study / "2_generate_clusters_and_refine/duplicate_api_clusters.json", queries / "cluster_queries.json"]
     definitions = [queries / f"toolbench_bias_queries_{tag}.json" for tag in ("small_k", "none")]
-
-    seventh = read_benchmark(files, definitions).clusters[6]
-    design = Design(ClusterSet((seventh,)), ordering="cycle")
-    return list(chain(*design.rounds()))
+    return ClusterSet((read_benchmark(files, definitions).clusters[6],))
 
 
-def main(study: Path, model: str = _MODEL, generate: int = 4, harness: int = 1, llama: int = 30) -> None:
-    """The numbers are each peer's trials in each of the five rounds."""
-    cases = study_cases(study)
-    local = LocalModel(model.removeprefix("hf:"), ModelOptions(scoring="masked"))
+def time_with_start_up(benchmark: ClusterSet, model: str, limit: int) -> tuple[float, float]:
+    """The seconds of our whole command, with its unforced sample and report, and those before a loop can begin."""
+    with TemporaryDirectory() as folder:
+        file = saved(Path(folder, "benchmark.json"), *benchmark.clusters)
+        flags = ["--model", model, "--ordering", "cycle", "--limit", limit, "--out", Path(folder, "run")]
+        ours, _ = timed_command("audit", file, *flags)
+
+    start_up = [sys.executable, "-c", _LOADING, model.removeprefix("hf:")]
+    return ours, seconds(partial(subprocess.run, start_up, check=True, capture_output=True))
+
+
+def main(
+    study: Path, model: str = _MODEL, limit: int = 100, generate: int = 4, harness: int = 1, llama: int = 30
+) -> None:
+    """`limit` is the number of queries. The other numbers are each peer's trials in each of the five rounds."""
+    benchmark = study_cluster(study)
+    command_seconds, loop_start_up = time_with_start_up(benchmark, model, limit)
+
+    cases = list(chain(*Design(benchmark, ordering="cycle").rounds(limit)))
+    local = LocalModel(model.removeprefix("hf:"), ModelOptions())
     runner = Runner(local, RunOptions(progress=False))
     runner.open()
     meter = WorkMeter(local.weights.network)
@@ -122,7 +144,7 @@ def main(study: Path, model: str = _MODEL, generate: int = 4, harness: int = 1, 
 
         for rotation in range(len(cases[0].tools)):
             alike = [case for case in cases if case.rotation == rotation]
-            start = 20 * rotation  # so that the peers meet other queries in each round
+            start = rotation * limit // 5  # so that the peers meet other queries in each round
             sample = alike[start:] + alike[:start]
 
             matrix_rates.append(best_matrix_rate())
@@ -137,6 +159,11 @@ def main(study: Path, model: str = _MODEL, generate: int = 4, harness: int = 1, 
 
     print(f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, {threads} threads, {len(trials)} trials")
     _show_times(times)
+    loop_seconds = loop_start_up + len(trials) * fmean(times["generate"])
+    print(
+        f"With start-up: our command {command_seconds:.0f} s, the generate loop {loop_seconds:,.0f} s, "
+        f"{loop_seconds / command_seconds:.1f}× ours"
+    )
     _show_arithmetic(meter, len(trials), fmean(times[_OURS]), max(matrix_rates))
     print(f"Samples to come within 0.01: {samples_needed(trials):,} for the cluster's shares")
 
