@@ -108,7 +108,7 @@ def _by_embedding(embedder: Embedder, corpus: Corpus) -> Finder:
 
     def scores(query: str) -> Floats:
         similarities = text_vectors @ query_vectors[query]
-        return similarities[text_of_tool].astype(float)
+        return np.asarray(similarities[text_of_tool], dtype=float)
 
     return _ranking(scores)
 
