@@ -18,7 +18,7 @@ _ENDINGS = {"expired": "expired", "cancelled": "was cancelled", "failed": "faile
 
 
 @dataclass(frozen=True)
-class Collector:
+class BatchCollector:
     api: BatchApi
     run: Run
     pricing: Pricing

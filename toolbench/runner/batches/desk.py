@@ -10,7 +10,7 @@ from toolbench.models.base import Model
 from toolbench.models.hosted.batch_api import BatchApi, RemoteBatch, batch_api_of
 from toolbench.models.prices import Pricing
 from toolbench.runner.batches.allowance import Allowance, Estimator
-from toolbench.runner.batches.collecting import Collector, ending_of
+from toolbench.runner.batches.collecting import BatchCollector, ending_of
 from toolbench.runner.batches.recovery import find_batch
 from toolbench.runner.batches.submitting import Submitter
 from toolbench.runner.open_batches import OpenBatch, open_batches
@@ -88,7 +88,7 @@ class BatchDesk:
 
         if remote.queue_tokens:
             self._run.record(queue_tokens=remote.queue_tokens)
-        collector = Collector(self._api, self._run, self._pricing, self._read_outcome, self._options.progress)
+        collector = BatchCollector(self._api, self._run, self._pricing, self._read_outcome, self._options.progress)
         collector.collect(batch, remote)
 
         # What failed is left to the next command, so that one which collects a cancelled batch does not send it again.
