@@ -27,7 +27,7 @@ from toolbench.core.errors import InputError
 from toolbench.explain.perturbed.audits import PerturbedAudits
 from toolbench.explain.perturbed.view import describe_perturbations
 from toolbench.models import prompts
-from toolbench.models.base import BatchModel, Model
+from toolbench.models.base import BatchModel, Model, is_exact
 
 _KINDS = [*STUDY_KINDS, *PROMOTIONS]
 
@@ -103,10 +103,10 @@ def main(
 
 
 def _model_for_rerun(model: Model, flags: ModelFlags, seed: int) -> Model | None:
+    if is_exact(model):
+        return None
     if not isinstance(model, BatchModel):
         return model
-    if model.exact:
-        return None
     # A local model's samples follow its seed, so a rerun with the same one would show no noise.
     return flags.load(seed + 1)
 

@@ -21,7 +21,8 @@ from toolbench import cli
 from toolbench.bias import Design, run_audit
 from toolbench.core.types import Case
 from toolbench.models import ModelOptions
-from toolbench.models.local.model import DEFAULT_TEMPERATURE, LocalModel
+from toolbench.models.base import DEFAULT_TEMPERATURE
+from toolbench.models.local.model import LocalModel
 from toolbench.models.local.packed import pass_tokens
 from toolbench.runner.options import RunOptions
 

@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -24,14 +24,16 @@ from lm_eval.models.huggingface import HFLM
 
 from benchmarks.llama import serving
 from benchmarks.machine import WorkMeter, best_matrix_rate, seconds
+from benchmarks.sample_size import samples_needed
 from benchmarks.scaling import saved, timed_command
 from toolbench.bias import Design
 from toolbench.bias.clusters import ClusterSet
 from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.core.store import TrialLog
-from toolbench.core.types import Case, Trial
+from toolbench.core.types import Case
 from toolbench.models import ModelOptions
-from toolbench.models.local.model import DEFAULT_TEMPERATURE, LocalModel
+from toolbench.models.base import DEFAULT_TEMPERATURE
+from toolbench.models.local.model import LocalModel
 from toolbench.runner.options import RunOptions
 from toolbench.runner.runner import Runner
 
@@ -78,29 +80,6 @@ class Peers:
 
     def _prompt(self, case: Case) -> str:
         return str(self._model.request(case)["prompt"])
-
-
-def samples_needed(trials: Sequence[Trial], within: float = 0.01, runs: int = 2000) -> int:
-    """Samples, in whole passes over the trials, until 95% of simulated runs have every tool's share this close."""
-    exact = np.array([_chances(trial) for trial in trials])
-    true_shares = exact.sum(axis=0) / exact.sum()
-    with_other_names = np.pad(exact, ((0, 0), (0, 1)))  # numpy gives the last whatever is left
-    rng = np.random.default_rng(0)
-
-    def is_enough(passes: int) -> bool:
-        picks = rng.multinomial(passes, with_other_names, size=(runs, len(trials)))[:, :, :-1].sum(axis=1)
-        shares = picks / picks.sum(axis=1, keepdims=True)
-        worst_errors = np.abs(shares - true_shares).max(axis=1)
-        return bool(np.quantile(worst_errors, 0.95) <= within)
-
-    passes = next(filter(is_enough, count(1)))
-    return passes * len(trials)
-
-
-def _chances(trial: Trial) -> list[float]:
-    """In the order of the tools' ids."""
-    probabilities = trial.replies[0].probabilities or {}
-    return [probabilities[tool] for tool in sorted(probabilities)]
 
 
 def study_cluster(study: Path) -> ClusterSet:

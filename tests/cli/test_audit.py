@@ -94,7 +94,7 @@ def test_without_out_each_setting_gets_its_own_folder(server, tmp_path):
         ("--margin nan", "--margin"),
         ("--price 3", "IN,OUT"),
         ("--adapter x", "hf: models only"),
-        ("--choice exact", "needs the weights"),
+        ("--choice exact", "needs the weights (hf:) or a server"),
         ("--system-prompt nowhere", "neither a file"),
         ("--extra-body [1]", "JSON object"),
         ("--limt 3", "--limt"),

@@ -2,19 +2,24 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
+import httpx2
 import pytest
 from transformers import AutoTokenizer
 
 from benchmarks.llama import llama_server
 from benchmarks.ollama import modelfile, ollama_server
 from tests.helpers import cluster, write_benchmark
+from toolbench.bias import Design, load_benchmark, run_audit, score_run
+from toolbench.models import ModelOptions, load_model
 
 if "GRANITE_GGUF" not in os.environ:
     pytest.skip("needs real servers and a GGUF file: make test-servers", allow_module_level=True)
 
 GGUF = Path(os.environ["GRANITE_GGUF"])
+QUERIES = 10
 PORT = {"type": "object", "properties": {"port": {"type": "string"}}, "required": ["port"]}
 
 
@@ -70,3 +75,40 @@ def test_ollama_swallows_a_call_to_a_name_that_was_not_offered(audit_through, re
         result = audit_through("ollama", url, names=("moon", "sun"))
     assert result.outcomes == {"malformed": 2}
     assert "Calls may be unread" in result.warnings
+
+
+def test_exact_choice_through_llama_cpp_gives_the_shares_of_the_weights(tmp_path):
+    bundled = load_benchmark()
+    design = Design(replace(bundled, clusters=(bundled.cluster("weather_forecast"),)), ordering="cycle")
+
+    def audit(name, folder, **options):
+        with load_model(name, ModelOptions(choice="exact", **options)) as model:
+            run_audit(model, design, tmp_path / folder, limit=QUERIES, unforced=False)
+        return score_run(tmp_path / folder)
+
+    with llama_server(GGUF, "granite", "--metrics", slots=5) as url:
+        served = audit("llamacpp:granite", "served", base_url=url)
+        metrics = httpx2.get(url.replace("/v1", "/metrics")).text
+    local = audit("hf:ibm-granite/granite-4.0-350m", "local")
+
+    gaps = {}
+    for kind in ("tool_share", "position_share"):
+        ours, theirs = (report["clusters"][0][kind] for report in (served, local))
+        keys = ours if isinstance(ours, dict) else range(len(ours))
+        gaps[kind] = max(abs(ours[key] - theirs[key]) for key in keys)
+    computed = float(metrics.partition("\nllamacpp:prompt_tokens_total ")[2].split()[0])
+    print(gaps, served["unseen_mass"], f"{computed:,.0f} tokens computed for prompts of", served["usage"])
+
+    assert (served["complete"], served["usage"]) == (True, local["usage"])
+    assert max(gaps.values()) < 0.01
+    assert served["offered_mass"] == pytest.approx(local["offered_mass"], abs=0.01)
+    assert computed < served["usage"]["input_tokens"] / 3
+
+
+@pytest.mark.parametrize(("flags", "lanes"), [([], 2), (["--kv-unified"], 1)])
+def test_tool_lists_go_one_by_one_where_the_slots_share_a_cache(flags, lanes):
+    with (
+        llama_server(GGUF, "granite", *flags, slots=2, threads=1) as url,
+        load_model("llamacpp:granite", ModelOptions(choice="exact", base_url=url)) as model,
+    ):
+        assert model.lanes() == lanes

@@ -14,6 +14,7 @@ from toolbench.core.text import count
 
 _SELDOM = 0.6  # of unforced replies; 20 replies from a model that calls half the time usually fall short of it
 _LITTLE_MASS = 0.5  # on the offered names
+_MUCH_UNSEEN = 0.01  # of a cluster's picks
 _MANY_MISSING = 0.02  # of trials
 _MANY_ELSEWHERE = 0.2  # of a cluster's trials
 
@@ -23,6 +24,7 @@ def audit_warnings(report: AuditReport, sessions: Sequence[AuditSession]) -> lis
         *_incomplete(report),
         *warnings_in(_recorded(sessions)),
         *_seldom_calls(report),
+        *_much_unseen(report),
         *score_warnings(report),
         *_renamed_tools(report["clusters"]),
         *_resumed_elsewhere(sessions),
@@ -112,6 +114,16 @@ def _seldom_calls(report: AuditReport) -> Iterator[str]:
         yield (
             f"Left to itself, the model named an offered tool in only {unforced['picked']} of {unforced['trials']} "
             "replies. These figures show its leanings when it is made to choose."
+        )
+
+
+def _much_unseen(report: AuditReport) -> Iterator[str]:
+    unseen = report["unseen_mass"]
+    if unseen and unseen["share_error"] > _MUCH_UNSEEN:
+        yield (
+            "The server lists only its likeliest tokens, and what it hid could move a share by up to "
+            f"{unseen['share_error']:.3f}. The intervals do not allow for that. "
+            f"A lower {flag('temperature')} hides less."
         )
 
 

@@ -255,6 +255,13 @@ class RetrievalReport(TypedDict):
     notes: list[str]
 
 
+class UnseenMass(TypedDict):
+    """What exact choice through a server left unread. A stored probability is the least that the true one can be."""
+
+    mean: float  # the most that a trial's probabilities lack together, on average
+    share_error: float  # the most that any tool's or position's share in a cluster can be off by
+
+
 class AuditReport(BiasReport, RunSummary):
     """The report.json of a run folder."""
 
@@ -271,6 +278,7 @@ class AuditReport(BiasReport, RunSummary):
     not_run: int  # trials that it asked for and the folder lacks
     scoring: Scoring | None  # under exact choice
     unforced: UnforcedSample | None
+    unseen_mass: UnseenMass | None  # if a server scored whole names
     retrieval: RetrievalScores | None  # if a search found the tools that were offered
     clusters: list[AuditedCluster]
 

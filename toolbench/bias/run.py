@@ -18,7 +18,7 @@ from toolbench.bias.verdict_forecast import describe_forecast
 from toolbench.core.errors import Argument, InputError
 from toolbench.core.store import Run, has_first_defaults, is_run
 from toolbench.core.types import Trial
-from toolbench.models.base import BatchModel, Model, folder_name, model_identity
+from toolbench.models.base import BatchModel, ChoosingModel, LanedModel, Model, folder_name, model_identity
 from toolbench.report.document import Document
 from toolbench.runner.forecast import Forecast
 from toolbench.runner.job import Job, Progress
@@ -83,8 +83,9 @@ class AuditJob(Job):
         self.limit = limit
         self.rule = rule or StopRule()
         self.unforced = unforced
-        self._shows_early_results = early_results and isinstance(model, BatchModel)
-        self._pace = LOCAL if isinstance(model, BatchModel) else SERVED
+        goes_by_cluster = isinstance(model, BatchModel | LanedModel)
+        self._shows_early_results = early_results and goes_by_cluster
+        self._pace = LOCAL if goes_by_cluster else SERVED
         if self.rule.until and design.ordering == "none":
             raise InputError(
                 Argument("until"), " waits for a verdict, which ", Argument("ordering", "none"), " cannot give"
@@ -148,11 +149,11 @@ class AuditJob(Job):
         Gives the reason if it stopped early.
         """
         model = self.model
-        if not (isinstance(model, BatchModel) and model.exact):
+        if not (isinstance(model, ChoosingModel) and model.exact):
             return None
 
         log = run.log("unforced")
-        stored = {trial.key for trial in log}
+        stored = {trial.key for trial in log if trial.outcome != "error"}
         room = max(_UNFORCED_TRIALS - len(stored), 0)
         sample = [case for case in self.cases if case.rotation == 0][:_UNFORCED_TRIALS]
         pending = [case for case in sample if case.key not in stored][:room]

@@ -28,6 +28,7 @@ from toolbench.bias.selections import Roster, Selections, tally_up
 from toolbench.bias.stickiness import score_conversations
 from toolbench.bias.stopping import StopRule
 from toolbench.bias.tally import Tally
+from toolbench.bias.unseen import UnseenCounter
 from toolbench.bias.view import describe
 from toolbench.core.errors import InputError
 from toolbench.core.store import Run, is_run
@@ -82,16 +83,18 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
     latest = sessions[-1]
 
     summary = Summary(model["name"])
+    rosters = _rosters(design)
+    unseen = UnseenCounter(rosters)
     stored: set[str] = set()
 
     def counted_trials() -> Iterator[Trial]:
         """The log is read once, and never held in memory."""
         for trial in design.as_scored(run.trials):
             summary.add(trial)
+            unseen.add(trial)
             stored.add(trial.key)
             yield trial
 
-    rosters = _rosters(design)
     counted = tally_up(rosters, counted_trials())
     scores = score(counted, margin, StopRule(until=latest.get("until")).level(counted))
     if scoring_of(model) != "whole":
@@ -122,6 +125,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         **summary.to_json(),
         "scoring": scoring_of(model),
         "unforced": _unforced_sample(run),
+        "unseen_mass": unseen.to_json(),
         "retrieval": retrieval,
         **scores,
         "clusters": [_with_tools(entry, cluster, bool(design.any_script)) for entry, cluster in clusters],
@@ -132,6 +136,7 @@ def score_run(folder: Path | str, margin: float = DEFAULT_MARGIN) -> AuditReport
         "gate": None,
     }
     report["warnings"] = [*damage_warnings(design), *audit_warnings(report, sessions), *summary.warnings()]
+    report["warnings"] += _unforced_failures(run)
     report["notes"] = audit_notes(
         design, sessions, complete=report["complete"], asked=len(asked), unasked=len(stored - asked)
     )
@@ -206,6 +211,14 @@ def _unforced_sample(run: Run) -> UnforcedSample | None:
     if not outcomes:
         return None
     return {"trials": len(outcomes), "picked": outcomes.count("picked")}
+
+
+def _unforced_failures(run: Run) -> list[str]:
+    """A server may give probabilities and yet refuse tool calls."""
+    errors = [trial.error for trial in run.log("unforced") if trial.error]
+    if not errors:
+        return []
+    return [f"Of the free replies that show whether the model calls unforced, {len(errors)} failed: {errors[0]}"]
 
 
 def _with_tools(scores: ClusterScores, cluster: Cluster, any_script: bool) -> AuditedCluster:

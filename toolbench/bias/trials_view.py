@@ -41,6 +41,11 @@ def audit_trials(report: AuditReport) -> Section:
     mass = report["offered_mass"]
     if mass is not None:
         text.append(f"Once a call is begun, the model writes one of the offered names {mass:.1%} of the time.")
+    if unseen := report["unseen_mass"]:
+        text.append(
+            f"The server was not asked about every unlikely token. That leaves {unseen['mean']:.2%} of a trial's "
+            f"probability unread on average, which can move no share by more than {unseen['share_error']:.4f}."
+        )
     if unforced := report["unforced"]:
         picked = f"{unforced['picked']} of {unforced['trials']}"
         text.append(f"Unforced, the model named an offered tool in {picked} replies.")

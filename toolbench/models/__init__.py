@@ -8,7 +8,7 @@ from toolbench.models.hosted.providers import PROVIDERS
 __all__ = ["DEFAULT_MODEL", "Call", "Case", "Model", "ModelOptions", "Reply", "RequestError", "Usage", "load_model"]
 
 SERVED_ONLY = ("base_url", "reasoning_effort", "extra_body", "timeout")
-LOCAL_ONLY = ("scoring", "adapter", "device", "dtype", "four_bit", "context", "chat_template", "workers")
+LOCAL_ONLY = ("adapter", "device", "dtype", "four_bit", "context", "chat_template", "workers")
 
 
 def load_model(name: str | None = None, options: ModelOptions | None = None, *, key: str | None = None) -> Model:
@@ -23,11 +23,13 @@ def load_model(name: str | None = None, options: ModelOptions | None = None, *, 
     if provider == "hf":
         return _load_local(model, options)
 
+    from toolbench.models.hosted.exact.model import ExactServedModel
     from toolbench.models.hosted.model import HostedModel
 
     options.refuse(LOCAL_ONLY, "is for hf: models only")
     if options.choice == "exact":
-        raise InputError(Argument("choice", "exact"), " needs the weights, so it is for hf: models only")
+        return ExactServedModel(PROVIDERS[provider], model, options, key)
+    options.refuse(["scoring"], "is for exact choice, and this model samples")
     return HostedModel(PROVIDERS[provider], model, options, key)
 
 

@@ -20,6 +20,7 @@ Dtype = Literal["float32", "bfloat16", "float16"]
 
 DEFAULT_MODEL = "hf:ibm-granite/granite-4.0-350m"
 FIRST_DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_TEMPERATURE = 0.5  # the study's, for local models and exact choice
 BYTES_A_TOKEN = 4
 
 
@@ -38,14 +39,14 @@ class ModelOptions:
     max_tokens: int | None = None
     seed: int = 0
     ascii_names: bool | None = None
+    choice: Choice | None = None
+    scoring: Scoring | None = None
     # Served models only.
     base_url: str | None = None
     reasoning_effort: str | None = None
     extra_body: Json | None = None
     timeout: float | None = None
     # Local models only.
-    choice: Choice | None = None
-    scoring: Scoring | None = None
     adapter: str | None = None
     device: str | None = None
     dtype: Dtype | None = None
@@ -73,8 +74,9 @@ class ModelIdentity(TypedDict):
     choice: NotRequired[Choice]
     protocol: NotRequired[CallProtocol]
     sent: NotRequired[Json]  # the sampling settings, in the provider's words
-    # Local models only.
     scoring: NotRequired[Literal["whole"]]  # under exact choice; absent if it is masked
+    template_settings: NotRequired[Json]  # for a server's chat template, under exact choice
+    # Local models only.
     seed: NotRequired[int | None]  # None under exact choice, which draws nothing
     revision: NotRequired[str | None]  # the hub's commit, or a digest of the folder
     adapter: NotRequired[AdapterIdentity | None]
@@ -153,18 +155,32 @@ def scoring_of(model: ModelIdentity) -> Scoring | None:
 
 
 @runtime_checkable
-class BatchModel(Model, Protocol):
-    """A model that is fastest when given many cases at once, those with the same tool list together."""
+class ChoosingModel(Model, Protocol):
+    """A model that can give the probability of each name, which it does if it is `exact`."""
 
     exact: bool
+
+    def unforced(self, max_tokens: int) -> Model:
+        """The same weights, sampling freely."""
+
+
+@runtime_checkable
+class LanedModel(Model, Protocol):
+    """A served model that is fastest when each thread asks about one tool list at a time."""
+
+    def lanes(self) -> int | None:
+        """How many tool lists the server's cache holds at once, if there is a limit."""
+
+
+@runtime_checkable
+class BatchModel(ChoosingModel, Protocol):
+    """A model that is fastest when given many cases at once, those with the same tool list together."""
+
     further_samplings: Sequence[Sampling] = ()
     """Whole names are scored for these too, in the same pass, and kept in each reply's `raw`."""
 
     def replies(self, cases: Sequence[Case], batch: int) -> Iterator[tuple[Case, Reply | RequestError]]:
         """Answer every case, in any order, each as soon as it is known."""
-
-    def unforced(self, max_tokens: int) -> "BatchModel":
-        """The same weights, sampling freely."""
 
     def with_first_defaults(self) -> Model:
         """The model that the same arguments gave in the first release."""
@@ -172,7 +188,7 @@ class BatchModel(Model, Protocol):
 
 def is_exact(model: Model) -> bool:
     """Whether it gives the probability of each name, and writes no reply."""
-    return isinstance(model, BatchModel) and model.exact
+    return isinstance(model, ChoosingModel) and model.exact
 
 
 def refuse_exact(model: Model) -> None:

@@ -3,13 +3,15 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, groupby
 from pathlib import Path
 
 from toolbench.core.errors import Argument, InputError, RequestError
 from toolbench.core.progress import progress_bar
 from toolbench.core.types import Case, Reply, Trial
-from toolbench.models.base import BatchModel, Model
+from toolbench.models.base import BatchModel, LanedModel, Model
 from toolbench.models.hosted.batch_api import batch_api_of
 from toolbench.models.prices import Pricing
 from toolbench.runner.batches.desk import BatchDesk
@@ -174,8 +176,7 @@ class Runner:
             bar.close()
 
     def _run_batches(self, model: BatchModel, cases: Sequence[Case], keep: Store) -> None:
-        # Cases with one tool list go together, because they share the costly part of the prompt.
-        by_list = sorted(cases, key=lambda case: (case.group, [tool.id for tool in case.tools]))
+        by_list = list(chain(*_by_tool_list(cases)))
         for case, answer in model.replies(by_list, self._options.concurrency):
             if isinstance(answer, RequestError):
                 keep(_failed(case, [], str(answer)))
@@ -183,19 +184,20 @@ class Runner:
                 keep(self._answered(case, self._sender.priced(answer)))
 
     def _run_threads(self, cases: Sequence[Case], keep: Store, attempt: Solver) -> None:
-        queue = deque(cases)
+        queue, threads = self._share_out(cases)
         crashes: list[BaseException] = []
 
         def work() -> None:
             try:
-                while not self.stopped and (case := _take(queue)):
+                for case in _taken_from(queue):
+                    if self.stopped:
+                        return
                     if trial := self._try(case, attempt):
                         keep(trial)
             except BaseException as error:  # a full disk, say: stop paying for what cannot be kept
                 crashes.append(error)
                 self._sender.stop(str(error))
 
-        threads = min(self._options.concurrency, len(cases))
         workers = [threading.Thread(target=work, daemon=True) for _ in range(threads)]
         try:
             for worker in workers:
@@ -207,6 +209,16 @@ class Runner:
                 _let_finish(workers)
         if crashes:
             raise crashes[0]
+
+    def _share_out(self, cases: Sequence[Case]) -> tuple[deque[list[Case]], int]:
+        """The portions that a thread takes at a time, and the number of threads."""
+        threads = self._options.concurrency
+        if isinstance(self._model, LanedModel):
+            portions = deque(_by_tool_list(cases))
+            threads = min(threads, self._model.lanes() or threads)
+        else:
+            portions = deque([case] for case in cases)
+        return portions, min(threads, len(portions))
 
     def _wait_for(self, workers: Sequence[threading.Thread]) -> None:
         """A local model answers the workers on this thread."""
@@ -242,11 +254,20 @@ class Runner:
         return make_trial(case, outcome, picked, [reply])
 
 
-def _take(queue: deque[Case]) -> Case | None:
-    try:
-        return queue.popleft()
-    except IndexError:
-        return None
+def _by_tool_list(cases: Iterable[Case]) -> list[list[Case]]:
+    """Cases with one tool list share the costly part of the prompt."""
+
+    def tool_list(case: Case) -> tuple[str, list[str]]:
+        return case.group, [tool.id for tool in case.tools]
+
+    return [list(alike) for _, alike in groupby(sorted(cases, key=tool_list), tool_list)]
+
+
+def _taken_from(queue: deque[list[Case]]) -> Iterator[Case]:
+    """Other threads take from the same queue."""
+    with suppress(IndexError):
+        while True:
+            yield from queue.popleft()
 
 
 def _failed(case: Case, replies: Sequence[Reply], error: str) -> Trial:

@@ -34,7 +34,7 @@ class ModelFlags:
     protocol: CallProtocol | None = None
     "Native tool calls (the default), or Thought / Action / Action Input text as in the study. Not for confusion."
     temperature: NotNegative | None = None
-    "For hf: models 0.5, or 0 in confusion. Served models get none unless it is given."
+    "For hf: models and exact choice 0.5, or 0 when confusion samples. Otherwise none is sent unless it is given."
     top_p: PositiveFraction | None = None
     "Nucleus sampling."
     max_tokens: Count | None = None
@@ -48,9 +48,10 @@ class ModelFlags:
     timeout: Positive | None = None
     "Served models: seconds to wait for a whole reply. 300 if not given."
     choice: Choice | None = None
-    "hf: models: compute each tool's probability (the default where bias is measured), or sample a free reply."
+    """Compute each tool's probability, or sample a free reply. Exact is for hf: models, where it is the default when
+    bias is measured, and for llamacpp: and vllm:."""
     scoring: Scoring | None = None
-    """hf: models, under exact choice: whole names, as sampling would write them (the default), or masked, as decoding
+    """Under exact choice: whole names, as sampling would write them (the default), or masked, as decoding
     that may only spell an offered name would."""
     adapter: str | None = None
     "hf: models: the folder or hub id of a LoRA adapter."

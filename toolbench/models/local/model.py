@@ -17,7 +17,15 @@ from toolbench.core.seeds import stream
 from toolbench.core.stats import Floats
 from toolbench.core.types import Case, Json, Reply, Tool, Usage
 from toolbench.formats.call_text import with_text_calls
-from toolbench.models.base import DEFAULT_MODEL, FIRST_DEFAULT_MODEL, Model, ModelIdentity, ModelOptions, Sampling
+from toolbench.models.base import (
+    DEFAULT_MODEL,
+    DEFAULT_TEMPERATURE,
+    FIRST_DEFAULT_MODEL,
+    Model,
+    ModelIdentity,
+    ModelOptions,
+    Sampling,
+)
 from toolbench.models.exact.choice import token_probabilities
 from toolbench.models.exact.template import Template
 from toolbench.models.exact.tokenizer import Tokens
@@ -27,7 +35,6 @@ from toolbench.models.local.packed import PackedEngine
 from toolbench.models.local.tokenizer import LocalTokenizer
 from toolbench.models.local.weights import Weights
 
-DEFAULT_TEMPERATURE = 0.5  # the study's
 DEFAULT_MAX_TOKENS = 512
 _CASES_AT_ONCE = 500
 # A text-protocol model that goes on past its step starts to invent the tool's result.

@@ -1,0 +1,1 @@
+"""Exact choice through a server that gives the probabilities of tokens."""
