@@ -3,6 +3,7 @@
 It uses only what the first release has too, so that `since_release.py` can run it there.
 """
 
+import gc
 import json
 import sys
 import time
@@ -21,6 +22,7 @@ def main(source: str, scoring: Any = None) -> None:
     """Prints seconds of CPU. The softmax over the vocabulary runs on the network's device, and is given apart."""
     model: Any = load_model(source, ModelOptions(scoring=scoring) if scoring else ModelOptions())
     model.open()
+    gc.collect()  # what the imports left is no part of the audit
     spent: dict[str, float] = defaultdict(float)
 
     def timed(label: str, work: Callable[..., Any]) -> Callable[..., Any]:

@@ -30,6 +30,14 @@ _WORTH_ONEDNN = 96  # rows of a product, below which it takes longer to lay out 
 _ALIGNMENT = 16  # slots; a GPU's kernel would copy a mask of another width
 
 
+def _is_visible(first: Any, last: Any, rows: Any, slots: Any) -> Any:
+    """Which of `slots` the tokens in the slots `rows` see. Both may come in batches, as arrays or as tensors."""
+    rows = rows[..., :, None]
+    slots = slots[..., None, :]
+    own = first[rows]
+    return (slots <= rows) & (first[slots] <= own) & (own <= last[slots])
+
+
 class _Sight(ABC):
     """What the rows of a pass see. It is worked out once for all layers."""
 
@@ -37,8 +45,6 @@ class _Sight(ABC):
         self._feed = feed
         self._device = device
         self._dtype = dtype
-        self._first = to_device(feed.first, device)
-        self._last = to_device(feed.last, device)
 
     @abstractmethod
     def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float) -> torch.Tensor:
@@ -46,17 +52,16 @@ class _Sight(ABC):
 
     @cached_property
     def dense_mask(self) -> torch.Tensor:
-        slots = torch.arange(len(self._first), device=self._device)
-        return self._mask(slots[self._feed.cached :], slots, self._dtype)[None, None]
+        slots = torch.arange(len(self._feed.first), device=self._device)
+        return self._mask(slots[self._feed.cached :], slots)[None, None]
 
-    def _mask(self, rows: torch.Tensor, slots: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-        """What to add to the scores of the tokens in the slots `rows`. Both may come in batches."""
-        rows = rows[..., :, None]
-        slots = slots[..., None, :]
-        own = self._first[rows]
-        is_visible = (slots <= rows) & (self._first[slots] <= own) & (own <= self._last[slots])
-        mask = torch.zeros(is_visible.shape, dtype=dtype, device=self._device)
-        return mask.masked_fill_(~is_visible, torch.finfo(dtype).min)
+    def _mask(self, rows: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
+        """What to add to the scores, built on the device. A negative slot is padding."""
+        first = to_device(self._feed.first, self._device)
+        last = to_device(self._feed.last, self._device)
+        is_visible = _is_visible(first, last, rows, slots) & (slots >= 0)[..., None, :]
+        mask = torch.zeros(is_visible.shape, dtype=self._dtype, device=self._device)
+        return mask.masked_fill_(~is_visible, torch.finfo(self._dtype).min)
 
     def _blocks(self) -> Iterator[tuple[range, Slots]]:
         """The slots of each block's own rows, and those that any of these rows may see."""
@@ -99,16 +104,17 @@ class _BlockByBlock(_Sight):
         if is_dense:
             seen = np.arange(rows.stop)
 
-        own = self._feed.first[rows.start : rows.stop]
-        is_seen_by_all = (
-            (seen < rows.start) & (self._feed.first[seen] <= own.min()) & (own.max() <= self._feed.last[seen])
-        )
+        first = self._feed.first
+        last = self._feed.last
+        own = first[rows.start : rows.stop]
+        is_seen_by_all = (seen < rows.start) & (first[seen] <= own.min()) & (own.max() <= last[seen])
         trunk_length = int(is_seen_by_all.argmin())
 
-        slots = torch.from_numpy(seen)
-        mask = self._mask(torch.arange(rows.start, rows.stop), slots[trunk_length:], torch.float32)
+        # In numpy, which compares small arrays several times as fast.
+        is_visible = _is_visible(first, last, np.arange(rows.start, rows.stop), seen[trunk_length:])
+        mask = torch.from_numpy(~is_visible[:, None] * np.finfo(np.float32).min)
         in_pass = slice(rows.start - self._feed.cached, rows.stop - self._feed.cached)
-        return _Block(in_pass, slice(rows.stop) if is_dense else slots, mask[:, None])
+        return _Block(in_pass, slice(rows.stop) if is_dense else torch.from_numpy(seen), mask)
 
 
 def _in_slots(states: torch.Tensor, slots: slice | torch.Tensor) -> torch.Tensor:
@@ -164,9 +170,7 @@ class _AllBlocksAtOnce(_Sight):
         height = min(length, _BLOCK_ROWS)
         rows = torch.arange(len(seen) * height, device=self._device).clamp(max=length - 1).view(-1, height)
 
-        mask = self._mask(rows + self._feed.cached, slots, self._dtype)
-        mask.masked_fill_(slots[:, None] < 0, torch.finfo(self._dtype).min)
-        return rows, slots, mask
+        return rows, slots, self._mask(rows + self._feed.cached, slots)
 
 
 _SIGHTS: dict[str, type[_Sight]] = {"cpu": _BlockByBlock}

@@ -27,8 +27,7 @@ from toolbench.models.local.shortcuts import only_logits, only_rows
 from toolbench.models.local.transfer import Download, to_device, to_floats
 from toolbench.models.local.tree import Slots, SlotTree
 
-_SMALL_PASS = 512  # tokens; a processor's cache holds their activations
-_DENSE_PASS = 1024  # on a GPU under a dense mask, whose cost grows with the square
+_SMALL_PASS = 1024  # tokens; a CPU gains nothing from more
 _LARGE_PASS = 8192
 
 
@@ -184,10 +183,8 @@ class PackedEngine(Engine):
 
 def pass_tokens(network: Any) -> int:
     """On a GPU, as many as half of its free memory holds: a pass takes as long to launch whatever its size."""
-    if network.device.type != "cuda":
+    if network.device.type != "cuda" or not has_tree_attention(network):  # a dense mask grows with the square
         return _SMALL_PASS
-    if not has_tree_attention(network):
-        return _DENSE_PASS
 
     config = network.config.get_text_config()
     logits = 2 * config.vocab_size

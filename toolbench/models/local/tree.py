@@ -71,14 +71,17 @@ class SlotTree:
         """Forget all but the openings of `sequences`. Gives the old slots that are kept, and each one's new slots."""
         self._stems.sort(key=lambda known: known[0])
         openings = [self._longest_opening(sequence[:-1]) for sequence in sequences]
-        kept = np.unique(np.concatenate(openings))
+        is_kept = np.zeros(self._length, dtype=bool)
+        is_kept[np.concatenate(openings)] = True
+        kept = np.flatnonzero(is_kept)
+        new_slots = np.cumsum(is_kept) - 1
 
         self._cached = self._length = len(kept)
         self._table[:, : len(kept)] = self._table[:, kept]
         self._table[_FIRST, : len(kept)] = _UNNUMBERED
         self._numbers = 0
         self._stems = []
-        return kept, [np.searchsorted(kept, slots) for slots in openings]
+        return kept, [new_slots[slots] for slots in openings]
 
     def shared_with_last(self, sequence: Tokens) -> Slots:
         """The slots of its opening in the stem that was added last."""
