@@ -17,7 +17,7 @@ from toolbench.bias.result import AuditReport
 from toolbench.core.types import Case, Message, Tool
 from toolbench.models import ModelOptions, load_model
 from toolbench.models.base import Sampling
-from toolbench.models.hosted.exact.listing import Listing
+from toolbench.models.hosted.exact.listing import TokenListing
 
 TINY = ROOT / "tests/release/format_1/inputs/network"  # random weights, and a token for each byte
 CLUSTER = cluster(tools=["a", "b"], queries=2)
@@ -78,7 +78,7 @@ def test_the_true_chances_lie_within_the_bounds_of_any_list(logits, spread, list
     truth = warped.softmax(1)[0].numpy()
 
     chances, tokens = scores.softmax(1)[0].topk(min(listed, len(logits)))
-    listing = Listing(dict(zip(tokens.tolist(), chances.tolist(), strict=True)), 1.0)
+    listing = TokenListing(dict(zip(tokens.tolist(), chances.tolist(), strict=True)), 1.0)
     low, high = listing.chances(tuple(range(len(logits))), Sampling(temperature, top_p))
     assert np.all(low <= truth + 1e-9)
     assert np.all(truth <= high + 1e-9)

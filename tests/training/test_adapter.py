@@ -1,7 +1,6 @@
 """Training the bias out, on a small random network with a real tokenizer."""
 
 import math
-import shlex
 from collections import Counter
 from pathlib import Path
 
@@ -149,7 +148,7 @@ def test_an_adapter_is_trained_resumed_judged_and_loads_in_peft(mitigate, model,
     assert result.report["after"]["model"]["adapter"]["name"] == adapter["folder"]
     assert adapter["near_misses"]["rows"] == 3
     assert [adapter["greedy"][side]["model"]["sent"]["temperature"] for side in ("before", "after")] == [0, 0]
-    assert shlex.join(["--adapter", adapter["folder"]]) in result.out
+    assert f"PeftModel.from_pretrained(model, {adapter['folder']!r})" in result.out
 
     curve = losses(Path(adapter["folder"]).parent)
     assert np.mean(curve[-4:]) < np.mean(curve[:4])

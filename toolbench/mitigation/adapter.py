@@ -36,7 +36,7 @@ class AdapterPreset:
 
 PRESETS: dict[PresetName, AdapterPreset] = {
     "cpu": AdapterPreset(
-        lists=600,
+        lists=360,
         held_every=3,
         closeness=2,
         recipe=UpperRecipe(frozen=0.5, rank=16, alpha=16, learning_rate=2e-4, batch=1, warmup=0.03, checkpoints=1),

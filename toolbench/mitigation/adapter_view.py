@@ -1,6 +1,5 @@
 """What a mitigation's report says of an adapter."""
 
-import shlex
 from collections.abc import Iterator
 
 from toolbench.bias.metrics import DELTA_NAMES, DELTAS
@@ -28,9 +27,9 @@ def adapter_notes(adapter: TrainedAdapter) -> Iterator[str]:
         yield f"These were left out of the training, because they do: {', '.join(adapter['left_out'])}."
 
 
-def adapter_deployment(model: str, adapter: TrainedAdapter) -> tuple[str, str]:
+def adapter_deployment(adapter: TrainedAdapter) -> tuple[str, str]:
     how = "load its folder wherever a peft adapter loads, as in"
-    return how, shlex.join(["toolbias", "audit", "--model", model, "--adapter", adapter["folder"]])
+    return how, f"from peft import PeftModel\n\nmodel = PeftModel.from_pretrained(model, {adapter['folder']!r})"
 
 
 def _near_miss_section(label: str, found: NearMisses) -> Section:

@@ -9,9 +9,10 @@ import numpy as np
 
 from toolbench.core.types import Call, Case, Message, Tool
 from toolbench.mitigation.lessons import Exercise, Lesson
-from toolbench.models.exact.names import Tokens, shared_length
+from toolbench.models.exact.names import shared_length
 from toolbench.models.exact.speller import Speller
 from toolbench.models.exact.template import Template
+from toolbench.models.exact.tokenizer import Tokens
 from toolbench.training.recipe import Example, Family, Pick
 
 _HELD_CALLS = 2  # of a lesson that is held

@@ -59,7 +59,7 @@ def make_lessons(clusters: Sequence[Cluster], lists: int, seed: int) -> list[Les
     lessons = []
     for number, index in enumerate(islice(_turns(len(clusters), seed), lists)):
         rng = stream(seed, "lesson", number)
-        anyone = clusters[rng.integers(len(clusters))]
+        anyone = clusters[int(rng.integers(len(clusters)))]
         parts = _parts(clusters[index], nearest[index], anyone, rng)
         groups = [(cluster, _varied(cluster, size, brands, rng)) for cluster, size in parts]
         on_offer = {cluster.id for cluster, _ in parts}
@@ -103,7 +103,7 @@ def _lesson(
 
     askers = [(cluster, own, len(range(place, _QUERIES, len(groups)))) for place, (cluster, own) in enumerate(groups)]
     if absent:
-        askers.append((absent[rng.integers(len(absent))], [], 1))
+        askers.append((absent[int(rng.integers(len(absent)))], [], 1))
 
     exercises = []
     for cluster, own, asked in askers:

@@ -140,7 +140,7 @@ class BeforeAndAfter:
     ) -> FixResult:
         bias_change = pair(before.audit.selections, after.audit.selections)
         changes = call_changes(before, after)
-        return {
+        return {  # type: ignore[typeddict-item]  # mypy fears that a spread holds the optional key
             "label": LABELS[method],
             "audit": after.audit.report,
             "change": bias_change,

@@ -91,7 +91,7 @@ def _deployments(report: MitigationReport) -> list[tuple[str, str]]:
         how = "as an MCP gateway, fill in the servers in its file, check what is marked unsure, and run"
         steps["merge"] = (how, shlex.join(["toolbias", "serve", gateway["file"]]))
     if "train" in methods:
-        steps["train"] = adapter_deployment(report["before"]["model"]["name"], methods["train"]["adapter"])
+        steps["train"] = adapter_deployment(methods["train"]["adapter"])
 
     deployments = []
     for name, method in reversed(methods.items()):

@@ -34,7 +34,7 @@ class ChoiceLoss:
         forks: dict[int, int] = {}  # the nodes that a token of a name follows, numbered
         held = set()
         steps = []  # for each token of a name: its fork, itself, and the number of its name
-        prompts = []  # for each name, the last node before it
+        prompts: list[int] = []  # for each name, the last node before it
         for example, path in zip(examples, tree.paths, strict=True):
             before_targets = path[example.first_target - 1 : -1]
             if not isinstance(example, Pick):

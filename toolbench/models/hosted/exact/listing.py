@@ -19,7 +19,7 @@ class Chances(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Listing:
+class TokenListing:
     """Probabilities that the server has normalised over the whole vocabulary, at `temperature`."""
 
     likeliest: Mapping[int, float]  # no other token is likelier than the last of these

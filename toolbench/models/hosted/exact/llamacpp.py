@@ -7,7 +7,7 @@ from functools import cached_property
 from toolbench.core.errors import RequestError
 from toolbench.core.types import Json
 from toolbench.models.exact.tokenizer import Tokens
-from toolbench.models.hosted.exact.listing import Listing
+from toolbench.models.hosted.exact.listing import TokenListing
 from toolbench.models.hosted.exact.server import TokenServer, checked_listing, expecting
 from toolbench.models.hosted.failures import UnparsedCallError
 
@@ -68,7 +68,7 @@ class LlamaCppServer(TokenServer):
             slots = int(self._properties["total_slots"])
         return slots if slots > 1 and self._keeps_idle_slots() else 1
 
-    def likeliest(self, sequence: Tokens, temperature: float) -> Listing:
+    def likeliest(self, sequence: Tokens, temperature: float) -> TokenListing:
         temperature = temperature or 1.0
         try:
             probabilities = self._draw(sequence, _LISTED, temperature)

@@ -12,7 +12,7 @@ from toolbench.core.types import Json
 from toolbench.formats.valid_schema import valid_schema
 from toolbench.models.exact.tokenizer import ChatTokenizer, Tokens, UnrenderedError
 from toolbench.models.hosted.connection import Connection
-from toolbench.models.hosted.exact.listing import Listing
+from toolbench.models.hosted.exact.listing import TokenListing
 from toolbench.models.hosted.failures import MISSHAPEN
 from toolbench.models.hosted.providers import Provider
 
@@ -38,7 +38,7 @@ class TokenServer(ChatTokenizer):
         self.answers_as = ""  # the model's name in the latest answer
 
     @abstractmethod
-    def likeliest(self, sequence: Tokens, temperature: float) -> Listing:
+    def likeliest(self, sequence: Tokens, temperature: float) -> TokenListing:
         """The next token's likeliest values, normalised at this temperature if the server can."""
 
     @abstractmethod
@@ -83,12 +83,12 @@ class TokenServer(ChatTokenizer):
         self.answers_as = str(answer.get("model") or "")
 
 
-def checked_listing(probabilities: dict[int, float], temperature: float) -> Listing:
+def checked_listing(probabilities: dict[int, float], temperature: float) -> TokenListing:
     """Logits, or the few tokens that a sampler has left, would otherwise pass for the model's probabilities."""
     total = sum(probabilities.values())
     if not 0 < total <= 1 + _ROUNDING:
         raise RequestError(f"the server's probabilities of tokens add up to {total:.3g}, so they are not that", "stop")
-    return Listing({token: chance for token, chance in probabilities.items() if chance > 0}, temperature)
+    return TokenListing({token: chance for token, chance in probabilities.items() if chance > 0}, temperature)
 
 
 @contextmanager

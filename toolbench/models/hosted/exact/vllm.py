@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 from toolbench.core.types import Json
 from toolbench.models.exact.tokenizer import Tokens
-from toolbench.models.hosted.exact.listing import Listing
+from toolbench.models.hosted.exact.listing import TokenListing
 from toolbench.models.hosted.exact.server import TokenServer, checked_listing, expecting
 
 _LISTED = 20  # the most that it allows by default
@@ -37,7 +37,7 @@ class VllmServer(TokenServer):
         """It keeps its template to itself, but a prompt with tools often tells the model how to call them."""
         return [self.render([{"role": "user", "content": "."}], tools)]
 
-    def likeliest(self, sequence: Tokens, temperature: float) -> Listing:
+    def likeliest(self, sequence: Tokens, temperature: float) -> TokenListing:
         logprobs = self._logprobs(sequence, logprobs=_LISTED)
         ranked = sorted(logprobs, key=lambda token: -logprobs[token])[:_LISTED]  # the drawn token comes at any rank
         with expecting("the probabilities of tokens"):
