@@ -4,6 +4,7 @@ import runpy
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -16,6 +17,9 @@ from toolbench.cli.stage import run_stage
 from toolbench.models import ModelOptions, load_model
 from toolbench.models.embedding import load_embedder
 from toolbench.models.hosted.providers import PROVIDERS
+from toolbench.report.page import render_page
+from toolbench.report.plots import Plot
+from toolbench.report.style import styled, titled_figure
 from toolbench.runner import retries
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -37,6 +41,24 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setattr("toolbench.cli.stage.CLONE", tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(retries, "FIRST_WAIT", {"retry": 0.0002, "slow_down": 0.0005})
+
+
+@pytest.fixture(autouse=True)
+def pages_without_pixels(request, monkeypatch):
+    """A page's plots are drawn, but become pixels only for a browser. Saved figures always do."""
+    if "browser" in request.fixturenames:
+        return
+
+    def drawn(plot):
+        with styled():
+            plot.draw(titled_figure(plot.title))
+        return b""
+
+    def render(document):
+        with patch.object(Plot, "png", property(drawn)):
+            return render_page(document)
+
+    monkeypatch.setattr("toolbench.report.render_page", render)
 
 
 @pytest.fixture

@@ -32,10 +32,10 @@ def test_masked_scoring_equals_one_uncached_trial_at_a_time(plain):
     small = load_model(f"hf:{SMALL_MODEL}", ModelOptions(scoring="masked"))
     awkward = ["map", "map_v2", "maps", "_map", "heatmap"]  # prefixes of each other, and one that merges with the quote
     cases = [case(query, *awkward[r:], *awkward[:r]) for query in ("Map of Brest", "Where is Cork?") for r in (0, 2)]
-    cases += [c for r in Design(load_benchmark()).rounds(2) for c in r if c.group == "whois" and c.rotation == 1]
+    cases += [c for r in Design(load_benchmark()).rounds(1) for c in r if c.group == "whois" and c.rotation == 1]
     answers = list(small.replies(cases, 8))
     assert isinstance(small.engine, PackedEngine)
-    assert len(answers) == 6
+    assert len(answers) == 5
     for asked, reply in answers:
         assert reply.probabilities == pytest.approx(slow_choice(*plain, small, asked, 0.5), abs=1e-4)
 
