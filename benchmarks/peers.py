@@ -1,7 +1,7 @@
 """Exact choice beside three peers, on cluster 7 of the study: python -m benchmarks.peers STUDY
 
-It needs lm_eval, and on the PATH a llama-server and llama-quantize that were built for this processor. All get the same
-prompts and threads. They take turns, one tool list to a round, so that a machine whose speed drifts favours none.
+Two of them need lm_eval, and on the PATH a llama-server and llama-quantize that were built for this processor. All get
+the same prompts and threads. They take turns, a tool list to a round, so a machine whose speed drifts favours none.
 """
 
 import platform
@@ -9,18 +9,18 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from contextlib import nullcontext
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import cyclopts
 import httpx2
 import numpy as np
 import torch
-from lm_eval.api.instance import Instance
-from lm_eval.models.huggingface import HFLM
 
 from benchmarks.llama import serving
 from benchmarks.machine import WorkMeter, best_matrix_rate, seconds
@@ -55,7 +55,6 @@ class Peers:
         self._server = server.removesuffix("/v1")
         self._tokenizer = model.weights.tokenizer
         self._network = model.weights.load().eval()  # as transformers gives it
-        self._harness = HFLM(self._network, tokenizer=self._tokenizer, batch_size=5)
 
     def generate(self, case: Case) -> None:
         prompt = self._tokenizer(self._prompt(case), return_tensors="pt")
@@ -69,6 +68,8 @@ class Peers:
         self._network.generate(**prompt, **sampling, stopping_criteria=[is_named])
 
     def harness(self, case: Case) -> None:
+        from lm_eval.api.instance import Instance
+
         prompt = self._prompt(case)
         requests = [Instance("loglikelihood", {}, (prompt, name), index) for index, name in enumerate(case.offered)]
         self._harness.loglikelihood(requests, disable_tqdm=True)
@@ -77,6 +78,12 @@ class Peers:
         sampling = {"temperature": DEFAULT_TEMPERATURE, "n_predict": _LONGEST_NAME, "stop": ['"']}
         body = {"prompt": self._prompt(case), "cache_prompt": True, **sampling}
         httpx2.post(f"{self._server}/completion", json=body, timeout=600).raise_for_status()
+
+    @cached_property
+    def _harness(self) -> Any:
+        from lm_eval.models.huggingface import HFLM
+
+        return HFLM(self._network, tokenizer=self._tokenizer, batch_size=5)
 
     def _prompt(self, case: Case) -> str:
         return str(self._model.request(case)["prompt"])
@@ -103,7 +110,7 @@ def time_with_start_up(benchmark: ClusterSet, model: str, limit: int) -> tuple[f
 def main(
     study: Path, model: str = _MODEL, limit: int = 100, generate: int = 4, harness: int = 1, llama: int = 30
 ) -> None:
-    """`limit` is the number of queries. The other numbers are each peer's trials in each of the five rounds."""
+    """`limit` is the number of queries. The other numbers are each peer's trials in each of five rounds, or 0."""
     benchmark = study_cluster(study)
     command_seconds, loop_start_up = time_with_start_up(benchmark, model, limit)
 
@@ -116,10 +123,13 @@ def main(
 
     times = defaultdict(list)  # seconds a trial, in each round
     matrix_rates = []
-    with serving(local.weights.source, slots=1, threads=threads) as server, TemporaryDirectory() as folder:
+    llama_server = serving(local.weights.source, slots=1, threads=threads) if llama else nullcontext("")
+    with llama_server as server, TemporaryDirectory() as folder:
         log = TrialLog(Path(folder, "trials.jsonl"))
         peers = Peers(local, server)
         peers.generate(cases[0])  # to warm up
+        if harness:
+            peers.harness(cases[0])
 
         for rotation in range(len(cases[0].tools)):
             alike = [case for case in cases if case.rotation == rotation]
@@ -129,8 +139,10 @@ def main(
             matrix_rates.append(best_matrix_rate())
             times[_OURS].append(seconds(partial(runner.run, alike, log.append)) / len(alike))
             times["generate"].append(fmean(_time_each(peers.generate, sample[:generate])))
-            times["lm-eval"].append(fmean(_time_each(peers.harness, sample[:harness])))
-            times["llama.cpp"].append(_time_server(peers, sample[:llama], len(alike)))
+            if harness:
+                times["lm-eval"].append(fmean(_time_each(peers.harness, sample[:harness])))
+            if llama:
+                times["llama.cpp"].append(_time_server(peers, sample[:llama], len(alike)))
 
             latest = {name: round(rounds[-1], 3) for name, rounds in times.items()}
             print(f"{matrix_rates[-1] / 1e9:.0f} GFLOPS; {latest}", flush=True)
