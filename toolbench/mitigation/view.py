@@ -103,10 +103,9 @@ def _deployments(report: MitigationReport) -> list[tuple[str, str]]:
 
 
 def _bias_section(report: MitigationReport) -> Section:
-    text = (
-        "Positions are those of the list before it was narrowed. An even split among known equivalents is easy "
-        "to get, so read the calls and the price too."
-    )
+    text = "An even split among known equivalents is easy to get, so read the calls and the price too."
+    if set(report["methods"]) != {"train"}:
+        text = f"Positions are those of the list before it was narrowed. {text}"
     rows = []
     for label, audit in figures.labelled_audits(report).items():
         cells = [with_interval(audit[delta]) for delta in DELTAS]
