@@ -8,6 +8,7 @@ from transformers import AutoTokenizer
 
 from benchmarks.llama import TEMPLATE, serving
 from tests.helpers import SMALL_MODEL, cluster, write_benchmark
+from toolbench.core.errors import RequestError
 from toolbench.core.types import Case, Message, Tool
 from toolbench.models import ModelOptions, load_model
 from toolbench.models.hosted.connection import Connection
@@ -69,3 +70,20 @@ def test_probabilities_are_had_where_the_next_token_is_part_of_a_character(llama
     assert sum(listed.values()) == pytest.approx(1, abs=0.01)
     gaps = np.diff([logits[token] for token in leaders])
     assert np.diff(np.log([listed[token] for token in leaders])) == pytest.approx(gaps / 0.8, abs=0.01)
+
+
+def test_probabilities_that_overflowed_are_an_error_of_the_trial(llama_url, monkeypatch):
+    post = Connection.post
+
+    def overflowing(self, path, body):
+        answer = post(self, path, body)
+        for step in answer.get("completion_probabilities", ()):
+            step["top_probs"] = [{**entry, "prob": None} for entry in step["top_probs"]]
+        return answer
+
+    case = Case("key", (Message("user", "High tide?"),), (Tool("a", "tides"), Tool("b", "moon")))
+    with load_model("llamacpp:smol", ModelOptions(base_url=llama_url, choice="exact")) as served:
+        served.open()
+        monkeypatch.setattr(Connection, "post", overflowing)
+        with pytest.raises(RequestError, match="not numbers"):
+            served.reply(case)

@@ -125,7 +125,11 @@ class LlamaCppServer(TokenServer):
             self._note_answer(answer, sequence, int(answer["tokens_evaluated"]))
             if not answer.get("completion_probabilities"):
                 raise _BrokenCharacterError
-            return {entry["id"]: entry["prob"] for entry in answer["completion_probabilities"][0]["top_probs"]}
+            chances = {entry["id"]: entry["prob"] for entry in answer["completion_probabilities"][0]["top_probs"]}
+
+        if None in chances.values():  # which is how it writes NaN
+            raise RequestError("the server's probabilities are not numbers; the model may overflow in F16", "retry")
+        return chances
 
     def _decoy(self, but: Tokens = ()) -> int:
         """A token that is a whole character, and so is safe to draw."""
