@@ -140,13 +140,13 @@ class BeforeAndAfter:
     ) -> FixResult:
         bias_change = pair(before.audit.selections, after.audit.selections)
         changes = call_changes(before, after)
-        return {  # type: ignore[typeddict-item]  # mypy fears that a spread holds the optional key
+        return {
             "label": LABELS[method],
             "audit": after.audit.report,
             "change": bias_change,
             "verdict": verdict(bias_change, changes, near_misses),
             **price,
-            **changes,
+            **changes,  # type: ignore[typeddict-item]  # mypy wants the optional key named
         }
 
     def _measured(self, model: Model, folder: Path, probe_offers: Offers | None) -> Measured:
