@@ -49,11 +49,10 @@ docs: .venv/installed
 
 test: check pytest
 
-# Many tests start a process or load a model. So the source is compiled once, and glibc keeps the memory that is freed.
-KEEP_MEMORY := MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000
+# Many tests start a process, so the source is compiled once for them all.
 pytest: .venv/installed-dev
 	$(BIN)/python -m compileall -q toolbench
-	$(KEEP_MEMORY) OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # Audits on a Ray cluster and training under accelerate, each on two processes.
 .PHONY: test-processes
