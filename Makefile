@@ -101,7 +101,7 @@ build/log-libraries/bin/python: tests/logs/libraries/requirements.txt
 	$(PYTHON) -m venv --clear --copies build/log-libraries
 	build/log-libraries/bin/pip install --quiet -r $< || (rm -r build/log-libraries; false)
 
-# Audits through llama-server and ollama, which must be on the PATH: make test-servers GGUF=granite-f16.gguf
+# Audits through llama-server and ollama, which must be on the PATH: make test-servers GGUF=granite-f32.gguf
 test-servers: .venv/installed-dev
 	GRANITE_GGUF=$(abspath $(GGUF)) $(BIN)/pytest tests/models/test_real_servers.py $(ARGS)
 
