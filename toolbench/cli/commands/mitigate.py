@@ -30,6 +30,7 @@ from toolbench.core.errors import InputError
 from toolbench.core.store import is_run
 from toolbench.core.text import count
 from toolbench.mitigation.adapter import AdapterTraining
+from toolbench.mitigation.lessons import bundled_practice
 from toolbench.mitigation.methods import OfferPlanner, SeriesSelector, needs_selector, takes_weights
 from toolbench.mitigation.result import Fix, MitigationReport
 from toolbench.mitigation.run import BeforeAndAfter
@@ -130,7 +131,11 @@ def mitigate(
     target_weights = read_weights(weights, groups) if weights else {}
     planner = OfferPlanner(benchmark, seed, selector, target_weights, embedder_flags.load_filter)
 
-    training = training_flags.training(model, benchmark, seed, out or RUNS) if "train" in methods else None
+    training = None
+    if "train" in methods:
+        practice = read_benchmark(training_flags.train_on, ()) if training_flags.train_on else bundled_practice()
+        training = training_flags.training(model, practice, benchmark, seed, out or RUNS)
+
     experiment = BeforeAndAfter(model, design, planner, probes, series, training, training_flags.near_misses)
     baseline = baseline or series.folder_for("before", model, design)
     if run_flags.dry_run:

@@ -8,10 +8,8 @@ from cyclopts import Group, Parameter
 from cyclopts.validators import Number
 
 from toolbench.bias.clusters import ClusterSet
-from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.cli.flags.values import Count, Paths, Positive
 from toolbench.mitigation.adapter import PRESETS, AdapterTraining, PresetName, with_weights
-from toolbench.mitigation.lessons import bundled_practice
 from toolbench.models.base import Model
 
 
@@ -19,7 +17,7 @@ from toolbench.models.base import Model
 @dataclass(frozen=True, kw_only=True)
 class TrainingFlags:
     preset: PresetName | None = None
-    "cpu trains the default model in under an hour on 2 cores, and gpu on many more lists. cpu if not given."
+    "cpu is sized for the default model on a laptop, and gpu trains on many more lists. cpu if not given."
     train_on: Paths = ()
     "Benchmark files to practise on, in place of the bundled practice clusters."
     lists: Count | None = None
@@ -31,10 +29,10 @@ class TrainingFlags:
     near_misses: Annotated[int, Parameter(validator=Number(gte=0))] = 100
     "Rows of the confusion benchmark on which the adapter is checked."
 
-    def training(self, model: Model, judged: ClusterSet, seed: int, parent: Path) -> AdapterTraining:
+    def training(
+        self, model: Model, practice: ClusterSet, judged: ClusterSet, seed: int, parent: Path
+    ) -> AdapterTraining:
         preset = PRESETS[self.preset or "cpu"]
         recipe = replace(preset.recipe, seed=seed, learning_rate=self.learning_rate or preset.recipe.learning_rate)
         preset = replace(preset, recipe=recipe, lists=self.lists or preset.lists)
-
-        practice = read_benchmark(self.train_on, ()) if self.train_on else bundled_practice()
         return AdapterTraining(with_weights(model), preset, practice, judged, self.adapters or parent)
