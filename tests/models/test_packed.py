@@ -30,9 +30,10 @@ def network_of(kind="llama", **settings):
     return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes, **more, **settings)).eval()
 
 
-@pytest.fixture(params=["as a CPU", "as a GPU", "as a GPU that is short of memory"])
+@pytest.fixture(params=["as a CPU", "as a CPU with wide vectors", "as a GPU", "as a GPU that is short of memory"])
 def device_path(request, monkeypatch):
     """A GPU has batched attention and large passes, and its results come late."""
+    monkeypatch.setattr(attention, "has_wide_vectors", lambda: "wide" in request.param)
     if "GPU" in request.param:
         monkeypatch.setattr(attention, "_SIGHTS", {})
         monkeypatch.setattr(packed, "_SMALL_PASS", 200 if "short" in request.param else 8192)

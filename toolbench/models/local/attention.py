@@ -19,7 +19,7 @@ from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from toolbench.core.types import Json
-from toolbench.models.local.kernels import has_onednn, product
+from toolbench.models.local.kernels import has_onednn, has_wide_vectors, product
 from toolbench.models.local.transfer import to_device
 from toolbench.models.local.tree import Feed, Slots
 
@@ -125,7 +125,8 @@ def _read(query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: t
     """The query is [groups, rows, heads of a group, width], as is the result."""
     _, rows, heads, _ = query.shape
     trunk_length = keys.shape[1] - mask.shape[-1]
-    if rows * heads < _WORTH_ONEDNN or not has_onednn():
+    beats_fused_kernel = has_onednn() and has_wide_vectors() and rows * heads >= _WORTH_ONEDNN
+    if not beats_fused_kernel:
         whole_mask = pad(mask, (trunk_length, 0)).expand(-1, heads, -1).flatten(0, 1)
         output = scaled_dot_product_attention(query.flatten(1, 2)[None], keys[None], values[None], whole_mask, scale=1)
         return output[0].reshape(query.shape)

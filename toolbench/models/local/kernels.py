@@ -90,6 +90,11 @@ def has_bfloat16() -> bool:
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
+def has_wide_vectors() -> bool:
+    """Without them, MKL is as fast as oneDNN."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def has_onednn() -> bool:
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     if not is_x86 or not torch.backends.mkldnn.is_available():
