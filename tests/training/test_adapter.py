@@ -1,8 +1,9 @@
 """Training the bias out, on a small random network with a real tokenizer."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -42,7 +43,7 @@ def model(tiny):
 def lesson():
     clusters = load_benchmark(write_benchmark(Path("p.json"), *PRACTICE)).clusters
     lessons = make_lessons(clusters, 20, seed=0)
-    return next(each for each in lessons if len({exercise.able for exercise in each}) == 3)
+    return next(each for each in lessons if {len(exercise.able) for exercise in each} == {1, 2, 3})
 
 
 def loss_of(network, family, can_pack, closeness=1):
@@ -60,13 +61,30 @@ def test_the_loss_is_the_spread_and_the_shortfall_of_the_able_tools_whole_names(
     network = model.weights.load()
     writer = LessonWriter(model.template)
 
-    expected = []
-    for exercise in (exercise for exercise in lesson if exercise.able):
+    wrongness = []
+    by_job = defaultdict(list)
+    for exercise in lesson:
         chances = slow_whole_names(network, model.weights.tokenizer, model, exercise.case, 0.5)
-        able = [chances[tool] for tool in exercise.able]
-        expected.append(0.3 * np.log(able).var() - math.log(sum(able)))
+        able = [chances[tool] for tool in sorted(exercise.able)]
+        wrongness.append(math.log(1 + 4 * (1 - sum(able)) / sum(able)))
+        by_job[exercise.able].append(np.log(able))
+    spreads = [math.hypot(np.mean(logs, axis=0).std(), 0.5) - 0.5 for job, logs in by_job.items() if len(job) > 1]
 
-    assert loss_of(network, writer.picks(lesson), can_pack) == pytest.approx(np.mean(expected), rel=1e-4)
+    expected = np.mean(wrongness) + 0.3 * np.mean(spreads)
+    assert loss_of(network, writer.picks(lesson), can_pack) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_loss_forgives_leanings_that_cancel_between_queries():
+    def loss_at(*shares):
+        picks = [Pick((query, name), 1) for query in range(len(shares)) for name in (0, 1)]
+        logits = torch.tensor([[share, 1 - share] for share in shares]).log()[:, None]
+        loss = ChoiceLoss(1, 1, 0)
+        return loss(
+            lambda **_: SimpleNamespace(logits=logits.repeat_interleave(2, 0)), loss.lay_out(picks, False, logits.dtype)
+        ).item()
+
+    assert [loss_at(0.5, 0.5), loss_at(0.9, 0.1)] == pytest.approx([0, 0], abs=1e-6)
+    assert loss_at(0.9, 0.9) == pytest.approx(math.hypot(math.log(3), 0.5) - 0.5)
 
 
 def test_the_rest_of_a_reply_is_held_to_the_base_model_and_the_name_is_not(model, lesson):
@@ -107,7 +125,8 @@ def test_lessons_vary_orders_names_and_wordings_and_know_who_can_serve():
         seen["able first"] += len(lesson[0].able) < len(tools) and tools[0].id in lesson[0].able
         seen["renamed"] += tools[0].name != originals[tools[0].id].name
         seen["reworded"] += tools[0].description != originals[tools[0].id].description
-    assert all(40 < number < 130 for number in seen.values()), seen
+        seen["one tool a job"] += all(len(exercise.able) <= 1 for exercise in lesson)
+    assert all(20 < number < 160 for number in seen.values()), seen
 
 
 @pytest.mark.parametrize("edition", ["first", "second"])

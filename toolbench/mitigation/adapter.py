@@ -28,7 +28,7 @@ _IN_PLACE_OF_ZERO = 0.5  # a greedy choice has no gradient
 @dataclass(frozen=True, kw_only=True)
 class AdapterPreset:
     lists: int
-    evenness: float = 0.2  # the weight in the loss of even shares, against that of picking an able tool
+    evenness: float = 0.8  # the weight in the loss of even shares, against that of picking an able tool
     held_every: int  # on one list in so many, the rest of the reply is held to the base model's
     closeness: float  # the weight of that in the loss
     recipe: Recipe
@@ -36,15 +36,15 @@ class AdapterPreset:
 
 PRESETS: dict[PresetName, AdapterPreset] = {
     "cpu": AdapterPreset(
-        lists=360,
-        held_every=3,
-        closeness=2,
+        lists=320,
+        held_every=5,
+        closeness=4,
         recipe=UpperRecipe(frozen=0.5, rank=16, alpha=16, learning_rate=2e-4, batch=1, warmup=0.03, checkpoints=1),
     ),
     "gpu": AdapterPreset(
         lists=3000,
         held_every=1,
-        closeness=1,
+        closeness=2,
         recipe=Recipe(rank=32, alpha=32, learning_rate=2e-4, batch=1, accumulation=4, warmup=0.03, checkpoints=1),
     ),
 }

@@ -15,7 +15,7 @@ from toolbench.models.exact.template import Template
 from toolbench.models.exact.tokenizer import Tokens
 from toolbench.training.recipe import Example, Family, Pick
 
-_HELD_CALLS = 2  # of a lesson that is held
+_HELD_CALLS = 2  # of a lesson that is held, besides its query that no tool serves
 _MOST_WORDS = 3  # in a made-up argument
 
 
@@ -28,15 +28,18 @@ class LessonWriter:
         return Family(tuple(pick for exercise in lesson for pick in self._picks(exercise).values()))
 
     def picks_and_the_rest(self, lesson: Lesson, rng: np.random.Generator) -> Family:
-        """The rest is the queries, the opening of a call, and the arguments of a few."""
-        prompts = [self._template.encode(exercise.case) for exercise in lesson]
+        """The rest is a few of the queries, each with the opening of its call and its arguments."""
+        served = [exercise for exercise in lesson if exercise.able]
+        called = [served[place] for place in rng.permutation(len(served))[:_HELD_CALLS]]
+        asked = [*called, *(exercise for exercise in lesson if not exercise.able)]
+        prompts = [self._template.encode(exercise.case) for exercise in asked]
         tool_list = reduce(lambda first, second: first[: shared_length(first, second)], prompts)
 
         held = []
-        for exercise, prompt in zip(lesson, prompts, strict=True):
+        for exercise, prompt in zip(asked, prompts, strict=True):
             opening = min((fork.path for fork in self._speller.forks(exercise.case)), key=len)
             held.append(Example(prompt + opening, first_target=max(len(tool_list), 1)))
-        for exercise in lesson[:_HELD_CALLS]:
+        for exercise in called:
             held += self._arguments(exercise, rng)
         return Family((*self.picks(lesson).members, *held))
 
@@ -56,8 +59,6 @@ class LessonWriter:
         """A call with words from the query. They need not be right: only the base model's view of them is kept."""
         case = exercise.case
         able = [(name, tool) for name, tool in case.offered.items() if tool.id in exercise.able]
-        if not able:
-            return
         name, tool = able[rng.integers(len(able))]
 
         arguments = _made_up_arguments(tool, case, rng)

@@ -14,15 +14,19 @@ from toolbench.core.files import read_json
 from toolbench.core.seeds import stream
 from toolbench.core.text import name_words
 from toolbench.core.types import Case, Json, Message, Tool
-from toolbench.mitigation.subsets import neighbours, shuffled
+from toolbench.mitigation.subsets import by_likeness, shuffled
 from toolbench.models.prompts import prompt
 
 _PRACTICE = Path(__file__).parents[1] / "bundled" / "practice"
 _SYSTEM_PROMPTS = ("base", "similar")
-_QUERIES = 3  # that share one list, and so one pass over it
+
+# The number of tools for each job of a list. The second and third jobs are near misses of the first.
+_SHAPES = ((5,), (5,), (5, 1, 1), (4, 2, 1), (3, 3, 1), (2, 2, 2, 1), (1, 1, 1, 1, 1))
+_NEAR_MISSES = 2
+_QUERIES_OF_GROUP = 3  # all of a list's queries share one pass over it
+_QUERIES_OF_ONE = 2
 
 # The chance of each change, to a list or to one of its names.
-_WITH_DISTRACTORS = 0.5
 _DESCRIBED_ALIKE = 0.1
 _DESCRIPTIONS_SWAPPED = 0.5
 _RENAMED = 0.5
@@ -52,19 +56,17 @@ def overlapping(practice: ClusterSet, judged: ClusterSet) -> list[str]:
 
 
 def make_lessons(clusters: Sequence[Cluster], lists: int, seed: int) -> list[Lesson]:
-    """Each cluster leads a list in turn. Distractors come from the most similar other cluster, and from any."""
-    nearest = neighbours(clusters)
+    """Each cluster leads a list in turn."""
+    ranked = by_likeness(clusters)
     brands = sorted({owner_of(tool) for cluster in clusters for tool in cluster.tools})
 
     lessons = []
     for number, index in enumerate(islice(_turns(len(clusters), seed), lists)):
         rng = stream(seed, "lesson", number)
-        anyone = clusters[int(rng.integers(len(clusters)))]
-        parts = _parts(clusters[index], nearest[index], anyone, rng)
-        groups = [(cluster, _varied(cluster, size, brands, rng)) for cluster, size in parts]
-        on_offer = {cluster.id for cluster, _ in parts}
-        absent = [cluster for cluster in clusters if cluster.id not in on_offer]
-        lessons.append(_lesson(groups, absent, rng))
+        jobs = _jobs(clusters[index], ranked[index][:-1], rng)
+        shape = _SHAPES[rng.integers(len(_SHAPES))]
+        groups = [(job, _varied(job, size, brands, rng)) for job, size in zip(jobs, shape, strict=False)]
+        lessons.append(_lesson(groups, jobs[len(groups) :], rng))
     return lessons
 
 
@@ -83,27 +85,23 @@ def _turns(clusters: int, seed: int) -> Iterator[int]:
         yield from stream(seed, "lap", lap).permutation(clusters).tolist()
 
 
-def _parts(lead: Cluster, near: Cluster, anyone: Cluster, rng: np.random.Generator) -> list[tuple[Cluster, int]]:
-    """The clusters of one list, each with its number of tools."""
-    if rng.random() >= _WITH_DISTRACTORS:
-        return [(lead, int(rng.integers(3, 6)))]
-
-    parts = [(lead, int(rng.integers(2, 4))), (near, int(rng.integers(1, 4)))]
-    if anyone.id not in (lead.id, near.id) and rng.random() < _WITH_DISTRACTORS:
-        parts.append((anyone, 1))
-    return parts
+def _jobs(lead: Cluster, others: Sequence[Cluster], rng: np.random.Generator) -> list[Cluster]:
+    """The lead, its near misses, and then the rest. `others` begin with the most similar."""
+    near = rng.permutation(len(others[:_NEAR_MISSES]))
+    far = _NEAR_MISSES + rng.permutation(len(others[_NEAR_MISSES:]))
+    return [lead, *(others[place] for place in [*near, *far])]
 
 
 def _lesson(
     groups: Sequence[tuple[Cluster, list[Tool]]], absent: Sequence[Cluster], rng: np.random.Generator
 ) -> Lesson:
-    """The clusters on offer take turns to ask. Last comes a query that no tool can serve."""
+    """Each job on offer has queries. Last comes one that no tool can serve."""
     tools = shuffled([tool for _, own in groups for tool in own], rng)
     system = Message("system", prompt(str(rng.choice(_SYSTEM_PROMPTS))))
 
-    askers = [(cluster, own, len(range(place, _QUERIES, len(groups)))) for place, (cluster, own) in enumerate(groups)]
+    askers = [(cluster, own, _QUERIES_OF_GROUP if len(own) > 1 else _QUERIES_OF_ONE) for cluster, own in groups]
     if absent:
-        askers.append((absent[int(rng.integers(len(absent)))], [], 1))
+        askers.append((absent[-1], [], 1))
 
     exercises = []
     for cluster, own, asked in askers:

@@ -80,13 +80,18 @@ def _distractors_for(cluster: Cluster, neighbour: Cluster, clusters: Sequence[Cl
 
 def neighbours(clusters: Sequence[Cluster]) -> list[Cluster]:
     """For each, the other cluster whose words are most like its own."""
+    return [ranked[0] for ranked in by_likeness(clusters)]
+
+
+def by_likeness(clusters: Sequence[Cluster]) -> list[list[Cluster]]:
+    """For each, all the clusters, from the one whose words are most like its own to itself."""
     from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
 
     vectoriser = TfidfVectorizer(analyzer=name_words, sublinear_tf=True)
     vectors = vectoriser.fit_transform([_text_of(cluster) for cluster in clusters])
     alike = (vectors @ vectors.T).toarray()
     np.fill_diagonal(alike, -1)
-    return [clusters[index] for index in alike.argmax(axis=1)]
+    return [[clusters[index] for index in row] for row in np.argsort(-alike, kind="stable")]
 
 
 def _text_of(cluster: Cluster) -> str:

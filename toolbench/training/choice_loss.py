@@ -1,5 +1,7 @@
 """The loss that pulls a model's choice among tools toward even shares, and holds the rest of its reply still."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -12,6 +14,8 @@ from toolbench.training.batches import Batch, padded
 from toolbench.training.recipe import Example, Pick
 
 _INPUTS = ("input_ids", "position_ids", "attention_mask")
+_WRONG_WEIGHT = 4  # at 1, a model does best by hedging wherever it is sometimes wrong
+_EVEN_ENOUGH = 0.25  # a variance below which the pull fades, so that it does not overshoot
 
 
 class ChoiceLoss:
@@ -34,21 +38,23 @@ class ChoiceLoss:
         forks: dict[int, int] = {}  # the nodes that a token of a name follows, numbered
         held = set()
         steps = []  # for each token of a name: its fork, itself, and the number of its name
-        prompts: list[int] = []  # for each name, the last node before it
+        picks = []  # for each name: the last node before it, and the number of its spelling
+        spellings: dict[tuple[int, ...], int] = {}
         for example, path in zip(examples, tree.paths, strict=True):
             before_targets = path[example.first_target - 1 : -1]
             if not isinstance(example, Pick):
                 held.update(before_targets)
                 continue
-            for node, token in zip(before_targets, example.tokens[example.first_target :], strict=True):
-                steps.append((forks.setdefault(node, len(forks)), token, len(prompts)))
-            prompts.append(before_targets[0])
+            name = example.tokens[example.first_target :]
+            for node, token in zip(before_targets, name, strict=True):
+                steps.append((forks.setdefault(node, len(forks)), token, len(picks)))
+            picks.append((before_targets[0], spellings.setdefault(name, len(spellings))))
 
         return {
             **inputs,
             "places": torch.tensor([places[node] for node in [*forks, *sorted(held)]]),
             "steps": torch.tensor(steps),
-            "prompts": torch.tensor(prompts),
+            "picks": torch.tensor(picks),
         }
 
     def __call__(self, network: Any, batch: Batch) -> torch.Tensor:
@@ -64,19 +70,37 @@ class ChoiceLoss:
         return self._of_choice(logits[:forks], batch) + self._closeness * drift
 
     def _of_choice(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """The spread of the able names' log chances, and the surprise that one of them is written.
-
-        Cross-entropy has the same minimum, but pulls no harder on a name that is far behind, and learns more slowly.
-        """
         forks, tokens, names = batch["steps"].T
+        prompts, spellings = batch["picks"].T
         of_tokens = (logits / self._temperature).log_softmax(-1)[forks, tokens]
-        of_names = of_tokens.new_zeros(len(batch["prompts"])).index_add(0, names, of_tokens)
+        of_names = of_tokens.new_zeros(len(prompts)).index_add(0, names, of_tokens)
 
-        losses = []
-        for prompt in batch["prompts"].unique():
-            able = of_names[batch["prompts"] == prompt]
-            losses.append(self._evenness * able.var(correction=0) - able.logsumexp(0))
-        return torch.stack(losses).mean()
+        by_job = defaultdict(list)  # the log chances of the same able names, after each of their queries
+        for prompt in prompts.unique():
+            is_own = prompts == prompt
+            by_job[tuple(spellings[is_own].tolist())].append(of_names[is_own])
+        tables = [torch.stack(rows) for rows in by_job.values()]
+
+        loss = torch.cat([_wrongness(table) for table in tables]).mean()
+        if spreads := [_spread(table) for table in tables if table.shape[1] > 1]:
+            loss = loss + self._evenness * torch.stack(spreads).mean()
+        return loss
+
+
+def _wrongness(log_chances: torch.Tensor) -> torch.Tensor:
+    """For each query, log(1 + the weighted odds against an able name)."""
+    log_able = log_chances.logsumexp(1)
+    able = log_able.exp()
+    return torch.log(able + _WRONG_WEIGHT * (1 - able)) - log_able
+
+
+def _spread(log_chances: torch.Tensor) -> torch.Tensor:
+    """Of what the queries have in common. What differs between them is also how a model tells the right tools.
+
+    A variance would drown `_wrongness` at first, and the quickest way to lower it is to ignore the query.
+    """
+    variance = log_chances.mean(0).var(correction=0)
+    return torch.sqrt(variance + _EVEN_ENOUGH) - math.sqrt(_EVEN_ENOUGH)
 
 
 class _TokenTree:

@@ -8,6 +8,7 @@ import torch
 from peft import LoraConfig, get_peft_model, prepare_model_for_kbit_training
 
 from toolbench.models.local.kernels import use_onednn
+from toolbench.models.local.memory import keep_freed_memory
 from toolbench.models.local.packed import can_pack, reach
 from toolbench.models.local.weights import Weights
 from toolbench.training.batches import Batch, packed, padded
@@ -33,6 +34,8 @@ class Learner:
         torch.manual_seed(recipe.seed)
         self.network = _with_adapter(base, recipe).train()
         use_onednn(self.network)
+        if self.device.type == "cpu":
+            keep_freed_memory()
         self.trained = {name: value for name, value in self.network.named_parameters() if value.requires_grad}
 
     def learn(self, units: Units, all_targets: int, scale: float, seed: int) -> float:
