@@ -49,10 +49,10 @@ docs: .venv/installed
 
 test: check pytest
 
-# Many tests start a process, so the source is compiled once for them all.
+# Many tests start a process, so the source is compiled once for them all. Many wait, so two cores take three workers.
 pytest: .venv/installed-dev
 	$(BIN)/python -m compileall -q toolbench
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 # Audits on a Ray cluster and training under accelerate, each on two processes.
 .PHONY: test-processes

@@ -32,14 +32,14 @@ from toolbench.cli.audit_inputs import read_benchmark
 from toolbench.core.store import TrialLog
 from toolbench.core.types import Case
 from toolbench.models import ModelOptions
-from toolbench.models.base import DEFAULT_TEMPERATURE
+from toolbench.models.base import DEFAULT_TEMPERATURE, Scoring
 from toolbench.models.local.model import LocalModel
 from toolbench.runner.options import RunOptions
 from toolbench.runner.runner import Runner
 
 _LONGEST_NAME = 40  # tokens
 _MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"  # which llama.py can convert
-_OURS = "exact choice"
+_SCORINGS: tuple[Scoring, ...] = ("whole", "masked")
 _LOADING = """
 import sys, transformers
 transformers.AutoTokenizer.from_pretrained(sys.argv[1])
@@ -89,6 +89,20 @@ class Peers:
         return str(self._model.request(case)["prompt"])
 
 
+class Ours:
+    """Exact choice with one scoring, whose trials are stored and whose arithmetic is counted."""
+
+    def __init__(self, model: str, scoring: Scoring, folder: Path) -> None:
+        self.model = LocalModel(model.removeprefix("hf:"), ModelOptions(scoring=scoring))
+        self.log = TrialLog(folder / f"{scoring}.jsonl")
+        self._runner = Runner(self.model, RunOptions(progress=False))
+        self._runner.open()
+        self.meter = WorkMeter(self.model.weights.network)
+
+    def seconds_a_trial(self, cases: Sequence[Case]) -> float:
+        return seconds(partial(self._runner.run, cases, self.log.append)) / len(cases)
+
+
 def study_cluster(study: Path) -> ClusterSet:
     queries = study / "3_generate_queries_for_clusters"
     files = [study / "2_generate_clusters_and_refine/duplicate_api_clusters.json", queries / "cluster_queries.json"]
@@ -115,18 +129,14 @@ def main(
     command_seconds, loop_start_up = time_with_start_up(benchmark, model, limit)
 
     cases = list(chain(*Design(benchmark, ordering="cycle").rounds(limit)))
-    local = LocalModel(model.removeprefix("hf:"), ModelOptions())
-    runner = Runner(local, RunOptions(progress=False))
-    runner.open()
-    meter = WorkMeter(local.weights.network)
     threads = torch.get_num_threads()
 
-    times = defaultdict(list)  # seconds a trial, in each round
+    times: dict[str, list[float]] = defaultdict(list)  # seconds a trial, in each round
     matrix_rates = []
-    llama_server = serving(local.weights.source, slots=1, threads=threads) if llama else nullcontext("")
+    llama_server = serving(model.removeprefix("hf:"), slots=1, threads=threads) if llama else nullcontext("")
     with llama_server as server, TemporaryDirectory() as folder:
-        log = TrialLog(Path(folder, "trials.jsonl"))
-        peers = Peers(local, server)
+        ours = {scoring: Ours(model, scoring, Path(folder)) for scoring in _SCORINGS}
+        peers = Peers(ours["whole"].model, server)
         peers.generate(cases[0])  # to warm up
         if harness:
             peers.harness(cases[0])
@@ -137,7 +147,8 @@ def main(
             sample = alike[start:] + alike[:start]
 
             matrix_rates.append(best_matrix_rate())
-            times[_OURS].append(seconds(partial(runner.run, alike, log.append)) / len(alike))
+            for scoring, own in ours.items():
+                times[scoring].append(own.seconds_a_trial(alike))
             times["generate"].append(fmean(_time_each(peers.generate, sample[:generate])))
             if harness:
                 times["lm-eval"].append(fmean(_time_each(peers.harness, sample[:harness])))
@@ -146,16 +157,18 @@ def main(
 
             latest = {name: round(rounds[-1], 3) for name, rounds in times.items()}
             print(f"{matrix_rates[-1] / 1e9:.0f} GFLOPS; {latest}", flush=True)
-        trials = list(log)
+        trials = list(ours["whole"].log)
 
     print(f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, {threads} threads, {len(trials)} trials")
-    _show_times(times)
+    for scoring, own in ours.items():
+        print(f"Beside --scoring {scoring}:")
+        _show_times(times, times[scoring])
+        _show_arithmetic(own.meter, len(trials), fmean(times[scoring]), max(matrix_rates))
     loop_seconds = loop_start_up + len(trials) * fmean(times["generate"])
     print(
         f"With start-up: our command {command_seconds:.0f} s, the generate loop {loop_seconds:,.0f} s, "
         f"{loop_seconds / command_seconds:.1f}× ours"
     )
-    _show_arithmetic(meter, len(trials), fmean(times[_OURS]), max(matrix_rates))
     print(f"Samples to come within 0.01: {samples_needed(trials):,} for the cluster's shares")
 
 
@@ -170,8 +183,7 @@ def _time_server(peers: Peers, sample: Sequence[Case], queries: int) -> float:
     return total / queries
 
 
-def _show_times(times: Mapping[str, Sequence[float]]) -> None:
-    ours = times[_OURS]
+def _show_times(times: Mapping[str, Sequence[float]], ours: Sequence[float]) -> None:
     for name, rounds in times.items():
         ratio = fmean(rounds) / fmean(ours)
         by_round = np.divide(rounds, ours)

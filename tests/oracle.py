@@ -23,7 +23,8 @@ def slow_choice(network, tokenizer, model, case, temperature):
             if len(allowed := allowed_next(spelt, list(written))) > 1:
                 if written not in logits:
                     with torch.inference_mode():
-                        logits[written] = network(torch.tensor([written]), use_cache=False).logits[0, -1].double()
+                        output = network(torch.tensor([written]), use_cache=False, logits_to_keep=1)
+                    logits[written] = output.logits[0, -1].double()
                 probability *= torch.softmax(logits[written][allowed] / temperature, 0)[allowed.index(token)].item()
         probabilities[case.offered[name].id] = probability
     return probabilities
@@ -38,11 +39,11 @@ def slow_whole_names(network, tokenizer, model, case, temperature, top_p=1.0):
         encoded = tokenizer(start + name + model.template.frame.closing, return_offsets_mapping=True)
         tokens = encoded["input_ids"]
         with torch.inference_mode():
-            logits = network(torch.tensor([tokens]), use_cache=False).logits[0].double()
+            logits = network(torch.tensor([tokens]), use_cache=False).logits[0]
 
         probabilities[tool.id] = 1.0
         for place, (first, last) in enumerate(encoded["offset_mapping"]):
             if last > len(start) and first <= len(start) + len(name):
-                chances = torch.softmax(warpers(None, logits[place - 1][None]), -1)[0]
+                chances = torch.softmax(warpers(None, logits[place - 1][None].double()), -1)[0]
                 probabilities[tool.id] *= chances[tokens[place]].item()
     return probabilities
