@@ -28,18 +28,19 @@ def outside_the_network(tree: Path, model: str, *scoring: str) -> dict[str, floa
     return dict(json.loads(printed))
 
 
-def quick_audit(tree: Path) -> tuple[float, float]:
-    """The seconds until the command of `make audit` first prints a δ, and until it ends."""
-    command = [sys.executable, "-m", "toolbench.cli", "audit", "--quick"]
+def until_first_delta(tree: Path, *flags: str) -> float:
+    """The seconds until an audit first prints a δ. The release prints none before its end."""
+    command = [sys.executable, "-m", "toolbench.cli", "audit", *flags]
     with TemporaryDirectory() as folder:
         start = time.perf_counter()
-        process = subprocess.Popen(
+        with subprocess.Popen(
             command, cwd=folder, env=_importing(tree), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-        results = [time.perf_counter() - start for line in process.stdout or () if "δ_API" in line]
-        if process.wait():
-            raise SystemExit(f"the quick audit failed in {tree}")
-        return results[0], time.perf_counter() - start
+        ) as process:
+            for line in process.stdout or ():
+                if "δ_API" in line:
+                    process.kill()
+                    return time.perf_counter() - start
+    raise SystemExit(f"the audit printed no δ in {tree}")
 
 
 def main(release: Path, outside: bool = True, quick: bool = True) -> None:
@@ -55,10 +56,10 @@ def main(release: Path, outside: bool = True, quick: bool = True) -> None:
                 print(f"Now ({scoring}): {spent['outside']:.2f} s, {share:.0%} of that, and {softmax}", flush=True)
 
     if quick:
-        _, before = quick_audit(release)
+        before = until_first_delta(release, "--limit", "10")  # the flags of each tree's `make audit`
         print(f"A quick audit, the release: {before:.0f} s", flush=True)
-        first, whole = quick_audit(_ROOT)
-        print(f"Now: the first cluster after {first:.1f} s, {first / before:.0%} of that; all after {whole:.0f} s")
+        first = until_first_delta(_ROOT, "--quick")
+        print(f"Now: the first cluster after {first:.1f} s, {first / before:.0%} of that")
 
 
 if __name__ == "__main__":
