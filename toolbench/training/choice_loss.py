@@ -38,7 +38,7 @@ class ChoiceLoss:
         forks: dict[int, int] = {}  # the nodes that a token of a name follows, numbered
         held = set()
         steps = []  # for each token of a name: its fork, itself, and the number of its name
-        picks = []  # for each name: the last node before it, and the number of its spelling
+        picks: list[tuple[int, int]] = []  # for each name: the last node before it, and the number of its spelling
         spellings: dict[tuple[int, ...], int] = {}
         for example, path in zip(examples, tree.paths, strict=True):
             before_targets = path[example.first_target - 1 : -1]
