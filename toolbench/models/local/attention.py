@@ -89,15 +89,19 @@ class _BlockByBlock(_Sight):
         self._plan = [self._block(rows, seen) for rows, seen in self._blocks()]
 
     def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float) -> torch.Tensor:
-        output = torch.empty(query.shape, dtype=query.dtype)
+        by_group = torch.empty(query.transpose(0, 1).shape, dtype=torch.float32)
+        by_group.copy_(query.transpose(0, 1)).mul_(scale)
+
+        # Each block's result takes the place of its query.
         for block in self._plan:
-            stacked = (
-                query[block.rows].transpose(0, 1).to(torch.float32, memory_format=torch.contiguous_format, copy=True)
-            )
-            keys = _in_slots(key, block.slots).float()
-            values = _in_slots(value, block.slots).float()
-            output[block.rows] = _read(stacked.mul_(scale), keys, values, block.mask).transpose(0, 1)
-        return output
+            own = by_group[:, block.rows]
+            _, rows, heads, _ = own.shape
+            if has_onednn() and has_wide_vectors() and rows * heads >= _WORTH_ONEDNN:
+                for group in range(len(own)):
+                    own[group] = _read_by_products(own[group], key[group], value[group], block)
+            else:
+                own[:] = _read_fused(own, key, value, block)
+        return by_group.transpose(0, 1).to(query.dtype)
 
     def _block(self, rows: range, seen: Slots) -> _Block:
         is_dense = len(seen) >= _WORTH_GATHERING * rows.stop
@@ -118,26 +122,26 @@ class _BlockByBlock(_Sight):
 
 
 def _in_slots(states: torch.Tensor, slots: slice | torch.Tensor) -> torch.Tensor:
-    return states[:, slots] if isinstance(slots, slice) else states.index_select(1, slots)
+    own = states[..., slots, :] if isinstance(slots, slice) else states.index_select(-2, slots)
+    return own.float()
 
 
-def _read(query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """The query is [groups, rows, heads of a group, width], as is the result."""
-    _, rows, heads, _ = query.shape
-    trunk_length = keys.shape[1] - mask.shape[-1]
-    beats_fused_kernel = has_onednn() and has_wide_vectors() and rows * heads >= _WORTH_ONEDNN
-    if not beats_fused_kernel:
-        whole_mask = pad(mask, (trunk_length, 0)).expand(-1, heads, -1).flatten(0, 1)
-        output = scaled_dot_product_attention(query.flatten(1, 2)[None], keys[None], values[None], whole_mask, scale=1)
-        return output[0].reshape(query.shape)
+def _read_by_products(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, block: _Block) -> torch.Tensor:
+    """For one group, whose slots lie side by side in the cache and so are quick to gather."""
+    scores = product(query, _in_slots(key, block.slots))
+    scores[:, :, -block.mask.shape[-1] :].add_(block.mask)
+    torch.softmax(scores, -1, out=scores)
+    return product(scores, _in_slots(value, block.slots).T)
 
-    outputs = []
-    for own_query, own_keys, own_values in zip(query, keys, values, strict=True):
-        scores = product(own_query, own_keys)
-        scores[:, :, trunk_length:].add_(mask)
-        torch.softmax(scores, -1, out=scores)
-        outputs.append(product(scores, own_values.T))
-    return torch.stack(outputs)
+
+def _read_fused(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, block: _Block) -> torch.Tensor:
+    """For all groups. The query is [groups, rows, heads of a group, width], as is the result."""
+    keys = _in_slots(key, block.slots)
+    values = _in_slots(value, block.slots)
+    trunk_length = keys.shape[1] - block.mask.shape[-1]
+    mask = pad(block.mask, (trunk_length, 0)).expand(-1, query.shape[2], -1).flatten(0, 1)
+    output = scaled_dot_product_attention(query.flatten(1, 2)[None], keys[None], values[None], mask, scale=1)
+    return output[0].reshape(query.shape)
 
 
 class _AllBlocksAtOnce(_Sight):
