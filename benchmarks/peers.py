@@ -1,6 +1,8 @@
 """Exact choice beside three peers, on cluster 7 of the study: python -m benchmarks.peers STUDY
 
-Two of them need lm_eval, and on the PATH a llama-server and llama-quantize that were built for this processor. All get
+Without STUDY, it is on the first bundled cluster, whose names are shorter.
+
+Two peers need lm_eval, and on the PATH a llama-server and llama-quantize that were built for this processor. All get
 the same prompts and threads. They take turns, a tool list to a round, so a machine whose speed drifts favours none.
 """
 
@@ -122,10 +124,15 @@ def time_with_start_up(benchmark: ClusterSet, model: str, limit: int) -> tuple[f
 
 
 def main(
-    study: Path, model: str = _MODEL, limit: int = 100, generate: int = 4, harness: int = 1, llama: int = 30
+    study: Path | None = None,
+    model: str = _MODEL,
+    limit: int = 100,
+    generate: int = 4,
+    harness: int = 1,
+    llama: int = 20,
 ) -> None:
     """`limit` is the number of queries. The other numbers are each peer's trials in each of five rounds, or 0."""
-    benchmark = study_cluster(study)
+    benchmark = study_cluster(study) if study else ClusterSet(Design().benchmark.clusters[:1])
     command_seconds, loop_start_up = time_with_start_up(benchmark, model, limit)
 
     cases = list(chain(*Design(benchmark, ordering="cycle").rounds(limit)))

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import runpy
@@ -26,6 +27,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 KEY = "sk-test-0123456789abcdef"
+
+
+def pytest_collection_finish():
+    """The imports leave a million objects, which every unloading of a model would search for cycles."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
