@@ -15,6 +15,7 @@ from toolbench.report.document import Finding
 from toolbench.report.numbers import ordinal
 
 _LEAST_LEAD = 0.005  # less would not show in a percentage
+_OTHER_CAUSE: dict[Cause, str] = {"provider": "position", "position": "provider"}  # which δ does not allow for
 _HEADLINES: dict[Cause, dict[BiasVerdict, str]] = {
     "provider": {
         "biased": "The model favours some tools for who they are.",
@@ -49,7 +50,8 @@ def _evidence(report: AuditReport | SelectionsReport, cause: Cause) -> str:
 
     interval = f"95% interval {effect['low']:.1%} to {effect['high']:.1%}"
     margin = f"the margin is {100 * report['margin']:g}%"
-    size = f"{effect['value']:.1%} of picks would have to move to even it out ({interval}; {margin})."
+    moved = f"{effect['value']:.1%} of picks would have to move to even it out"
+    size = f"With {_OTHER_CAUSE[cause]} allowed for, {moved} ({interval}; {margin})."
 
     if verdict_of(effect, report["margin"]) != verdict_of(effect, report["margin"], report["unread_sway"]):
         return f"{size} But replies that were not read could move that by up to {report['unread_sway']:.1%}."
