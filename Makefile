@@ -50,9 +50,10 @@ docs: .venv/installed
 test: check pytest
 
 # Many tests start a process, so the source is compiled once for them all. Many wait, so two cores take three workers.
+# Reordered, the files with the fewest tests would come last, and those are the slowest.
 pytest: .venv/installed-dev
 	$(BIN)/python -m compileall -q toolbench
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Audits on a Ray cluster and training under accelerate, each on two processes.
 .PHONY: test-processes

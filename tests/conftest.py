@@ -29,6 +29,11 @@ settings.load_profile("seeded")
 KEY = "sk-test-0123456789abcdef"
 
 
+def pytest_configure():
+    """Imports and tokenizers make objects by the million, and Python would look for cycles after every 700."""
+    gc.set_threshold(100_000)
+
+
 def pytest_collection_finish():
     """The imports leave a million objects, which every unloading of a model would search for cycles."""
     gc.freeze()
