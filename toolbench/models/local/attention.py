@@ -87,6 +87,7 @@ class _BlockByBlock(_Sight):
     def __init__(self, feed: Feed, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(feed, device, dtype)
         self._plan = [self._block(rows, seen) for rows, seen in self._blocks()]
+        self._has_fast_products = has_onednn() and has_wide_vectors()
 
     def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float) -> torch.Tensor:
         by_group = torch.empty(query.transpose(0, 1).shape, dtype=torch.float32)
@@ -96,7 +97,7 @@ class _BlockByBlock(_Sight):
         for block in self._plan:
             own = by_group[:, block.rows]
             _, rows, heads, _ = own.shape
-            if has_onednn() and has_wide_vectors() and rows * heads >= _WORTH_ONEDNN:
+            if self._has_fast_products and rows * heads >= _WORTH_ONEDNN:
                 for group in range(len(own)):
                     own[group] = _read_by_products(own[group], key[group], value[group], block)
             else:
